@@ -1,0 +1,24 @@
+EXTENSION = pg_druid
+MODULE_big = pg_druid
+PGFILEDESC = "pg_druid - keep Apache Druid in step with a table's DDL"
+DATA = sql/pg_druid--0.1.sql
+OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*/*.c)))
+
+# dev/test sets WERROR=-Werror; a newer compiler must not break a user's build.
+PG_CPPFLAGS = -Isrc
+PG_CFLAGS = -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare \
+	-Wno-missing-field-initializers $(WERROR)
+SHLIB_LINK = -lcurl
+
+# These need only a running server. dev/test adds the TAP tests, with Druid.
+REGRESS = setup $(filter-out setup pg_druid--%, \
+	$(basename $(notdir $(sort $(wildcard sql/*.sql)))))
+REGRESS_OPTS = --encoding=UTF8 --no-locale
+ISOLATION = $(basename $(notdir $(sort $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test --load-extension=pg_druid
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+$(OBJS): $(wildcard src/*/*.h)
