@@ -1,0 +1,116 @@
+# Builds the extension in a scratch directory and runs throwaway servers with
+# it. Sourced after common.sh, by a script that sets $scratch.
+# shellcheck shell=bash disable=SC2034,SC2154
+
+# Nothing in the caller's environment may lead a client to another server.
+while read -r variable; do
+	[[ $variable == PGD_* || $variable == PG_* ]] || unset "$variable"
+done < <(compgen -e PG)
+export PGUSER=postgres LC_ALL=C.UTF-8
+
+install_postgres() {
+	local setting=/etc/postgresql-common/createcluster.d/pg_druid.conf
+	if ! is_installed postgresql-15; then
+		# Left alone, the package creates a cluster and starts it.
+		install_packages postgresql-common
+		"${privileged[@]}" install -D -m 644 /dev/stdin "$setting" <<<'create_main_cluster = false'
+		install_packages postgresql-15
+		"${privileged[@]}" rm "$setting"
+	fi
+	install_packages postgresql-server-dev-15 libcurl4-openssl-dev gcc make rsync
+}
+
+# install_conda_postgres MAJOR: its libcurl shares the server's OpenSSL.
+install_conda_postgres() {
+	local prefix=$PGD_CACHE/postgresql-$1
+	[[ ! -f $prefix/complete ]] || return 0
+	command -v micromamba >/dev/null || die "PostgreSQL $1 needs micromamba on the PATH"
+	echo "Installing PostgreSQL $1 from conda-forge"
+	rm -rf "$prefix"
+	micromamba create -q -y -p "$prefix" --override-channels -c conda-forge \
+		"postgresql=$1" libcurl >/dev/null
+	touch "$prefix/complete"
+}
+
+# select_postgres PG_CONFIG [sanitize]
+# Points the functions below at one PostgreSQL and at its own build directory.
+select_postgres() {
+	pg_config=$(command -v "$1") || die "no pg_config at $1"
+	sanitize=${2:-}
+	major=$("$pg_config" --version | grep -oE '[0-9]+' | sed -n 1p)
+	build=$scratch/$major${sanitize:+-sanitize}
+	tree=$build/tree
+	bindir=$build/install$("$pg_config" --bindir)
+
+	# conda-forge's flags assume a newer compiler than Debian's.
+	local cflags
+	cflags="$("$pg_config" --cflags) -g -idirafter $build/include"
+	cflags=${cflags/-Wmissing-variable-declarations/}
+	cflags+=${sanitize:+ -fsanitize=address,undefined -fno-sanitize-recover=all}
+	make=(make -s -C "$tree" PG_CONFIG="$pg_config" CC=gcc CFLAGS="$cflags"
+		WERROR=-Werror with_llvm=no)
+}
+
+# PostgreSQL finds its files relative to its programs, so a copy of it can take
+# the extension while the original stays untouched.
+copy_postgres() {
+	local directories
+	mapfile -t directories < <("$pg_config" --bindir --pkglibdir --sharedir)
+	user_dir "$build"/{,install,include}
+	rsync -aR --copy-unsafe-links --chown="$owner" --exclude={bitcode,man,doc,pgxs,'pg_druid*'} \
+		"${directories[@]}" "$build/install"
+	# conda-forge's 18 was configured with a header that glibc has dropped.
+	echo '#include <locale.h>' >"$build/include/xlocale.h"
+
+	# ASan's runtime must be the first library in the process.
+	if [[ $sanitize ]]; then
+		mv "$bindir/postgres" "$bindir/postgres.real"
+		install -m 755 /dev/stdin "$bindir/postgres" <<-END
+			#!/bin/sh
+			export LD_PRELOAD=$(gcc -print-file-name=libasan.so)
+			export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1
+			export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
+			exec "\$0.real" "\$@"
+		END
+	fi
+}
+
+build_extension() {
+	if [[ ! -f $build/origin || $(<"$build/origin") != "${make[*]}" ]]; then
+		rm -rf "$build"
+		copy_postgres
+		echo "${make[*]}" >"$build/origin"
+	fi
+	# By checksum and without times, so that make rebuilds just what changed.
+	rsync -rlpc --delete --chown="$owner" --chmod=u+w,go+rX \
+		--exclude={.git,'*.o','*.bc',/results,/output_iso,/tmp_check} "$root/" "$tree"
+	rm -f "$tree"/*.so
+	as_user "${make[@]}" -j "$(nproc)"
+	as_user "${make[@]}" install DESTDIR="$build/install"
+}
+
+# start_server DIRECTORY [SETTING...]: its socket and server.log are in there.
+start_server() {
+	local directory=$1
+	rm -rf "$directory"
+	user_dir -m 700 "$directory"
+	as_user "$bindir/initdb" -D "$directory/data" -U postgres -E UTF8 --no-locale --no-sync \
+		--auth-local=trust --auth-host=scram-sha-256 >/dev/null
+	printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$directory'" \
+		'fsync = off' "${@:2}" >>"$directory/data/postgresql.conf"
+	as_user "$bindir/pg_ctl" start -s -D "$directory/data" -l "$directory/server.log" </dev/null || {
+		tail "$directory/server.log" >&2
+		return 1
+	}
+}
+
+# stop_servers DIRECTORY: every server whose data is under it.
+stop_servers() {
+	local file
+	[[ -d $1 ]] || return 0
+	while read -r file; do
+		# After a kill -9 the file stays, and its number may be another's by now.
+		[[ /proc/$(head -1 "$file")/cwd -ef ${file%/*} ]] || continue
+		as_user "${debian_pg_config%/*}/pg_ctl" stop -s -m immediate -D "${file%/*}" || true
+	done < <(find "$1" -name postmaster.pid)
+}

@@ -1,0 +1,208 @@
+# The real Druid that dev/test started, as DRUID_PORT, DRUID_VERSION and
+# DRUID_AUTH describe it. Queries are UTF-8 bytes; answers are decoded JSON.
+package PgDruid::Druid;
+
+use strict;
+use warnings FATAL => 'all';
+
+use Carp qw(croak);
+use HTTP::Tiny;
+use JSON::PP;
+use MIME::Base64 qw(encode_base64);
+use PgDruid::Poll qw(poll);
+use Test::More;
+
+# Drawn at load time, before a property test seeds rand().
+my $suffix = sprintf '%08x', rand 2**32;
+my $named_datasources;
+
+sub new
+{
+	my ($class) = @_;
+	croak 'run this test with dev/test' unless $ENV{DRUID_PORT};
+	return bless {}, $class;
+}
+
+sub version { return $ENV{DRUID_VERSION}; }
+sub overlord { return "http://127.0.0.1:$ENV{DRUID_PORT}"; }
+sub broker { return 'http://127.0.0.1:' . ($ENV{DRUID_PORT} + 1); }
+
+# The user and password, or an empty list if Druid asks for none.
+sub login { return $ENV{DRUID_AUTH} ? ('admin', $ENV{DRUID_AUTH}) : (); }
+
+# A datasource or table name that no other run has: $stem and a suffix.
+sub unique_name
+{
+	my ($self, $stem) = @_;
+	$named_datasources = 1;
+	return "${stem}_$suffix";
+}
+
+# Sends $body as JSON. Returns HTTP::Tiny's response, whatever its status.
+sub request
+{
+	my ($self, $method, $url, $body) = @_;
+	my %headers = ('Content-Type' => 'application/json');
+
+	$headers{Authorization} = 'Basic ' . encode_base64(join(':', $self->login), '')
+	  if $self->login;
+	return HTTP::Tiny->new(no_proxy => '127.0.0.1', timeout => 120)->request(
+		$method, $url,
+		{
+			headers => \%headers,
+			defined $body ? (content => JSON::PP->new->encode($body)) : ()
+		});
+}
+
+sub _content
+{
+	my ($self, $method, $url, $body) = @_;
+	my $response = $self->request($method, $url, $body);
+	croak "$method $url gave $response->{status}: " . ($response->{content} // '')
+	  unless $response->{success};
+	return $response->{content};
+}
+
+# Like request(), but decodes the answer, and dies unless it is a success.
+sub call
+{
+	my ($self, @request) = @_;
+	return decode_json($self->_content(@request) || 'null');
+}
+
+# A query's rows, as an array of hashes.
+sub sql
+{
+	my ($self, $query) = @_;
+	return $self->call(POST => $self->broker . '/druid/v2/sql', { query => $query });
+}
+
+# A query's rows, as the JSON text of an array of arrays.
+sub rows_json
+{
+	my ($self, $query) = @_;
+	return $self->_content(
+		POST => $self->broker . '/druid/v2/sql',
+		{
+			query => $query,
+			resultFormat => 'array',
+			context => { sqlStringifyArrays => JSON::PP::false }
+		});
+}
+
+# The first column of a query's first row.
+sub value
+{
+	my ($self, $query) = @_;
+	return decode_json($self->rows_json($query))->[0][0];
+}
+
+sub native
+{
+	my ($self, $query) = @_;
+	return $self->call(POST => $self->broker . '/druid/v2', $query);
+}
+
+# A hash of column name to native type, merged over a datasource's segments.
+sub column_types
+{
+	my ($self, $datasource) = @_;
+	my $columns = $self->native(
+		{
+			queryType => 'segmentMetadata',
+			dataSource => $datasource,
+			intervals => ['-100000/100000'],
+			merge => JSON::PP::true,
+			analysisTypes => []
+		})->[0]{columns};
+	return {
+		map { $_ => $columns->{$_}{errorMessage} // $columns->{$_}{typeSignature} }
+		  keys %{ $columns // {} }
+	};
+}
+
+sub _escape
+{
+	my ($text) = @_;
+	return $text =~ s/([^\w.-])/sprintf '%%%02X', ord $1/ager;
+}
+
+# A datasource's tasks, finished or not, as a list of Druid's status records.
+sub tasks
+{
+	my ($self, $datasource) = @_;
+	my $url = $self->overlord . '/druid/indexer/v1/tasks?datasource=';
+	return @{ $self->call(GET => $url . _escape($datasource)) };
+}
+
+# A task's payload, or with $part its 'status' or 'reports'.
+sub task
+{
+	my ($self, $id, $part) = @_;
+	return $self->call(
+		GET => join '/',
+		$self->overlord, 'druid/indexer/v1/task', _escape($id), $part // ());
+}
+
+# Submits a task of the test's own and waits. Returns 'SUCCESS' or 'FAILED'.
+sub run_task
+{
+	my ($self, $spec) = @_;
+	my $id = $self->call(POST => $self->overlord . '/druid/indexer/v1/task', $spec)->{task};
+	return poll(
+		"task $id",
+		sub {
+			my $code = $self->task($id, 'status')->{status}{statusCode};
+			return $code ne 'RUNNING' && $code;
+		});
+}
+
+sub _control
+{
+	my (@arguments) = @_;
+	croak 'only a test named *_alone.pl may stop or start Druid'
+	  unless $0 =~ /_alone\.pl$/;
+	system('dev/druid', @arguments) == 0 or croak "dev/druid @arguments failed";
+	return;
+}
+
+# Ends roles with SIGKILL.
+sub stop
+{
+	my ($self, @which) = @_;
+	return _control('stop', @which);
+}
+
+# Starts roles, by default all that are down, and waits until they are ready.
+sub start
+{
+	my ($self, @which) = @_;
+	return _control('start', @which);
+}
+
+# Restarts every role with these options: time_zone, java_options.
+sub restart
+{
+	my ($self, %options) = @_;
+	$ENV{DRUID_TZ} = $options{time_zone} // '';
+	$ENV{DRUID_OPTS} = $options{java_options} // '';
+	$self->stop(qw(overlord indexer historical broker));
+	return $self->start;
+}
+
+# A Druid that is kept up slows as segments gather, so a test that passed
+# retires its own. A failed one leaves them to be looked at.
+END
+{
+	if ($named_datasources && $? == 0 && Test::More->builder->is_passing)
+	{
+		my $self = __PACKAGE__->new;
+		my $url = $self->overlord . '/druid/coordinator/v1/datasources';
+		my $response = $self->request(GET => $url);
+		my $names = $response->{success} ? decode_json($response->{content}) : [];
+
+		$self->request(DELETE => "$url/" . _escape($_)) for grep { /_$suffix/ } @$names;
+	}
+}
+
+1;
