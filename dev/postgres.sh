@@ -51,14 +51,21 @@ select_postgres() {
 		WERROR=-Werror with_llvm=no)
 }
 
-# PostgreSQL finds its files relative to its programs, so a copy of it can take
-# the extension while the original stays untouched.
+# A copy of PostgreSQL takes the extension, so the original stays untouched.
 copy_postgres() {
-	local directories
+	local directories prefix
 	mapfile -t directories < <("$pg_config" --bindir --pkglibdir --sharedir)
+	prefix=${directories[0]%/bin}
 	user_dir "$build"/{,install,include}
-	rsync -aR --copy-unsafe-links --chown="$owner" --exclude={bitcode,man,doc,pgxs,'pg_druid*'} \
-		"${directories[@]}" "$build/install"
+	if [[ -d $prefix/conda-meta ]]; then
+		# conda's builds work only where they were installed. Their files are
+		# hard links into its cache, so only the directories change hands.
+		micromamba create -q -y -p "$build/install$prefix" --clone "$prefix" >/dev/null
+		find "$build/install" -type d -exec chown "$owner" {} +
+	else
+		rsync -aR --copy-unsafe-links --chown="$owner" --exclude={bitcode,man} \
+			"${directories[@]}" "$build/install"
+	fi
 	# conda-forge's 18 was configured with a header that glibc has dropped.
 	echo '#include <locale.h>' >"$build/include/xlocale.h"
 
