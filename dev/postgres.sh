@@ -69,12 +69,14 @@ copy_postgres() {
 	# conda-forge's 18 was configured with a header that glibc has dropped.
 	echo '#include <locale.h>' >"$build/include/xlocale.h"
 
-	# ASan's runtime must be the first library in the process.
+	# ASan's runtime must be the first library in the process. The empty one
+	# starts it at once: started by libgpg-error's first malloc, it deadlocks.
 	if [[ $sanitize ]]; then
+		gcc -shared -fsanitize=address -Wl,-z,initfirst -o "$build/start-asan.so" -x c /dev/null
 		mv "$bindir/postgres" "$bindir/postgres.real"
 		install -m 755 /dev/stdin "$bindir/postgres" <<-END
 			#!/bin/sh
-			export LD_PRELOAD=$(gcc -print-file-name=libasan.so)
+			export LD_PRELOAD=$(gcc -print-file-name=libasan.so):$build/start-asan.so
 			export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1
 			export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
 			exec "\$0.real" "\$@"
@@ -101,8 +103,8 @@ start_server() {
 	local directory=$1
 	rm -rf "$directory"
 	user_dir -m 700 "$directory"
-	as_user "$bindir/initdb" -D "$directory/data" -U postgres -E UTF8 --no-locale --no-sync \
-		--auth-local=trust --auth-host=scram-sha-256 >/dev/null
+	as_user timeout --foreground 120 "$bindir/initdb" -D "$directory/data" -U postgres -E UTF8 \
+		--no-locale --no-sync --auth-local=trust --auth-host=scram-sha-256 >/dev/null
 	printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$directory'" \
 		'fsync = off' "${@:2}" >>"$directory/data/postgresql.conf"
 	as_user "$bindir/pg_ctl" start -s -D "$directory/data" -l "$directory/server.log" </dev/null || {
