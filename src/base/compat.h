@@ -1,0 +1,63 @@
+/*
+ * compat.h
+ *		Every difference between PostgreSQL 14 and 18 that we meet.
+ *
+ * The rest of the source is written to the newest API.  Each shim ends when
+ * the version in its test becomes the oldest that we support.
+ */
+#ifndef PGD_COMPAT_H
+#define PGD_COMPAT_H
+
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "storage/lock.h"
+#include "utils/acl.h"
+#include "utils/datetime.h"
+#include "utils/guc.h"
+
+#if PG_VERSION_NUM < 140000
+#error "pg_druid needs PostgreSQL 14 or later"
+#endif
+
+#if PG_VERSION_NUM >= 150000
+#include "access/xlogrecovery.h"
+#define pgd_on_shmem_request(previous, request)                                \
+	((previous) = shmem_request_hook, shmem_request_hook = (request))
+#define pgd_current_timeline() GetWALInsertionTimeLine()
+#define pgd_typmod_scale(bits) ((((bits) &0x7ff) ^ 1024) - 1024)
+#else
+#define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
+#define pgd_on_shmem_request(previous, request) (request)()
+#define pgd_current_timeline() (RecoveryInProgress() ? 0 : ThisTimeLineID)
+#define pgd_typmod_scale(bits) ((bits) &0xffff)
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#define pgd_server_usable(server, role)                                        \
+	(object_aclcheck(ForeignServerRelationId, server, role, ACL_USAGE) ==      \
+	 ACLCHECK_OK)
+#define pgd_decode_datetime(field, ftype, nf, dtype, tm, fsec, tz)             \
+	DecodeDateTime(field, ftype, nf, dtype, tm, fsec, tz,                      \
+				   &(DateTimeErrorExtra){0})
+#else
+#define pgd_server_usable(server, role)                                        \
+	(pg_foreign_server_aclcheck(server, role, ACL_USAGE) == ACLCHECK_OK)
+#define pgd_decode_datetime DecodeDateTime
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define pgd_create_wait_set(events) CreateWaitEventSet(NULL, events)
+#else
+#define pgd_create_wait_set(events)                                            \
+	CreateWaitEventSet(CurrentMemoryContext, events)
+#endif
+
+#if PG_VERSION_NUM < 180000
+#define pg_noreturn __attribute__((noreturn))
+#endif
+
+#endif

@@ -1,0 +1,52 @@
+#ifndef PGD_RECORD_H
+#define PGD_RECORD_H
+
+#include "base/json.h"
+
+typedef enum PgdMemberType
+{
+	PGD_MEMBER_BOOL,
+	PGD_MEMBER_INT,
+	PGD_MEMBER_OID,
+	PGD_MEMBER_OIDS,
+	PGD_MEMBER_INT64,
+	PGD_MEMBER_REAL,
+	PGD_MEMBER_ENUM, /* detail: its names, ending in NULL */
+	PGD_MEMBER_TEXT,
+	PGD_MEMBER_TEXTS,
+	PGD_MEMBER_JSON,
+	PGD_MEMBER_RECORD, /* a pointer; detail: its PgdRecord */
+	PGD_MEMBER_RECORDS /* a List of them; detail: their PgdRecord */
+} PgdMemberType;
+
+typedef struct PgdMember
+{
+	const char *key;
+	PgdMemberType type;
+	size_t offset;
+	const void *detail;
+} PgdMember;
+
+/* How a struct is stored. */
+typedef struct PgdRecord
+{
+	size_t size;
+	const PgdMember *members;
+	int count;
+} PgdRecord;
+
+#define PGD_MEMBER(owner, member, type, detail)                                \
+	{                                                                          \
+		CppAsString(member), PGD_MEMBER_##type, offsetof(owner, member),       \
+			detail                                                             \
+	}
+#define PGD_RECORD(owner, members)                                             \
+	{                                                                          \
+		sizeof(owner), members, lengthof(members)                              \
+	}
+
+extern Jsonb *pgd_record_write(const PgdRecord *record, const void *value);
+extern void *pgd_record_read(const PgdRecord *record, const Jsonb *json);
+extern int pgd_record_enum(const char *const *names, const char *name);
+
+#endif

@@ -1,0 +1,30 @@
+#ifndef PGD_TEXT_H
+#define PGD_TEXT_H
+
+#include "nodes/pg_list.h"
+
+/* Loops over a List of pointers, declaring var as a pointer to type. */
+#define each(type, var, list)                                                  \
+	for (type *var = NULL, *var##_once = (type *) (void *) &var##_once;        \
+		 var##_once; var##_once = NULL)                                        \
+		for (struct {                                                          \
+				 const List *items;                                            \
+				 int next;                                                     \
+			 } var##_at = {(list), 0};                                         \
+			 var##_at.next < list_length(var##_at.items) &&                    \
+			 (var = list_nth(var##_at.items, var##_at.next++), true);)
+
+extern bool pgd_text_equal(const char *a, const char *b);
+extern bool pgd_text_in(const char *text, const List *texts);
+extern List *pgd_text_without(const List *texts, const char *text);
+extern char *pgd_text_trim(const char *text);
+extern char *pgd_text_join(const List *texts, const char *separator);
+extern char *pgd_text_replace(const char *text, const char *from,
+							  const char *to);
+extern char *pgd_text_clip(const char *text, int bytes);
+extern char *pgd_text_match(const char *typed, const List *names);
+extern char *pgd_text_suggest(const char *typed, const List *names);
+extern char *pgd_text_random(int bytes);
+extern uint64 pgd_text_hash(const char *text);
+
+#endif

@@ -1,0 +1,52 @@
+#ifndef PGD_BUCKET_H
+#define PGD_BUCKET_H
+
+#include "model/tally.h"
+
+typedef enum PgdBucketState
+{
+	PGD_BUCKET_QUEUED,
+	PGD_BUCKET_LOADING,
+	PGD_BUCKET_VERIFIED,
+	PGD_BUCKET_PROVISIONAL, /* loaded while the table moved */
+	PGD_BUCKET_KEPT,		/* Druid has more than the table could give it */
+	PGD_BUCKET_EXPIRED		/* Druid's own rules drop it */
+} PgdBucketState;
+
+/* How the table differs from a kept bucket, where someone should look. */
+typedef enum PgdGap
+{
+	PGD_GAP_NONE,
+	PGD_GAP_GAINED,
+	PGD_GAP_THINNED,
+	PGD_GAP_CHANGED
+} PgdGap;
+
+/* A line of the ledger. */
+typedef struct PgdEntry
+{
+	int64 start;
+	PgdBucketState state;
+	PgdGap gap;
+	int64 druid_rows;
+	int64 source_rows; /* when last compared */
+	bool exact;		   /* Druid holds the very rows of tally */
+	PgdTally *tally;   /* of the last load */
+} PgdEntry;
+
+typedef struct PgdKeeping
+{
+	bool mirror;
+	bool old;  /* the bucket is older than lookback */
+	bool edge; /* the table has no earlier row */
+} PgdKeeping;
+
+extern const char *const pgd_bucket_states[];
+extern const char *const pgd_bucket_gaps[];
+
+extern bool pgd_bucket_lost_rows(const PgdEntry *entry, const PgdTally *source,
+								 bool edge);
+extern bool pgd_bucket_judge(PgdEntry *entry, const PgdTally *source,
+							 PgdKeeping keeping);
+
+#endif

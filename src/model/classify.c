@@ -1,0 +1,443 @@
+/*
+ * classify.c
+ *		What the difference between two definitions would do to Druid.
+ *
+ * Fields are paired by their name in Druid, because that is what a dashboard
+ * sees.  A change to a field's values that no rule lets through is breaking.
+ */
+#include "postgres.h"
+
+#include "base/text.h"
+#include "model/classify.h"
+#include "model/lineage.h"
+#include "model/mapping.h"
+
+#define UNAFFECTED "Druid's columns and values stay as they are."
+#define OTHER_VALUES "The rows in Druid hold the old values."
+
+const char *const pgd_class_names[] = {"none", "compatible", "additive",
+									   "narrowing", "breaking"};
+
+typedef struct Comparison
+{
+	const PgdDefinition *old;
+	const PgdDefinition *new;
+	bool same_source;
+	const PgdColumn *column; /* that the next changes are about */
+	const char *name;
+	List *changes;
+} Comparison;
+
+PgdChange *
+pgd_classify_find(const List *changes, const PgdChange *change)
+{
+	each (PgdChange, other, changes)
+		if (pgd_text_equal(other->column, change->column) &&
+			pgd_text_equal(other->change, change->change) &&
+			pgd_text_equal(other->was, change->was) &&
+			pgd_text_equal(other->becomes, change->becomes))
+			return other;
+	return NULL;
+}
+
+/* A column that feeds several fields is reported once, at its worst. */
+static PgdChange *
+report(Comparison *c, PgdClass class, const char *what, const char *was,
+	   const char *becomes, const char *effect)
+{
+	PgdChange *change = palloc(sizeof(PgdChange));
+	PgdChange *twin;
+
+	*change = (PgdChange){class, c->name, c->column ? c->column->attnum : 0,
+						  what,	 was,	  becomes,
+						  effect};
+	twin = pgd_classify_find(c->changes, change);
+	if (twin == NULL)
+		c->changes = lappend(c->changes, change);
+	else if (twin->class < class)
+		*twin = *change;
+	return twin ? twin : change;
+}
+
+static void
+focus(Comparison *c, const PgdField *field)
+{
+	c->column = field->column;
+	c->name = field->source && !field->path ? field->source : field->name;
+}
+
+static bool
+is_known_check(const List *facts, const PgdFact *check)
+{
+	each (PgdFact, fact, facts)
+		if (fact->kind == PGD_FACT_CHECK &&
+			strcmp(fact->value, check->value) == 0)
+			return true;
+	return false;
+}
+
+static void
+compare_facts(Comparison *c, const List *before, const List *after,
+			  bool retyped)
+{
+	each (PgdFact, fact, after)
+	{
+		PgdFact *old = pgd_shape_fact(before, fact->key);
+
+		if (old && fact->kind <= PGD_FACT_LABEL &&
+			strcmp(old->value, fact->value) != 0)
+			report(c, PGD_CLASS_BREAKING, "values rewritten", old->what,
+				   fact->kind == PGD_FACT_LABEL
+					   ? fact->what
+					   : psprintf("%s, redefined", fact->what),
+				   OTHER_VALUES);
+		else if (old)
+			continue;
+		else if (fact->kind == PGD_FACT_POLICY)
+			report(c, PGD_CLASS_BREAKING, "rows restricted", "all rows visible",
+				   fact->what,
+				   "Druid has no row security, and shows every row that it "
+				   "is given.");
+		else if (fact->kind == PGD_FACT_CHECK && !is_known_check(before, fact))
+			report(c, PGD_CLASS_NARROWING, "check added", NULL, fact->what,
+				   "Druid's history may hold values that the check refuses.");
+		else if (fact->kind == PGD_FACT_LABEL && c->column && !retyped)
+			report(c, PGD_CLASS_COMPATIBLE, "type extended", NULL, fact->what,
+				   "It reaches Druid with the first row that has it.");
+	}
+}
+
+static void
+compare_types(Comparison *c, const PgdField *old, const PgdField *new)
+{
+	const PgdType *from = old->column->type;
+	const PgdType *to = new->column->type;
+	PgdCast cast = pgd_type_cast(from, to);
+	PgdClass class = PGD_CLASS_BREAKING;
+	const char *effect;
+
+	if (new->broken)
+		effect = psprintf("Druid's %s \"%s\" cannot read the new type.",
+						  pgd_definition_type(old), old->name);
+	else if (old->encoding != new->encoding || old->array != new->array)
+		effect = psprintf("Druid's \"%s\" is a %s, and would become a %s.",
+						  old->name, pgd_definition_type(old),
+						  pgd_definition_type(new));
+	else if (old->key || new->key)
+		effect = "It is a key, and joins on it rely on its type.";
+	else if (cast == PGD_CAST_ALTERS)
+		effect = "The conversion can change values. " OTHER_VALUES;
+	else if (cast == PGD_CAST_NARROWS)
+	{
+		class = PGD_CLASS_NARROWING;
+		effect = "Druid's history may hold values that no longer fit.";
+	}
+	else
+	{
+		class = PGD_CLASS_COMPATIBLE;
+		effect = UNAFFECTED;
+	}
+	report(c, class, "retyped", from->name, to->name, effect);
+}
+
+static void
+compare_nulls(Comparison *c, const PgdField *old, const PgdField *new)
+{
+	PgdClass class = PGD_CLASS_NARROWING;
+	const char *effect = "Druid's aggregate skips the nulls.";
+
+	if (new->column->not_null)
+	{
+		report(c, class, "NOT NULL set", "nullable", "NOT NULL",
+			   "Druid's history may still hold nulls.");
+		return;
+	}
+	if (old->key || new->key)
+	{
+		class = PGD_CLASS_BREAKING;
+		effect = "It is a key, and rows with a null in it would drop out of "
+				 "joins.";
+	}
+	else if (new->role == PGD_ROLE_TIME)
+		effect = "Druid cannot hold a row with no time; any such rows will be "
+				 "counted in an alert.";
+	else if (new->role == PGD_ROLE_DIMENSION)
+	{
+		class = PGD_CLASS_COMPATIBLE;
+		effect = "Nulls reach Druid as nulls.";
+	}
+	report(c, class, "NOT NULL dropped", "NOT NULL", "nullable", effect);
+}
+
+static void
+compare_columns(Comparison *c, const PgdField *old, const PgdField *new)
+{
+	const PgdColumn *before = old->column;
+	const PgdColumn *after = new->column;
+	bool retyped = !pgd_type_same(before->type, after->type);
+
+	c->name = after->name;
+	if (c->same_source && strcmp(before->name, after->name) != 0)
+		report(c, PGD_CLASS_COMPATIBLE, "renamed", before->name, after->name,
+			   psprintf("Druid's column keeps the name \"%s\".", new->name));
+	if (after->rewritten && !(retyped && after->only_cast))
+		report(c, PGD_CLASS_BREAKING, "values rewritten", before->type->name,
+			   psprintf("%s, %s", after->type->name, after->rewritten),
+			   OTHER_VALUES);
+	else if (retyped)
+		compare_types(c, old, new);
+	if (!c->same_source)
+		return;
+	if (before->not_null != after->not_null)
+		compare_nulls(c, old, new);
+	compare_facts(c, before->facts, after->facts, retyped);
+}
+
+/* What a field is made of, in words. */
+static char *
+recipe(const PgdField *field)
+{
+	Jsonb *options =
+		pgd_json_set(pgd_json_set(field->metric, "type", NULL), "name", NULL);
+
+	if (field->path)
+		return psprintf("%s %s in \"%s\"", field->path_type, field->path,
+						field->source);
+	if (field->metric == NULL)
+		return psprintf("column \"%s\"", field->source);
+	return psprintf("%s%s%s", field->aggregator->type,
+					field->source ? psprintf("(%s)", field->source) : "",
+					pgd_json_keys(options) ? pgd_json_print(options) : "");
+}
+
+static void
+field_gone(Comparison *c, const PgdField *old)
+{
+	PgdColumn *left =
+		old->column
+			? pgd_shape_counterpart(c->old->shape, old->column, c->new->shape)
+			: NULL;
+	const char *keeps = psprintf(
+		"Druid keeps the history of \"%s\"; new rows have none.", old->name);
+
+	if (old->column == NULL || left)
+		report(c, PGD_CLASS_NARROWING, "left out", recipe(old), NULL, keeps);
+	else if (old->key)
+		report(c, PGD_CLASS_BREAKING, "dropped", old->column->type->name, NULL,
+			   "It is a key, and new rows would drop out of joins.");
+	else
+		report(c, PGD_CLASS_NARROWING, "dropped", old->column->type->name, NULL,
+			   keeps);
+}
+
+static void
+compare_fields(Comparison *c, const PgdField *old, const PgdField *new)
+{
+	const char *two_meanings =
+		psprintf("Druid's \"%s\" would hold two different things.", old->name);
+
+	focus(c, new);
+	if (old->role != new->role || !pgd_json_equal(old->metric, new->metric) ||
+		!pgd_text_equal(old->path, new->path) ||
+		!pgd_text_equal(old->path_type, new->path_type))
+		report(c, PGD_CLASS_BREAKING, "redefined", recipe(old), recipe(new),
+			   two_meanings);
+	else if (old->column == NULL)
+		return;
+	else if (new->column == NULL)
+		report(c, PGD_CLASS_BREAKING, "dropped", old->column->type->name, NULL,
+			   psprintf("Druid's %s \"%s\" is made from it.",
+						pgd_definition_type(old), old->name));
+	else if (c->same_source &&
+			 pgd_shape_counterpart(c->old->shape, old->column, c->new->shape) !=
+				 new->column)
+		report(c, PGD_CLASS_BREAKING, "replaced",
+			   psprintf("%s %s", old->source, old->column->type->name),
+			   psprintf("another column, %s %s", new->source,
+						new->column->type->name),
+			   two_meanings);
+	else
+		compare_columns(c, old, new);
+}
+
+static void
+field_new(Comparison *c, const PgdField *new)
+{
+	bool fresh = new->column && !pgd_shape_counterpart(
+									c->new->shape, new->column, c->old->shape);
+	bool fills = !fresh || new->column->filled;
+	const char *becomes =
+		fresh && !new->path ? new->column->type->name : recipe(new);
+
+	focus(c, new);
+	if (pgd_text_in(new->name, c->old->retired))
+		report(c, PGD_CLASS_BREAKING, "name reused", "a dropped column",
+			   becomes,
+			   psprintf("Druid's history has another \"%s\".", new->name));
+	else
+		report(c, PGD_CLASS_ADDITIVE, "added", NULL, becomes,
+			   psprintf("Druid gains the %s %s \"%s\"%s.",
+						pgd_definition_type(new),
+						new->metric ? "metric" : "dimension", new->name,
+						fills ? ", and history is backfilled"
+							  : " with the first row that has a value"))
+			->fills = fills;
+}
+
+/* New columns that feed no field. */
+static void
+columns_ignored(Comparison *c)
+{
+	each (PgdColumn, column, c->new->shape->columns)
+	{
+		PgdChange *change;
+		bool refused;
+		char *reason;
+
+		if (pgd_shape_counterpart(c->new->shape, column, c->old->shape) ||
+			(!c->same_source && pgd_shape_column(c->old->shape, column->name)))
+			continue;
+		if (pgd_definition_reads(c->new, column))
+			continue;
+		c->column = column;
+		c->name = column->name;
+		reason = pgd_mapping_why_left_out(c->new, column, &refused);
+		change = report(
+			c, PGD_CLASS_ADDITIVE, "added", NULL, column->type->name,
+			psprintf("It is ignored, and does not reach Druid: %s.", reason));
+		change->ignored = true;
+		change->refused = refused;
+	}
+}
+
+static void
+compare_source(Comparison *c)
+{
+	const PgdShape *old = c->old->shape;
+	const PgdShape *new = c->new->shape;
+	char *was = pgd_shape_name(old);
+
+	if (!c->same_source)
+	{
+		report(c, PGD_CLASS_BREAKING, "source replaced", was,
+			   psprintf("another relation, %s", pgd_shape_name(new)),
+			   "The rows in Druid came from the old one.");
+		return;
+	}
+	if (strcmp(was, pgd_shape_name(new)) != 0)
+		report(c, PGD_CLASS_COMPATIBLE, "source renamed", was,
+			   pgd_shape_name(new), "The datasource keeps its name.");
+	if (new->rewritten)
+		report(c, PGD_CLASS_BREAKING, "values rewritten", was, new->rewritten,
+			   OTHER_VALUES);
+	compare_facts(c, old->facts, new->facts, false);
+}
+
+static void
+compare_setting(Comparison *c, const char *name, const char *effect)
+{
+	char *was = pgd_json_text(c->old->settings, name);
+	char *becomes = pgd_json_text(c->new->settings, name);
+
+	if (!pgd_text_equal(was, becomes))
+		report(c, PGD_CLASS_BREAKING, psprintf("%s changed", name), was,
+			   becomes, effect);
+}
+
+static void
+compare_settings(Comparison *c)
+{
+	const char *regrouped = "The rows in Druid are grouped the old way.";
+	const PgdField *time = linitial(c->new->fields);
+	bool rollup = pgd_settings_rollup(c->new->settings);
+	bool zoned = false;
+
+	compare_setting(c, "datasource", "That datasource has no history yet.");
+	compare_setting(c, "query_granularity", regrouped);
+	compare_setting(c, "segment_granularity", regrouped);
+	if (rollup != pgd_settings_rollup(c->old->settings))
+		report(c, PGD_CLASS_BREAKING, "rollup changed", rollup ? "off" : "on",
+			   rollup ? "on" : "off", regrouped);
+	if (time->column && !pgd_type_is_instant(time->column->type))
+		compare_setting(c, "time_format", OTHER_VALUES);
+	each (PgdField, field, c->new->fields)
+		zoned |= pgd_lineage_reads_zone(c->new, field);
+	if (zoned &&
+		!pgd_calendar_same_zone(pgd_json_text(c->old->settings, "time_zone"),
+								pgd_json_text(c->new->settings, "time_zone")))
+		compare_setting(c, "time_zone", OTHER_VALUES);
+}
+
+/* The changes that lead from a revision to a resolved candidate. */
+List *
+pgd_classify(const PgdDefinition *accepted, const PgdDefinition *wanted)
+{
+	Comparison c = {accepted, wanted,
+					pgd_shape_same_source(accepted->shape, wanted->shape)};
+
+	if (wanted->shape->missing)
+	{
+		report(&c, PGD_CLASS_BREAKING, "source dropped",
+			   pgd_shape_name(accepted->shape), NULL,
+			   "Druid keeps what it has.");
+		return c.changes;
+	}
+	compare_source(&c);
+	compare_settings(&c);
+	each (PgdField, old, accepted->fields)
+	{
+		PgdField *new = pgd_definition_field(wanted, old->name);
+
+		focus(&c, old);
+		if (new)
+			compare_fields(&c, old, new);
+		else
+			field_gone(&c, old);
+	}
+	each (PgdField, new, wanted->fields)
+		if (pgd_definition_field(accepted, new->name) == NULL)
+			field_new(&c, new);
+	columns_ignored(&c);
+
+	c.column = NULL;
+	each (PgdAnomaly, anomaly, wanted->anomalies)
+	{
+		c.name = anomaly->field;
+		if (pgd_definition_field(wanted, anomaly->field))
+			report(&c, PGD_CLASS_BREAKING, anomaly->change, anomaly->was,
+				   anomaly->becomes,
+				   "New rows would reach Druid with a null in it.");
+	}
+	c.name = NULL;
+	if (wanted->problems && pgd_classify_worst(c.changes) < PGD_CLASS_BREAKING)
+		report(&c, PGD_CLASS_BREAKING, "no longer fits", NULL,
+			   ((PgdProblem *) linitial(wanted->problems))->message,
+			   "Druid keeps what it has.");
+	return c.changes;
+}
+
+PgdClass
+pgd_classify_worst(const List *changes)
+{
+	PgdClass worst = PGD_CLASS_NONE;
+
+	each (PgdChange, change, changes)
+		worst = Max(worst, change->class);
+	return worst;
+}
+
+/* One change as a clause: column "a" retyped: was integer, is now text. */
+char *
+pgd_classify_describe(const PgdChange *change)
+{
+	char *what = change->column ? psprintf("column \"%s\" %s", change->column,
+										   change->change)
+								: pstrdup(change->change);
+
+	if (change->was && change->becomes)
+		return psprintf("%s (was %s, is now %s)", what, change->was,
+						change->becomes);
+	if (change->was)
+		return psprintf("%s (was %s)", what, change->was);
+	return change->becomes ? psprintf("%s (%s)", what, change->becomes) : what;
+}

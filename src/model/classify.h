@@ -1,0 +1,39 @@
+#ifndef PGD_CLASSIFY_H
+#define PGD_CLASSIFY_H
+
+#include "model/definition.h"
+
+/* In order of gravity. */
+typedef enum PgdClass
+{
+	PGD_CLASS_NONE,
+	PGD_CLASS_COMPATIBLE,
+	PGD_CLASS_ADDITIVE,
+	PGD_CLASS_NARROWING,
+	PGD_CLASS_BREAKING
+} PgdClass;
+
+typedef struct PgdChange
+{
+	PgdClass class;
+	const char *column; /* NULL if the change is to the whole contract */
+	int attnum;
+	const char *change;
+	const char *was;
+	const char *becomes;
+	const char *effect; /* on Druid, as a sentence */
+	bool fills;			/* rows that Druid already holds gain a value */
+	bool ignored;		/* a new column that is left out */
+	bool refused;		/* although the settings asked for it */
+} PgdChange;
+
+extern const char *const pgd_class_names[];
+
+extern List *pgd_classify(const PgdDefinition *accepted,
+						  const PgdDefinition *wanted);
+extern PgdClass pgd_classify_worst(const List *changes);
+extern PgdChange *pgd_classify_find(const List *changes,
+									const PgdChange *change);
+extern char *pgd_classify_describe(const PgdChange *change);
+
+#endif

@@ -1,0 +1,28 @@
+/*
+ * cluster.h
+ *		A Druid cluster, as a server and a user mapping describe it.
+ */
+#ifndef PGD_CLUSTER_H
+#define PGD_CLUSTER_H
+
+#include "nodes/pg_list.h"
+
+typedef struct PgdCluster
+{
+	char *name;
+	char *overlord; /* URLs, as typed, with commas between them */
+	char *broker;
+	char *ca_file;
+	bool verify_tls;
+	char *jdbc_url;
+
+	/* From the user mapping, and secret. */
+	bool mapped;
+	char *user;
+	char *password;
+	char *jdbc_user;
+	char *jdbc_password;
+	char *webhook;
+} PgdCluster;
+
+#endif

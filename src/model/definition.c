@@ -1,0 +1,158 @@
+/*
+ * definition.c
+ *		A contract's definition: its stored form, and lookups in it.
+ */
+#include "postgres.h"
+
+#include "base/text.h"
+#include "model/definition.h"
+
+static const char *const roles[] = {"dimension", "time", "metric", NULL};
+
+static const PgdMember field_members[] = {
+	PGD_MEMBER(PgdField, name, TEXT, NULL),
+	PGD_MEMBER(PgdField, role, ENUM, roles),
+	PGD_MEMBER(PgdField, source, TEXT, NULL),
+	PGD_MEMBER(PgdField, input, TEXT, NULL),
+	PGD_MEMBER(PgdField, encoding, ENUM, pgd_encoding_names),
+	PGD_MEMBER(PgdField, array, BOOL, NULL),
+	PGD_MEMBER(PgdField, key, BOOL, NULL),
+	PGD_MEMBER(PgdField, metric, JSON, NULL),
+	PGD_MEMBER(PgdField, path, TEXT, NULL),
+	PGD_MEMBER(PgdField, path_type, TEXT, NULL),
+};
+static const PgdRecord field_record = PGD_RECORD(PgdField, field_members);
+
+static const PgdMember anomaly_members[] = {
+	PGD_MEMBER(PgdAnomaly, field, TEXT, NULL),
+	PGD_MEMBER(PgdAnomaly, change, TEXT, NULL),
+	PGD_MEMBER(PgdAnomaly, was, TEXT, NULL),
+	PGD_MEMBER(PgdAnomaly, becomes, TEXT, NULL),
+};
+static const PgdRecord anomaly_record = PGD_RECORD(PgdAnomaly, anomaly_members);
+
+static const PgdMember definition_members[] = {
+	PGD_MEMBER(PgdDefinition, revision, INT, NULL),
+	PGD_MEMBER(PgdDefinition, version, INT, NULL),
+	PGD_MEMBER(PgdDefinition, datasource, TEXT, NULL),
+	PGD_MEMBER(PgdDefinition, settings, JSON, NULL),
+	PGD_MEMBER(PgdDefinition, shape, RECORD, &pgd_shape_record),
+	PGD_MEMBER(PgdDefinition, fields, RECORDS, &field_record),
+	PGD_MEMBER(PgdDefinition, retired, TEXTS, NULL),
+	PGD_MEMBER(PgdDefinition, anomalies, RECORDS, &anomaly_record),
+	PGD_MEMBER(PgdDefinition, era, INT, NULL),
+	PGD_MEMBER(PgdDefinition, origins, INT64, NULL),
+};
+static const PgdRecord definition_record =
+	PGD_RECORD(PgdDefinition, definition_members);
+
+Jsonb *
+pgd_definition_write(const PgdDefinition *definition)
+{
+	return pgd_record_write(&definition_record, definition);
+}
+
+PgdDefinition *
+pgd_definition_read(const Jsonb *json, const char *contract)
+{
+	PgdDefinition *definition = pgd_record_read(&definition_record, json);
+
+	if (definition == NULL || definition->shape == NULL)
+		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
+						errmsg("contract \"%s\" has no definition", contract),
+						errhint("Unpin it, and pin the table again.")));
+	definition->contract = contract;
+	each (PgdField, field, definition->fields)
+	{
+		field->column = pgd_shape_column(definition->shape, field->source);
+		field->aggregator =
+			pgd_metric_aggregator(pgd_json_text(field->metric, "type"));
+	}
+	return definition;
+}
+
+PgdDefinition *
+pgd_definition_copy(const PgdDefinition *definition)
+{
+	return pgd_definition_read(pgd_definition_write(definition),
+							   definition->contract);
+}
+
+PgdField *
+pgd_definition_field(const PgdDefinition *definition, const char *name)
+{
+	each (PgdField, field, definition->fields)
+		if (strcmp(field->name, name) == 0)
+			return field;
+	return NULL;
+}
+
+/* The dimension that holds a column whole. */
+PgdField *
+pgd_definition_dimension(const PgdDefinition *definition,
+						 const PgdColumn *column)
+{
+	each (PgdField, field, definition->fields)
+		if (field->role == PGD_ROLE_DIMENSION && field->column == column &&
+			field->path == NULL)
+			return field;
+	return NULL;
+}
+
+/* Can all of the source's rows be read, and put into buckets? */
+bool
+pgd_definition_readable(const PgdDefinition *definition)
+{
+	return !definition->shape->missing && !definition->shape->hidden &&
+		   !((PgdField *) linitial(definition->fields))->broken;
+}
+
+bool
+pgd_definition_reads(const PgdDefinition *definition, const PgdColumn *column)
+{
+	each (PgdField, field, definition->fields)
+		if (field->column == column)
+			return true;
+	return false;
+}
+
+/* The metric that counts source rows; NULL without rollup. */
+PgdField *
+pgd_definition_counter(const PgdDefinition *definition)
+{
+	each (PgdField, field, definition->fields)
+		if (field->aggregator && field->aggregator->fold == PGD_FOLD_COUNT)
+			return field;
+	return NULL;
+}
+
+List *
+pgd_definition_names(const PgdDefinition *definition, PgdRole role)
+{
+	List *names = NIL;
+
+	each (PgdField, field, definition->fields)
+		if (field->role == role)
+			names = lappend(names, field->name);
+	return names;
+}
+
+/* What a field is in Druid, in words. */
+char *
+pgd_definition_type(const PgdField *field)
+{
+	static const char *const units[] = {[PGD_AS_DECIMAL] = " (a decimal)",
+										[PGD_AS_HEX] = " (hexadecimal)",
+										[PGD_AS_MILLIS] = " (epoch millis)",
+										[PGD_AS_MICROS] = " (epoch micros)",
+										[PGD_AS_CLOCK] = " (micros of the day)",
+										[PGD_AS_JSON] = NULL};
+
+	if (field->role == PGD_ROLE_TIME)
+		return pstrdup("time");
+	if (field->aggregator)
+		return pstrdup(field->aggregator->type);
+	return psprintf("%s%s%s", pgd_type_in_druid(field->encoding),
+					field->array ? " array" : "",
+					units[field->encoding] ? units[field->encoding] : "");
+}

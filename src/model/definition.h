@@ -1,0 +1,91 @@
+#ifndef PGD_DEFINITION_H
+#define PGD_DEFINITION_H
+
+#include "model/metric.h"
+#include "model/settings.h"
+
+#define PGD_TIME_FIELD "__time"
+
+typedef enum PgdRole
+{
+	PGD_ROLE_DIMENSION,
+	PGD_ROLE_TIME,
+	PGD_ROLE_METRIC
+} PgdRole;
+
+/* One column of the datasource. */
+typedef struct PgdField
+{
+	char *name; /* in Druid */
+	PgdRole role;
+	char *source; /* the column that it reads; NULL for a count */
+	char *input;  /* what the value is called in the rows sent to Druid */
+	PgdEncoding encoding;
+	bool array;
+	bool key;
+	Jsonb *metric;
+	char *path; /* a jsonpath into the column */
+	char *path_type;
+
+	/* Not stored. */
+	bool broken;	   /* its column is gone, or no longer fits */
+	PgdColumn *column; /* in the definition's shape */
+	const PgdAggregator *aggregator;
+} PgdField;
+
+/* A reason why no datasource can be built from a definition. */
+typedef struct PgdProblem
+{
+	int sqlerrcode;
+	char *message;
+	char *hint;
+} PgdProblem;
+
+/* A breaking change that shows in the rows, and not in the catalog. */
+typedef struct PgdAnomaly
+{
+	char *field;
+	char *change;
+	char *was;
+	char *becomes;
+} PgdAnomaly;
+
+/*
+ * How one shape of a source becomes a datasource.  An accepted definition is a
+ * revision; any other is a candidate, which bears its revision's numbers.
+ */
+typedef struct PgdDefinition
+{
+	int revision;
+	int version;
+	char *datasource;
+	Jsonb *settings;
+	PgdShape *shape;
+	List *fields;  /* the time first */
+	List *retired; /* names that this version has had, and dropped */
+	List *anomalies;
+	int era;	   /* the first version with this table and this time */
+	int64 origins; /* the last PgdColumn.origin given out */
+
+	/* Not stored. */
+	const char *contract; /* its name, for messages */
+	List *problems;
+} PgdDefinition;
+
+extern Jsonb *pgd_definition_write(const PgdDefinition *definition);
+extern PgdDefinition *pgd_definition_read(const Jsonb *json,
+										  const char *contract);
+extern PgdDefinition *pgd_definition_copy(const PgdDefinition *definition);
+extern PgdField *pgd_definition_field(const PgdDefinition *definition,
+									  const char *name);
+extern PgdField *pgd_definition_dimension(const PgdDefinition *definition,
+										  const PgdColumn *column);
+extern bool pgd_definition_readable(const PgdDefinition *definition);
+extern bool pgd_definition_reads(const PgdDefinition *definition,
+								 const PgdColumn *column);
+extern PgdField *pgd_definition_counter(const PgdDefinition *definition);
+extern List *pgd_definition_names(const PgdDefinition *definition,
+								  PgdRole role);
+extern char *pgd_definition_type(const PgdField *field);
+
+#endif

@@ -1,0 +1,317 @@
+/*
+ * encode.c
+ *		Turns a column's values into the ones that Druid is sent.
+ *
+ * SQL brings each column to one of a few plain types, and the rest happens
+ * here, for the fingerprints and for Druid's reads alike.  A value that Druid
+ * cannot hold becomes null and is marked bad; it is never an error.
+ */
+#include "postgres.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "common/int.h"
+#include "common/shortest_dec.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/date.h"
+#include "utils/float.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "base/compat.h"
+#include "model/encode.h"
+#include "model/timeformat.h"
+
+/* Larger values could make a sum infinite. */
+#define DOUBLE_SUM_LIMIT 1e290
+#define FLOAT_SUM_LIMIT 1e28
+
+/* The SQL whose result the other functions here expect. */
+char *
+pgd_encode_expression(const PgdField *field)
+{
+	const char *name = quote_identifier(field->column->name);
+	const PgdType *type = field->column->type;
+	const char *array = type->array ? "[]" : "";
+
+	if (field->path)
+		return psprintf("jsonb_path_query_first(%s::jsonb, %s, '{}', true)",
+						name, quote_literal_cstr(field->path));
+	if (type->kind == PGD_KIND_COMPOSITE ||
+		(type->kind == PGD_KIND_JSON && type->array))
+		return psprintf("to_jsonb(%s)::text", name);
+	switch (type->kind)
+	{
+		case PGD_KIND_BOOL:
+			return psprintf("%s::int4%s::int8%s", name, array, array);
+		case PGD_KIND_INTEGER:
+			return psprintf("%s::int8%s", name, array);
+		case PGD_KIND_FLOAT:
+		case PGD_KIND_DOUBLE:
+			return psprintf("%s::float8%s", name, array);
+		case PGD_KIND_NUMERIC:
+		case PGD_KIND_MONEY:
+			return psprintf("%s::numeric%s", name, array);
+		case PGD_KIND_BYTES:
+		case PGD_KIND_DATE:
+		case PGD_KIND_TIME:
+		case PGD_KIND_TIMESTAMP:
+		case PGD_KIND_TIMESTAMPTZ:
+			return pstrdup(name);
+		default:
+			return psprintf("%s::text%s", name, array);
+	}
+}
+
+static bool
+to_timestamptz(PgdKind kind, const PgdClock *clock, Datum datum,
+			   TimestampTz *result)
+{
+	Timestamp local;
+
+	if (kind == PGD_KIND_TIMESTAMPTZ)
+	{
+		*result = DatumGetTimestampTz(datum);
+		return !TIMESTAMP_NOT_FINITE(*result);
+	}
+	if (kind == PGD_KIND_TIMESTAMP)
+		local = DatumGetTimestamp(datum);
+	else if (pg_mul_s64_overflow(DatumGetDateADT(datum), USECS_PER_DAY,
+								 &local) ||
+			 !IS_VALID_TIMESTAMP(local))
+		return false;
+	return pgd_calendar_localize(local, clock->zone, result);
+}
+
+static char *
+decimal_text(Datum number)
+{
+	return numeric_normalize(DatumGetNumeric(number));
+}
+
+static bool
+decimal_whole(Datum number, int64 *whole)
+{
+	char *end;
+
+	errno = 0;
+	*whole = strtoll(decimal_text(number), &end, 10);
+	return errno == 0 && *end == '\0';
+}
+
+/* A number of some unit since 1970, which may have a fraction. */
+static bool
+scale_time(PgdKind kind, int64 per_second, Datum datum, int64 *instant)
+{
+	Datum millis;
+
+	if (kind == PGD_KIND_INTEGER)
+		return pgd_timeformat_scale(DatumGetInt64(datum), per_second, instant);
+	if (kind == PGD_KIND_FLOAT || kind == PGD_KIND_DOUBLE)
+		datum = DirectFunctionCall1(float8_numeric, datum);
+	millis = DirectFunctionCall2(
+		numeric_div_trunc,
+		DirectFunctionCall2(numeric_mul, datum,
+							NumericGetDatum(int64_to_numeric(1000))),
+		NumericGetDatum(int64_to_numeric(per_second)));
+	return decimal_whole(millis, instant);
+}
+
+/* False if the value is no time that Druid can hold. */
+bool
+pgd_encode_time(const PgdField *field, const PgdClock *clock, Datum datum,
+				int64 *instant)
+{
+	const PgdType *type = field->column->type;
+	TimestampTz timestamp = 0;
+	bool valid;
+
+	if (pgd_type_is_instant(type))
+	{
+		valid = to_timestamptz(type->kind, clock, datum, &timestamp);
+		*instant = pgd_calendar_instant(timestamp);
+	}
+	else if (pgd_type_is_string(type))
+		valid = pgd_timeformat_parse(clock->format, TextDatumGetCString(datum),
+									 clock->zone, instant);
+	else
+		valid = scale_time(type->kind, pgd_timeformat_per_second(clock->format),
+						   datum, instant);
+	return valid && *instant >= PGD_TIME_FIRST && *instant < PGD_TIME_LAST;
+}
+
+static bool
+encode_whole(PgdKind kind, const PgdClock *clock, Datum datum, int64 *whole)
+{
+	TimestampTz timestamp;
+
+	switch (kind)
+	{
+		case PGD_KIND_NUMERIC:
+			return decimal_whole(datum, whole);
+		case PGD_KIND_DATE:
+			*whole = ((int64) DatumGetDateADT(datum) + PGD_EPOCH_DAYS) *
+					 PGD_MILLIS_PER_DAY;
+			return !DATE_NOT_FINITE(DatumGetDateADT(datum));
+		case PGD_KIND_TIMESTAMP:
+		case PGD_KIND_TIMESTAMPTZ:
+			return to_timestamptz(kind, clock, datum, &timestamp) &&
+				   !pg_add_s64_overflow(timestamp,
+										PGD_EPOCH_DAYS * USECS_PER_DAY, whole);
+		default:
+			*whole = DatumGetInt64(datum);
+			return true;
+	}
+}
+
+static double
+encode_real(PgdKind kind, Datum datum)
+{
+	if (kind == PGD_KIND_NUMERIC || kind == PGD_KIND_MONEY)
+		return strtod(decimal_text(datum), NULL);
+	if (kind == PGD_KIND_BOOL || kind == PGD_KIND_INTEGER)
+		return (double) DatumGetInt64(datum);
+	return DatumGetFloat8(datum);
+}
+
+static text *
+encode_text(PgdEncoding encoding, Datum datum)
+{
+	if (encoding == PGD_AS_DECIMAL)
+		return cstring_to_text(decimal_text(datum));
+	if (encoding == PGD_AS_HEX)
+		datum = DirectFunctionCall2(binary_encode, datum,
+									CStringGetTextDatum("hex"));
+	return DatumGetTextPP(datum);
+}
+
+/* False for an element that Druid cannot hold, which is written as null. */
+static bool
+append_element(StringInfo out, const PgdField *field, const PgdClock *clock,
+			   Datum datum)
+{
+	PgdKind kind = field->column->type->kind;
+	int64 whole;
+	double real;
+
+	if (field->encoding <= PGD_AS_HEX)
+		escape_json(out, text_to_cstring(encode_text(field->encoding, datum)));
+	else if (field->encoding == PGD_AS_DOUBLE)
+	{
+		real = encode_real(kind, datum);
+		appendStringInfo(out, isfinite(real) ? "%s" : "\"%s\"",
+						 double_to_shortest_decimal(real));
+	}
+	else if (encode_whole(kind, clock, datum, &whole))
+		appendStringInfo(out, INT64_FORMAT, whole);
+	else
+	{
+		appendStringInfoString(out, "null");
+		return false;
+	}
+	return true;
+}
+
+/* Druid's arrays have one dimension. */
+static bool
+encode_array(const PgdField *field, const PgdClock *clock, Datum datum,
+			 PgdValue *value)
+{
+	ArrayType *array = DatumGetArrayTypeP(datum);
+	ArrayIterator elements;
+	StringInfoData out;
+	bool held = true;
+	bool null;
+
+	if (ARR_NDIM(array) > 1)
+		return false;
+	initStringInfo(&out);
+	appendStringInfoChar(&out, '[');
+	elements = array_create_iterator(array, 0, NULL);
+	while (array_iterate(elements, &datum, &null))
+	{
+		if (out.len > 1)
+			appendStringInfoChar(&out, ',');
+		if (null)
+			appendStringInfoString(&out, "null");
+		else
+			held &= append_element(&out, field, clock, datum);
+	}
+	appendStringInfoChar(&out, ']');
+	value->string = cstring_to_text_with_len(out.data, out.len);
+	return held;
+}
+
+/* A JSON value of another type than the contract states is not coerced. */
+static bool
+encode_path(const PgdField *field, Jsonb *json, PgdValue *value)
+{
+	const char *type = pgd_json_type(json);
+	JsonbValue scalar;
+
+	value->null = strcmp(type, "null") == 0;
+	if (value->null)
+		return true;
+	if (field->encoding == PGD_AS_JSON)
+		value->string = cstring_to_text(pgd_json_print(json));
+	else if (strcmp(type, field->path_type) == 0 &&
+			 field->encoding == PGD_AS_TEXT)
+		value->string = cstring_to_text(pgd_json_text(json, ""));
+	else if (strcmp(type, field->path_type) == 0)
+		value->whole = pgd_json_bool(json, "");
+	else if (strcmp(type, "number") != 0)
+		return false;
+	else if (field->encoding == PGD_AS_DOUBLE)
+		value->real = pgd_json_real(json, "");
+	else
+		return strcmp(field->path_type, "long") == 0 &&
+			   JsonbExtractScalar(&json->root, &scalar) &&
+			   decimal_whole(NumericGetDatum(scalar.val.numeric),
+							 &value->whole);
+	return true;
+}
+
+/* One NaN or infinity would spoil the aggregate of all the rows around it. */
+static bool
+fits_metric(const PgdAggregator *aggregator, double real)
+{
+	bool single =
+		aggregator->stored && strcmp(aggregator->stored, "FLOAT") == 0;
+
+	if (aggregator->fold == PGD_FOLD_SUM)
+		return fabs(real) <= (single ? FLOAT_SUM_LIMIT : DOUBLE_SUM_LIMIT);
+	return fabs(real) <= (single ? FLT_MAX : DBL_MAX);
+}
+
+/* Encodes a value that is not null.  Text may point into datum. */
+void
+pgd_encode_value(const PgdField *field, const PgdClock *clock, Datum datum,
+				 PgdValue *value)
+{
+	PgdKind kind = field->column->type->kind;
+	PgdWire wire = pgd_tally_wire(field);
+	bool held = true;
+
+	*value = (PgdValue){0};
+	if (field->path)
+		held = encode_path(field, DatumGetJsonbP(datum), value);
+	else if (field->array)
+		held = encode_array(field, clock, datum, value);
+	else if (wire == PGD_WIRE_TEXT)
+		value->string = encode_text(field->encoding, datum);
+	else if (wire == PGD_WIRE_WHOLE)
+		held = encode_whole(kind, clock, datum, &value->whole);
+	else
+	{
+		value->real = encode_real(kind, datum);
+		held =
+			!field->aggregator || fits_metric(field->aggregator, value->real);
+		if (isnan(value->real))
+			value->real = get_float8_nan(); /* one bit pattern, for the hash */
+	}
+	if (!held)
+		value->null = value->bad = true;
+}

@@ -1,0 +1,24 @@
+#ifndef PGD_ENCODE_H
+#define PGD_ENCODE_H
+
+#include "model/tally.h"
+
+/* The times that are loaded, which leaves room for a week's bucket around each.
+ */
+#define PGD_TIME_FIRST (PGD_TIME_MIN + 7 * PGD_MILLIS_PER_DAY)
+#define PGD_TIME_LAST (PGD_TIME_MAX - 7 * PGD_MILLIS_PER_DAY)
+
+/* How a contract reads times. */
+typedef struct PgdClock
+{
+	pg_tz *zone;
+	const char *format;
+} PgdClock;
+
+extern char *pgd_encode_expression(const PgdField *field);
+extern bool pgd_encode_time(const PgdField *field, const PgdClock *clock,
+							Datum datum, int64 *instant);
+extern void pgd_encode_value(const PgdField *field, const PgdClock *clock,
+							 Datum datum, PgdValue *value);
+
+#endif

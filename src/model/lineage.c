@@ -1,0 +1,427 @@
+/*
+ * lineage.c
+ *		Carries a contract from one shape of its source to the next.
+ *
+ * Three definitions take part: the accepted revision, the one last seen, and
+ * the one wanted now.  Most changes show by comparing the first with the last,
+ * so undoing them needs no memory.  A rewrite of values does not show, and is
+ * therefore marked on the column until a revision accepts it.
+ */
+#include "postgres.h"
+
+#include "base/text.h"
+#include "model/lineage.h"
+#include "model/mapping.h"
+
+typedef struct Step
+{
+	const PgdShape *from;
+	const PgdShape *to;
+} Step;
+
+/* A name whose column is gone stays, and so means whichever takes it next. */
+static char *
+follow_name(char *name, void *arg)
+{
+	const Step *step = arg;
+	PgdColumn *old = pgd_shape_column(step->from, name);
+	PgdColumn *new =
+		old ? pgd_shape_counterpart(step->from, old, step->to) : NULL;
+
+	return new ? new->name : name;
+}
+
+/* The column that had this one's name, and is gone. */
+static PgdColumn *
+predecessor(const PgdShape *from, const PgdColumn *column, const PgdShape *to)
+{
+	PgdColumn *old = pgd_shape_column(from, column->name);
+
+	return old && !pgd_shape_counterpart(from, old, to) ? old : NULL;
+}
+
+static void
+carry_column(const PgdDefinition *accepted, const PgdDefinition *seen,
+			 const PgdShape *shape, PgdColumn *column)
+{
+	PgdColumn *old = pgd_shape_counterpart(shape, column, seen->shape);
+
+	if (old == NULL)
+		old = pgd_shape_counterpart(shape, column, accepted->shape);
+	if (old)
+	{
+		column->id = old->id;
+		column->origin = old->origin;
+		column->rewrites = Max(column->rewrites, old->rewrites);
+		column->former = pgd_text_without(old->former, column->name);
+		if (strcmp(old->name, column->name) != 0)
+			column->former = lcons(old->name, column->former);
+		if (old->rewritten)
+		{
+			column->only_cast =
+				old->only_cast && (column->only_cast || !column->rewritten);
+			column->rewritten = old->rewritten;
+		}
+	}
+
+	/* A column under an old name is treated as the old one was. */
+	if (old == NULL)
+		old = predecessor(seen->shape, column, shape);
+	if (old == NULL)
+		old = predecessor(accepted->shape, column, shape);
+	if (old)
+	{
+		column->unique = old->unique;
+		column->choice = old->choice;
+		column->alias = old->alias;
+	}
+	else
+		column->choice = pgd_settings_include_new(seen->settings)
+							 ? PGD_CHOICE_INCLUDED
+							 : PGD_CHOICE_IGNORED;
+}
+
+/* The candidate for a newer shape, which it takes over and fills in. */
+PgdDefinition *
+pgd_lineage_follow(const PgdDefinition *accepted, const PgdDefinition *seen,
+				   PgdShape *shape)
+{
+	PgdDefinition *wanted = palloc(sizeof(PgdDefinition));
+	const PgdShape *old = seen->shape;
+	Step step = {old, shape};
+
+	each (PgdColumn, column, shape->columns)
+		carry_column(accepted, seen, shape, column);
+	if (old->rewritten)
+		shape->rewritten = old->rewritten;
+
+	/* A table that later takes the old name is this one's replacement. */
+	if (old->oid == shape->oid)
+	{
+		bool moved = strcmp(old->name, shape->name) != 0 ||
+					 strcmp(old->schema, shape->schema) != 0;
+
+		shape->former_schema = moved ? old->schema : old->former_schema;
+		shape->former_name = moved ? old->name : old->former_name;
+	}
+
+	*wanted = *seen;
+	wanted->shape = shape;
+	wanted->settings =
+		pgd_settings_map_columns(seen->settings, follow_name, &step);
+	pgd_mapping_resolve(wanted);
+	return wanted;
+}
+
+/*
+ * How a retype changes values that were of the base column's type, or NULL if
+ * they survive it.  Judging each type on the way against the first is what
+ * lets integer, text, integer come out as no change.
+ */
+static char *
+why_rewritten(const PgdColumn *base, const PgdRetype *retype, const char *zone,
+			  bool *only_cast)
+{
+	PgdFact *fact = pgd_shape_changed_fact(base->facts, retype->facts);
+	const PgdType *previous = linitial(retype->types);
+
+	*only_cast = false;
+	if (retype->computed)
+		return "computed by USING";
+	if (fact)
+		return psprintf("converted after a change to %s", fact->what);
+	each (PgdType, type, list_copy_tail(retype->types, 1))
+	{
+		PgdCast cast = pgd_type_cast(base->type, type);
+
+		if ((pgd_type_crosses_zone(previous, type) ||
+			 (pgd_type_is_string(previous) &&
+			  pgd_type_crosses_zone(base->type, type))) &&
+			!pgd_calendar_same_zone(retype->zone, zone))
+			return psprintf("converted in time zone %s, not %s", retype->zone,
+							zone);
+		if (cast == PGD_CAST_NARROWS && retype->truncating &&
+			pgd_type_is_string(type))
+			return psprintf("cut to %s", type->name);
+		if (cast == PGD_CAST_ALTERS)
+		{
+			*only_cast = list_length(retype->types) <= 3;
+			return psprintf("converted to %s", type->name);
+		}
+		previous = type;
+	}
+	return NULL;
+}
+
+static void
+mark_rewritten(PgdColumn *column, char *why, bool only_cast)
+{
+	column->only_cast = only_cast && !column->rewritten;
+	column->rewritten = why;
+	column->rewrites++;
+}
+
+static bool
+is_retype_of(const PgdRetype *retype, const PgdShape *shape,
+			 const PgdColumn *column)
+{
+	return retype->relid == shape->oid && retype->attnum == column->attnum;
+}
+
+static void
+apply_to_column(const PgdDefinition *accepted, const PgdDefinition *seen,
+				const PgdDefinition *wanted, PgdColumn *column,
+				const List *retypes)
+{
+	char *zone = pgd_json_text(accepted->settings, "time_zone");
+	const PgdShape *shape = wanted->shape;
+	PgdColumn *base = pgd_shape_counterpart(shape, column, accepted->shape);
+	PgdColumn *last = pgd_shape_counterpart(shape, column, seen->shape);
+	bool witnessed = false;
+
+	each (PgdRetype, retype, retypes)
+	{
+		PgdColumn unaccepted = {.type = linitial(retype->types)};
+		bool only_cast;
+		char *why;
+
+		if (!is_retype_of(retype, shape, column))
+			continue;
+		witnessed = true;
+		why =
+			why_rewritten(base ? base : &unaccepted, retype, zone, &only_cast);
+		if (why)
+			mark_rewritten(column, why, only_cast);
+	}
+	if (!witnessed && last && pgd_type_crosses_zone(last->type, column->type))
+		mark_rewritten(column, "converted in an unknown time zone", false);
+}
+
+/* Marks what the retypes since seen did to the values of wanted. */
+void
+pgd_lineage_apply(const PgdDefinition *accepted, const PgdDefinition *seen,
+				  PgdDefinition *wanted, const List *retypes)
+{
+	each (PgdColumn, column, wanted->shape->columns)
+		apply_to_column(accepted, seen, wanted, column, retypes);
+
+	/* A column under a view is retyped while the view is dropped. */
+	each (PgdRetype, retype, retypes)
+	{
+		PgdColumn base = {.type = linitial(retype->types)};
+		PgdFact *fact = pgd_shape_fact(
+			accepted->shape->facts,
+			psprintf("column %u %d", retype->relid, retype->attnum));
+		bool only_cast;
+		char *why =
+			fact ? why_rewritten(&base, retype,
+								 pgd_json_text(accepted->settings, "time_zone"),
+								 &only_cast)
+				 : NULL;
+
+		if (why)
+			wanted->shape->rewritten = psprintf("%s %s", fact->what, why);
+	}
+}
+
+/* The facts as they are now; a policy that was never accepted stays new. */
+static List *
+rebind_facts(const List *accepted, const List *seen, const List *now,
+			 char **rewritten)
+{
+	PgdFact *changed = pgd_shape_changed_fact(accepted, seen);
+	List *facts = NIL;
+	bool had_policy = false;
+
+	if (changed && *rewritten == NULL)
+		*rewritten = psprintf("changed with %s", changed->what);
+	each (PgdFact, fact, accepted)
+		had_policy |= fact->kind == PGD_FACT_POLICY;
+	each (PgdFact, fact, now)
+		if (had_policy || fact->kind != PGD_FACT_POLICY)
+			facts = lappend(facts, fact);
+	return facts;
+}
+
+/*
+ * Renumbers two definitions for a database in which OIDs and column numbers
+ * are new.  Only names survive a restore, and those last seen are current.
+ */
+void
+pgd_lineage_rebind(PgdDefinition *accepted, PgdDefinition *seen,
+				   const PgdShape *shape)
+{
+	bool same = pgd_shape_same_source(accepted->shape, seen->shape);
+	int gone = 0;
+
+	each (PgdColumn, old, accepted->shape->columns)
+	{
+		PgdColumn *last =
+			pgd_shape_counterpart(accepted->shape, old, seen->shape);
+		PgdColumn *now = last ? pgd_shape_column(shape, last->name) : NULL;
+
+		old->attnum = now ? now->attnum : --gone;
+		if (now)
+			old->facts = rebind_facts(old->facts, last->facts, now->facts,
+									  &last->rewritten);
+	}
+	each (PgdColumn, last, seen->shape->columns)
+	{
+		PgdColumn *now = pgd_shape_column(shape, last->name);
+
+		last->attnum = now ? now->attnum : --gone;
+		last->facts = now ? now->facts : NIL;
+	}
+	accepted->shape->facts =
+		same ? rebind_facts(accepted->shape->facts, seen->shape->facts,
+							shape->facts, &seen->shape->rewritten)
+			 : NIL;
+	seen->shape->facts = shape->facts;
+
+	/* A table that was replaced or dropped must not be taken for this one. */
+	accepted->shape->oid =
+		same && !seen->shape->missing ? shape->oid : InvalidOid;
+	seen->shape->oid = shape->oid;
+	accepted->shape->owner = seen->shape->owner = shape->owner;
+	accepted->shape->watched = seen->shape->watched = shape->watched;
+}
+
+/* Do a field's values depend on the contract's time zone? */
+bool
+pgd_lineage_reads_zone(const PgdDefinition *definition, const PgdField *field)
+{
+	const PgdType *type = field->column ? field->column->type : NULL;
+
+	if (type == NULL)
+		return false;
+	if (definition->shape->view || type->kind == PGD_KIND_TIMESTAMP ||
+		type->kind == PGD_KIND_COMPOSITE || type->kind == PGD_KIND_OTHER)
+		return true;
+	return field->role == PGD_ROLE_TIME &&
+		   (type->kind == PGD_KIND_DATE || pgd_type_is_string(type));
+}
+
+/* Does a field of a candidate give the values that it gave in the revision? */
+bool
+pgd_lineage_unchanged(const PgdDefinition *accepted,
+					  const PgdDefinition *wanted, const PgdField *field)
+{
+	const PgdField *old = pgd_definition_field(accepted, field->name);
+
+	if (old == NULL || field->broken || old->column == NULL ||
+		field->column == NULL)
+		return false;
+	return old->column->id == field->column->id && !field->column->rewritten &&
+		   !wanted->shape->rewritten && old->encoding == field->encoding &&
+		   old->array == field->array &&
+		   pgd_text_equal(old->path, field->path) &&
+		   !pgd_shape_changed_fact(old->column->facts, field->column->facts);
+}
+
+/* Could Druid's values of the old column stand for the new one's? */
+static bool
+means_the_same(const PgdColumn *old, const PgdColumn *new, bool same_zone)
+{
+	if (old == NULL || pgd_shape_changed_fact(old->facts, new->facts) ||
+		(!same_zone && old->type->kind == PGD_KIND_TIMESTAMP))
+		return false;
+
+	/* Whether Druid's strings are all whole numbers is checked on the copy. */
+	if (pgd_type_is_string(old->type) && new->type->kind == PGD_KIND_INTEGER)
+		return new->only_cast || !new->rewritten;
+	return !new->rewritten &&pgd_type_cast(old->type, new->type) !=
+		   PGD_CAST_ALTERS;
+}
+
+static bool
+same_setting(const PgdDefinition *a, const PgdDefinition *b, const char *name)
+{
+	return pgd_json_equal(pgd_json_get(a->settings, name),
+						  pgd_json_get(b->settings, name));
+}
+
+/* Takes columns that are gone out of the settings that would bring them back.
+ */
+static Jsonb *
+prune_settings(const PgdDefinition *definition)
+{
+	Jsonb *settings = definition->settings;
+	Jsonb *paths = pgd_json_get(settings, "paths");
+	List *dimensions = NIL;
+
+	each (char, name, pgd_json_texts(settings, "dimensions"))
+		if (pgd_shape_column(definition->shape, name))
+			dimensions = lappend(dimensions, name);
+	if (pgd_json_get(settings, "dimensions"))
+		settings =
+			pgd_json_set(settings, "dimensions", pgd_json("%S", dimensions));
+	each (char, name, pgd_json_keys(paths))
+		if (pgd_definition_field(definition, name) == NULL)
+			paths = pgd_json_set(paths, name, NULL);
+	return pgd_json_set(settings, "paths", paths);
+}
+
+/* The datasource that wanted would have as that version. */
+char *
+pgd_lineage_datasource(const PgdDefinition *accepted,
+					   const PgdDefinition *wanted, int version)
+{
+	char *base = pgd_json_text(wanted->settings, "datasource");
+
+	if (version == 1 || !same_setting(accepted, wanted, "datasource"))
+		return base;
+	return psprintf("%s_v%d", base, version);
+}
+
+/*
+ * Makes a revision of a candidate that has no problems.  A version of 0 keeps
+ * the datasource; any other starts an empty one under that number.
+ */
+PgdDefinition *
+pgd_lineage_accept(const PgdDefinition *accepted, const PgdDefinition *wanted,
+				   bool revise, int version)
+{
+	PgdDefinition *next = pgd_definition_copy(wanted);
+	const PgdField *old_time = linitial(accepted->fields);
+	const PgdField *time = linitial(next->fields);
+	bool same_zone =
+		pgd_calendar_same_zone(pgd_json_text(accepted->settings, "time_zone"),
+							   pgd_json_text(next->settings, "time_zone"));
+	bool same_rows =
+		!next->shape->rewritten &&
+		!pgd_shape_changed_fact(accepted->shape->facts, next->shape->facts);
+
+	each (PgdColumn, column, next->shape->columns)
+	{
+		PgdField *dimension = pgd_definition_dimension(next, column);
+
+		if (!same_rows || column->origin == 0 ||
+			!means_the_same(
+				pgd_shape_counterpart(next->shape, column, accepted->shape),
+				column, same_zone))
+			column->origin = ++next->origins;
+		column->alias = dimension ? dimension->name : NULL;
+		column->rewritten = NULL;
+		column->only_cast = false;
+	}
+	next->shape->rewritten = NULL;
+	next->settings = prune_settings(next);
+	next->anomalies = NIL;
+	next->revision = accepted->revision + revise;
+
+	if (version == 0)
+	{
+		each (PgdField, field, accepted->fields)
+			if (pgd_definition_field(next, field->name) == NULL)
+				next->retired = lappend(next->retired, field->name);
+		return next;
+	}
+	next->version = version;
+	next->datasource = pgd_lineage_datasource(accepted, wanted, version);
+	next->retired = NIL;
+	if (time->column->origin != old_time->column->origin ||
+		!same_setting(accepted, next, "time_format") ||
+		(!same_zone && pgd_lineage_reads_zone(next, time)))
+		next->era = version;
+	return next;
+}

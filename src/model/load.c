@@ -1,0 +1,167 @@
+/*
+ * load.c
+ *		Groups buckets into tasks, and a task's rows into queries.
+ *
+ * Druid holds a query's whole result in its heap, so queries are cut by bytes.
+ * A task costs seconds however small it is, so tasks are made large.
+ */
+#include "postgres.h"
+
+#include "base/text.h"
+#include "model/load.h"
+
+/* Limits on buckets times fields, which is what plans and answers grow with. */
+#define CELLS_IN_WINDOW 30000
+#define CELLS_IN_TASK 5000
+
+static const char *const origins[] = {"table", "nowhere", "druid", NULL};
+
+static const PgdMember piece_members[] = {
+	PGD_MEMBER(PgdPiece, start, INT64, NULL),
+	PGD_MEMBER(PgdPiece, least, INT64, NULL),
+	PGD_MEMBER(PgdPiece, hash, INT64, NULL),
+};
+static const PgdRecord piece_record = PGD_RECORD(PgdPiece, piece_members);
+
+static const PgdMember part_members[] = {
+	PGD_MEMBER(PgdPart, since, INT64, NULL),
+	PGD_MEMBER(PgdPart, until, INT64, NULL),
+	PGD_MEMBER(PgdPart, low, INT, NULL),
+	PGD_MEMBER(PgdPart, high, INT, NULL),
+	PGD_MEMBER(PgdPart, pieces, RECORDS, &piece_record),
+};
+static const PgdRecord part_record = PGD_RECORD(PgdPart, part_members);
+
+static const PgdMember load_members[] = {
+	PGD_MEMBER(PgdLoad, origin, ENUM, origins),
+	PGD_MEMBER(PgdLoad, from_revision, INT, NULL),
+	PGD_MEMBER(PgdLoad, tallies, RECORDS, &pgd_tally_record),
+	PGD_MEMBER(PgdLoad, unconverted, TEXTS, NULL),
+	PGD_MEMBER(PgdLoad, parts, RECORDS, &part_record),
+};
+const PgdRecord pgd_load_record = PGD_RECORD(PgdLoad, load_members);
+
+/* How many buckets are compared at a time. */
+int
+pgd_load_window(const PgdDefinition *definition)
+{
+	return CELLS_IN_WINDOW / list_length(definition->fields);
+}
+
+int64
+pgd_load_rows(const PgdLoad *load)
+{
+	int64 rows = 0;
+
+	each (PgdTally, tally, load->tallies)
+		rows += tally->rows;
+	return rows;
+}
+
+/*
+ * A task can tell only how many of its pieces moved, not which.  So buckets
+ * that are likely to move go apart from the rest, as does one of many pieces.
+ */
+static bool
+can_share_task(const PgdWork *a, const PgdWork *b)
+{
+	/* A copy reads one unbroken interval. */
+	if (b->origin == PGD_FROM_DRUID && b->apart)
+		return false;
+	return a->origin == b->origin && a->from_revision == b->from_revision &&
+		   a->moving == b->moving && !a->parts && !b->parts;
+}
+
+static void
+add_piece(PgdLoad *load, const PgdWork *work, int64 until, bool new_part)
+{
+	PgdPiece *piece = palloc(sizeof(PgdPiece));
+	PgdPart *part;
+
+	if (new_part)
+	{
+		part = palloc0(sizeof(PgdPart));
+		part->since = work->tally->start;
+		load->parts = lappend(load->parts, part);
+	}
+	part = llast(load->parts);
+	*piece = (PgdPiece){work->tally->start, work->least, work->tally->hash};
+	part->until = until;
+	part->pieces = lappend(part->pieces, piece);
+}
+
+/* Makes a List of PgdLoad from a List of PgdWork that is in order of time. */
+List *
+pgd_load_cut(const PgdDefinition *definition, const List *work,
+			 int64 query_bytes, int64 task_rows)
+{
+	const PgdGranularity *unit = pgd_settings_bucket(definition->settings);
+	int most = CELLS_IN_TASK / list_length(definition->fields);
+	const PgdWork *previous = NULL;
+	PgdLoad *load = NULL;
+	List *loads = NIL;
+	int64 rows = 0;
+	int64 bytes = 0;
+
+	each (PgdWork, item, work)
+	{
+		PgdTally *tally = item->tally;
+		bool new_part = true;
+
+		if (previous && can_share_task(previous, item) &&
+			rows + tally->rows <= task_rows &&
+			list_length(load->tallies) < most)
+			new_part = item->apart || bytes + tally->bytes > query_bytes;
+		else
+		{
+			load = palloc0(sizeof(PgdLoad));
+			load->origin = item->origin;
+			load->from_revision = item->from_revision;
+			loads = lappend(loads, load);
+			rows = 0;
+		}
+		load->tallies = lappend(load->tallies, tally);
+		rows += tally->rows;
+		bytes = (new_part ? 0 : bytes) + tally->bytes;
+		previous = item;
+
+		if (item->parts)
+			load->parts = item->parts;
+		else if (item->origin == PGD_FROM_TABLE)
+			add_piece(load, item, pgd_calendar_next(unit, tally->start),
+					  new_part);
+	}
+	return loads;
+}
+
+/* From its first bucket to the end of its last. */
+PgdRange
+pgd_load_range(const PgdDefinition *definition, const PgdLoad *load)
+{
+	if (load->tallies == NIL)
+		return (PgdRange){PGD_TIME_NOWHERE, PGD_TIME_NOWHERE + 1};
+	return (PgdRange){
+		((PgdTally *) linitial(load->tallies))->start,
+		pgd_calendar_next(pgd_settings_bucket(definition->settings),
+						  ((PgdTally *) llast(load->tallies))->start)};
+}
+
+/* Exactly the time that some buckets cover, as Druid writes intervals. */
+List *
+pgd_load_intervals(const PgdDefinition *definition, const List *tallies)
+{
+	const PgdGranularity *unit = pgd_settings_bucket(definition->settings);
+	List *intervals = NIL;
+	PgdRange run = {0};
+
+	each (PgdTally, tally, tallies)
+	{
+		if (intervals && tally->start == run.until)
+			intervals = list_delete_last(intervals);
+		else
+			run.since = tally->start;
+		run.until = pgd_calendar_next(unit, tally->start);
+		intervals = lappend(intervals, pgd_calendar_interval(run));
+	}
+	return intervals;
+}

@@ -1,0 +1,414 @@
+/*
+ * mapping.c
+ *		From settings and a shape to the columns of a datasource.
+ *
+ * This runs on the DDL path, so what does not fit is returned as a problem and
+ * never raised.  Each problem's hint is the call that would solve it.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "utils/builtins.h"
+
+#include "base/text.h"
+#include "model/mapping.h"
+#include "model/timeformat.h"
+
+static void
+add_problem(PgdDefinition *definition, int sqlerrcode, char *message,
+			char *hint)
+{
+	PgdProblem *problem = palloc(sizeof(PgdProblem));
+
+	*problem = (PgdProblem){sqlerrcode, message, hint};
+	definition->problems = lappend(definition->problems, problem);
+}
+
+/* Before the pin is stored, the same argument goes to druid_pin. */
+static char *
+call_with(const PgdDefinition *definition, const char *argument)
+{
+	if (definition->revision == 0)
+		return psprintf("call druid_pin with %s", argument);
+	return psprintf("run SELECT druid_alter(%s, %s)",
+					quote_literal_cstr(definition->contract), argument);
+}
+
+static char *
+call_with_list(const PgdDefinition *definition, const char *setting,
+			   const List *names)
+{
+	List *literals = NIL;
+
+	each (char, name, names)
+		literals = lappend(literals, quote_literal_cstr(name));
+	return call_with(definition, names ? psprintf("%s => ARRAY[%s]", setting,
+												  pgd_text_join(literals, ", "))
+									   : psprintf("%s => '{}'", setting));
+}
+
+static char *
+call_without_metric(const PgdDefinition *definition, const PgdField *field)
+{
+	List *rest = NIL;
+
+	each (Jsonb, metric, pgd_json_items(definition->settings, "metrics"))
+		if (!pgd_json_is(metric, "fieldName", field->source))
+			rest = lappend(rest, metric);
+	return call_with(
+		definition,
+		psprintf("metrics => %s",
+				 quote_literal_cstr(pgd_json_print(pgd_json("%J", rest)))));
+}
+
+static PgdField *
+new_field(const PgdDefinition *definition, char *name, PgdRole role,
+		  char *source)
+{
+	PgdField *field = palloc0(sizeof(PgdField));
+
+	field->name = name;
+	field->role = role;
+	field->source = source;
+	field->column = pgd_shape_column(definition->shape, source);
+	return field;
+}
+
+static void
+break_field(PgdDefinition *definition, PgdField *field, char *message,
+			char *hint)
+{
+	field->broken = true;
+	add_problem(definition,
+				field->column ? ERRCODE_DATATYPE_MISMATCH
+							  : ERRCODE_UNDEFINED_COLUMN,
+				message, hint);
+}
+
+static PgdField *
+time_field(PgdDefinition *definition)
+{
+	char *name = pgd_json_text(definition->settings, "time_column");
+	char *format = pgd_json_text(definition->settings, "time_format");
+	PgdField *field =
+		new_field(definition, PGD_TIME_FIELD, PGD_ROLE_TIME, name);
+	PgdType *type = field->column ? field->column->type : NULL;
+	const char *fix;
+
+	field->encoding = PGD_AS_MILLIS;
+	if (type == NULL)
+	{
+		break_field(definition, field,
+					psprintf("time column \"%s\" no longer exists", name),
+					psprintf("To use another column, %s.",
+							 call_with(definition, "time_column => '...'")));
+		return field;
+	}
+	if (pgd_type_is_instant(type) || (pgd_type_is_string(type) && format) ||
+		(pgd_type_is_number(type) && pgd_timeformat_per_second(format)))
+		return field;
+
+	if (pgd_type_is_number(type))
+		fix = "time_format => 'posix' (or 'millis', 'micro', 'nano')";
+	else if (pgd_type_is_string(type))
+		fix = "time_format => 'iso' (or a pattern)";
+	else
+		fix = "time_column => '...'";
+	break_field(definition, field,
+				psprintf("cannot read a time from column \"%s\" of type %s",
+						 name, type->name),
+				psprintf("To say how the time is kept, %s.",
+						 call_with(definition, fix)));
+	return field;
+}
+
+static PgdField *
+metric_field(PgdDefinition *definition, Jsonb *metric)
+{
+	PgdField *field =
+		new_field(definition, pgd_json_text(metric, "name"), PGD_ROLE_METRIC,
+				  pgd_json_text(metric, "fieldName"));
+	const PgdAggregator *aggregator =
+		pgd_metric_aggregator(pgd_json_text(metric, "type"));
+	PgdType *type = field->column ? field->column->type : NULL;
+
+	field->metric = pgd_json_set(metric, "fieldName", NULL);
+	field->aggregator = aggregator;
+	if (aggregator->takes == PGD_TAKES_NOTHING)
+		return field;
+
+	if (type == NULL)
+		break_field(definition, field,
+					psprintf("column \"%s\", which metric \"%s\" reads, no "
+							 "longer exists",
+							 field->source, field->name),
+					psprintf("To do without the metric, %s.",
+							 call_without_metric(definition, field)));
+	else if (pgd_metric_takes(aggregator, type))
+		field->encoding = pgd_metric_encoding(aggregator, type);
+	else if (pgd_type_is_number(type))
+		break_field(definition, field,
+					psprintf("%s metric \"%s\" would truncate column \"%s\" of "
+							 "type %s",
+							 aggregator->type, field->name, field->source,
+							 type->name),
+					psprintf("Use double%s, which holds fractions and large "
+							 "numbers, or to do without the metric, %s.",
+							 aggregator->type + strlen("long"),
+							 call_without_metric(definition, field)));
+	else
+		break_field(definition, field,
+					psprintf("%s metric \"%s\" cannot read column \"%s\" of "
+							 "type %s",
+							 aggregator->type, field->name, field->source,
+							 type->name),
+					psprintf("Give it a column of numbers, or to do without "
+							 "the metric, %s.",
+							 call_without_metric(definition, field)));
+	return field;
+}
+
+/* NULL if the column is gone, which drops the dimension. */
+static PgdField *
+path_field(PgdDefinition *definition, char *name, const Jsonb *path)
+{
+	PgdField *field = new_field(definition, name, PGD_ROLE_DIMENSION,
+								pgd_json_text(path, "column"));
+
+	if (field->column == NULL)
+		return NULL;
+	field->path = pgd_json_text(path, "path");
+	field->path_type = pgd_json_text(path, "type");
+	if (strcmp(field->path_type, "double") == 0)
+		field->encoding = PGD_AS_DOUBLE;
+	else if (strcmp(field->path_type, "json") == 0)
+		field->encoding = PGD_AS_JSON;
+	else if (strcmp(field->path_type, "string") != 0)
+		field->encoding = PGD_AS_LONG;
+	if (field->column->type->kind != PGD_KIND_JSON ||
+		field->column->type->array)
+		break_field(definition, field,
+					psprintf("path \"%s\" needs a json or jsonb column, but "
+							 "\"%s\" is of type %s",
+							 name, field->source, field->column->type->name),
+					psprintf("To name another column, %s.",
+							 call_with(definition, "paths => '...'")));
+	return field;
+}
+
+static bool
+is_listed(const PgdDefinition *definition, const char *setting,
+		  const PgdColumn *column)
+{
+	return pgd_json_get(definition->settings, setting) &&
+		   DatumGetBool(DirectFunctionCall2(
+			   jsonb_exists,
+			   PointerGetDatum(pgd_json_get(definition->settings, setting)),
+			   CStringGetTextDatum(column->name)));
+}
+
+/* Why the settings keep a column from being a dimension, or NULL. */
+static char *
+why_unwanted(const PgdDefinition *definition, const PgdColumn *column)
+{
+	if (is_listed(definition, "keys", column) ||
+		is_listed(definition, "dimensions", column))
+		return NULL;
+	if (is_listed(definition, "exclude", column))
+		return "it is excluded";
+	each (PgdField, field, definition->fields)
+		if (field->column == column && field->role != PGD_ROLE_DIMENSION)
+			return field->role == PGD_ROLE_TIME ? "it is the time"
+												: "a metric reads it";
+	if (column->choice != PGD_CHOICE_INCLUDED &&
+		pgd_json_get(definition->settings, "dimensions"))
+		return "it is not listed in dimensions";
+	if (column->choice == PGD_CHOICE_IGNORED)
+		return "on_add is ignore";
+	if (column->unique && pgd_settings_rollup(definition->settings))
+		return "it is unique, which would defeat rollup";
+	return NULL;
+}
+
+static char *
+why_unnamable(const PgdDefinition *definition, const char *name)
+{
+	const char *fault = pgd_settings_name_fault(name);
+	PgdField *other = pgd_definition_field(definition, name);
+
+	if (fault)
+		return psprintf("its name cannot be used: %s", fault);
+	if (other && (other->metric || other->path))
+		return psprintf("a %s has its name", other->metric ? "metric" : "path");
+	return NULL;
+}
+
+/*
+ * Why a column of a resolved definition is no dimension.  *refused tells
+ * whether the settings asked for it.
+ */
+char *
+pgd_mapping_why_left_out(const PgdDefinition *definition,
+						 const PgdColumn *column, bool *refused)
+{
+	char *reason = why_unwanted(definition, column);
+
+	*refused = reason == NULL;
+	return reason ? reason : why_unnamable(definition, column->name);
+}
+
+/*
+ * A column keeps the name that it had in Druid, unless a column that is really
+ * called so needs it.  That is a reuse, which the classifier calls breaking.
+ */
+static void
+settle_names(const List *dimensions)
+{
+	bool changed = true;
+
+	while (changed)
+	{
+		changed = false;
+		each (PgdField, field, dimensions)
+		{
+			if (strcmp(field->name, field->source) == 0)
+				continue;
+			each (PgdField, other, dimensions)
+				if (other != field && strcmp(other->name, field->name) == 0)
+				{
+					field->name = field->source;
+					changed = true;
+					break;
+				}
+		}
+	}
+}
+
+static void
+add_dimensions(PgdDefinition *definition)
+{
+	List *keys = pgd_json_texts(definition->settings, "keys");
+	List *wanted = NIL;
+	List *named = NIL;
+
+	each (PgdColumn, column, definition->shape->columns)
+		if (why_unwanted(definition, column) == NULL)
+			wanted = lappend(
+				wanted, new_field(definition,
+								  column->alias ? column->alias : column->name,
+								  PGD_ROLE_DIMENSION, column->name));
+	settle_names(wanted);
+
+	each (PgdField, field, wanted)
+	{
+		PgdColumn *column = field->column;
+		char *fault = why_unnamable(definition, field->name);
+
+		field->key = pgd_text_in(column->name, keys);
+		field->encoding = pgd_type_encoding(column->type);
+		field->array = column->type->array && field->encoding != PGD_AS_JSON;
+		if (fault == NULL)
+			named = lappend(named, field);
+
+		/* A column that merely arrived is left out, and that is announced. */
+		else if (column->choice != PGD_CHOICE_INCLUDED || column->alias ||
+				 field->key || is_listed(definition, "dimensions", column))
+			add_problem(
+				definition, ERRCODE_INVALID_NAME,
+				psprintf("column \"%s\" cannot be a dimension: %s",
+						 column->name, fault),
+				psprintf(
+					"Rename one of them, or to leave the column out, %s.",
+					call_with_list(
+						definition, "exclude",
+						lappend(pgd_json_texts(definition->settings, "exclude"),
+								column->name))));
+	}
+	definition->fields = list_concat(definition->fields, named);
+
+	each (char, key, keys)
+		if (pgd_shape_column(definition->shape, key) == NULL)
+			add_problem(definition, ERRCODE_UNDEFINED_COLUMN,
+						psprintf("key column \"%s\" no longer exists", key),
+						psprintf("To do without the key, %s.",
+								 call_with_list(definition, "keys",
+												pgd_text_without(keys, key))));
+}
+
+static void
+add_named(PgdDefinition *definition, PgdField *field)
+{
+	if (field == NULL)
+		return;
+	if (pgd_definition_field(definition, field->name))
+		add_problem(
+			definition, ERRCODE_DUPLICATE_COLUMN,
+			psprintf("two metrics or paths are named \"%s\"", field->name),
+			"Give each a name of its own.");
+	else
+		definition->fields = lappend(definition->fields, field);
+}
+
+/* Each metric gets an input of its own, as it may leave out other values. */
+static void
+name_inputs(const PgdDefinition *definition)
+{
+	List *taken = NIL;
+	int spare = 0;
+
+	each (PgdField, field, definition->fields)
+		if (field->role != PGD_ROLE_METRIC)
+		{
+			field->input = field->name;
+			taken = lappend(taken, field->input);
+		}
+	each (PgdField, field, definition->fields)
+		if (field->role == PGD_ROLE_METRIC && field->source)
+		{
+			field->input = field->source;
+			while (pgd_text_in(field->input, taken))
+				field->input = psprintf("input_%d", ++spare);
+			taken = lappend(taken, field->input);
+		}
+}
+
+static void
+check_source(PgdDefinition *definition)
+{
+	char *name = pgd_shape_name(definition->shape);
+
+	if (definition->shape->missing)
+		add_problem(definition, ERRCODE_UNDEFINED_TABLE,
+					psprintf("source %s no longer exists", name),
+					psprintf("Create it again, or run SELECT druid_unpin(%s).",
+							 quote_literal_cstr(definition->contract)));
+	else if (definition->shape->hidden)
+		add_problem(
+			definition, ERRCODE_INSUFFICIENT_PRIVILEGE,
+			psprintf("row security hides rows of %s from its owner", name),
+			"Druid would get only some rows. Use NO FORCE ROW LEVEL "
+			"SECURITY, or give the owner BYPASSRLS.");
+}
+
+/* Works out a definition's fields and problems from its settings and shape. */
+void
+pgd_mapping_resolve(PgdDefinition *definition)
+{
+	Jsonb *paths = pgd_json_get(definition->settings, "paths");
+
+	definition->problems = NIL;
+	check_source(definition);
+	definition->fields = list_make1(time_field(definition));
+	each (Jsonb, metric, pgd_json_items(definition->settings, "metrics"))
+		add_named(definition, metric_field(definition, metric));
+	each (char, name, pgd_json_keys(paths))
+		add_named(definition,
+				  path_field(definition, name, pgd_json_field(paths, name)));
+	add_dimensions(definition);
+	name_inputs(definition);
+	if (list_length(definition->fields) > MaxHeapAttributeNumber)
+		add_problem(definition, ERRCODE_TOO_MANY_COLUMNS,
+					psprintf("a datasource can have at most %d columns",
+							 MaxHeapAttributeNumber),
+					"Leave some out with exclude.");
+}

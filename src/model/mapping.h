@@ -1,0 +1,10 @@
+#ifndef PGD_MAPPING_H
+#define PGD_MAPPING_H
+
+#include "model/definition.h"
+
+extern void pgd_mapping_resolve(PgdDefinition *definition);
+extern char *pgd_mapping_why_left_out(const PgdDefinition *definition,
+									  const PgdColumn *column, bool *refused);
+
+#endif

@@ -1,0 +1,272 @@
+/*
+ * proof.c
+ *		The Broker queries that prove a load, and what their answers mean.
+ *
+ * A task's SUCCESS proves nothing.  A load is done when the Broker serves the
+ * new segments, they have the right types, their totals are PostgreSQL's, and
+ * Druid SQL knows the columns.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "base/text.h"
+#include "model/proof.h"
+
+/* Of the sum of magnitudes; Druid adds in another order than we do. */
+#define DOUBLE_TOLERANCE 1e-9
+#define FLOAT_TOLERANCE 1e-3
+
+#define ISO_LENGTH ((int) sizeof("2026-01-01T00:00:00.000Z") - 1)
+
+#define NO_CACHE                                                               \
+	"'useCache':false,'populateCache':false,'useResultLevelCache':false,"      \
+	"'populateResultLevelCache':false"
+
+static bool
+has_total(const PgdField *field)
+{
+	return field->aggregator && field->aggregator->fold > PGD_FOLD_COUNT;
+}
+
+/* Druid and we may disagree on whether a nested value is null. */
+static bool
+has_count(const PgdField *field)
+{
+	return field->role == PGD_ROLE_DIMENSION && !field->array &&
+		   field->encoding != PGD_AS_JSON;
+}
+
+/* Under rollup, one stored row stands for many of the source's. */
+static Jsonb *
+count_rows(const PgdDefinition *definition, const char *name)
+{
+	PgdField *counter = pgd_definition_counter(definition);
+
+	if (counter == NULL)
+		return pgd_json("{'type':'count','name':%s}", name);
+	return pgd_json("{'type':'longSum','name':%s,'fieldName':%s}", name,
+					counter->name);
+}
+
+/* For each bucket: its rows, each metric's total, each dimension's non-nulls.
+ */
+Jsonb *
+pgd_proof_totals_query(const PgdDefinition *definition, const List *intervals)
+{
+	List *aggregations = list_make1(count_rows(definition, "rows"));
+
+	for (int i = 0; i < list_length(definition->fields); i++)
+	{
+		const PgdField *field = list_nth(definition->fields, i);
+		char *name = psprintf("f%d", i);
+
+		if (has_total(field))
+			aggregations = lappend(
+				aggregations, pgd_json("{'type':%s,'name':%s,'fieldName':%s}",
+									   pgd_text_replace(field->aggregator->type,
+														"float", "double"),
+									   name, field->name));
+		else if (has_count(field))
+			aggregations = lappend(
+				aggregations,
+				pgd_json("{'type':'filtered','aggregator':%j,'filter':{'type':"
+						 "'not','field':{'type':'null','column':%s}}}",
+						 count_rows(definition, name), field->name));
+	}
+	return pgd_json(
+		"{'queryType':'timeseries','dataSource':%s,'intervals':%S,"
+		"'granularity':{'type':'period','period':%s,'timeZone':'UTC'},"
+		"'aggregations':%J,'context':{'skipEmptyBuckets':true,"
+		"'serializeDateTimeAsLong':true," NO_CACHE "}}",
+		definition->datasource, intervals,
+		pgd_settings_bucket(definition->settings)->period, aggregations);
+}
+
+/* The answer to that query, as tallies without hashes. */
+List *
+pgd_proof_totals(const PgdDefinition *definition, const Jsonb *answer)
+{
+	List *tallies = NIL;
+
+	each (Jsonb, row, pgd_json_items(answer, ""))
+	{
+		Jsonb *result = pgd_json_get(row, "result");
+		PgdTally *tally = pgd_tally_new(pgd_json_int(row, "timestamp"),
+										definition->fields, NULL);
+
+		tally->rows = pgd_json_int(result, "rows");
+		for (int i = 0; i < list_length(definition->fields); i++)
+		{
+			const PgdField *field = list_nth(definition->fields, i);
+			PgdTotal *total = list_nth(tally->totals, i);
+			char name[16];
+
+			snprintf(name, sizeof(name), "f%d", i);
+			if (!has_total(field))
+				total->present = pgd_json_int(result, name);
+			else if (pgd_tally_wire(field) == PGD_WIRE_WHOLE)
+				total->whole = pgd_json_int(result, name);
+			else
+				total->real = pgd_json_real(result, name);
+			total->weight = fabs(total->real);
+		}
+		if (tally->rows > 0)
+			tallies = lappend(tallies, tally);
+	}
+	return tallies;
+}
+
+static char *
+total_difference(const PgdField *field, const PgdTotal *want,
+				 const PgdTotal *got)
+{
+	if (has_count(field) && want->present != got->present)
+		return psprintf(INT64_FORMAT " values of \"%s\", not " INT64_FORMAT,
+						got->present, field->name, want->present);
+	if (!has_total(field))
+		return NULL;
+	if (want->whole != got->whole)
+		return psprintf(INT64_FORMAT " in \"%s\", not " INT64_FORMAT,
+						got->whole, field->name, want->whole);
+	if (!(fabs(want->real - got->real) <=
+		  want->weight * (strcmp(field->aggregator->stored, "FLOAT") == 0
+							  ? FLOAT_TOLERANCE
+							  : DOUBLE_TOLERANCE)))
+		return psprintf("%.15g in \"%s\", not %.15g", got->real, field->name,
+						want->real);
+	return NULL;
+}
+
+/* What Druid has instead of the expected, or NULL.  found may be NULL. */
+char *
+pgd_proof_difference(const PgdDefinition *definition, const PgdTally *expected,
+					 const PgdTally *found)
+{
+	static const PgdTotal nothing = {0};
+	int64 rows = found ? found->rows : 0;
+
+	if (rows != expected->rows)
+		return psprintf(INT64_FORMAT " rows, not " INT64_FORMAT, rows,
+						expected->rows);
+	for (int i = 0; found && i < list_length(definition->fields); i++)
+	{
+		const PgdField *field = list_nth(definition->fields, i);
+		const PgdTotal *want = pgd_tally_total(expected, field->name);
+		char *difference = total_difference(field, want ? want : &nothing,
+											list_nth(found->totals, i));
+
+		if (difference)
+			return difference;
+	}
+	return NULL;
+}
+
+Jsonb *
+pgd_proof_segments_query(const PgdDefinition *definition, const List *intervals)
+{
+	return pgd_json("{'queryType':'segmentMetadata','dataSource':%s,"
+					"'intervals':%S,'analysisTypes':['interval'],"
+					"'context':{" NO_CACHE "}}",
+					definition->datasource, intervals);
+}
+
+/*
+ * Were all these segments made at or after a time on the Overlord's clock?
+ * Totals cannot tell old segments from new when only a dimension has changed.
+ * An id ends in the segment's version, which is a time, and perhaps a number.
+ */
+bool
+pgd_proof_segments_newer(const Jsonb *answer, const char *time)
+{
+	each (Jsonb, segment, pgd_json_items(answer, ""))
+	{
+		char *id = pgd_json_text(segment, "id");
+		char *end = id ? strrchr(id, 'Z') : NULL;
+
+		if (end == NULL || end + 1 - id < ISO_LENGTH ||
+			strncmp(end + 1 - ISO_LENGTH, time, ISO_LENGTH) < 0)
+			return false;
+	}
+	return true;
+}
+
+/* NULL where Druid chooses the type by the values in each segment. */
+static const char *
+stored_type(const PgdField *field)
+{
+	if (field->aggregator)
+		return field->aggregator->stored;
+	return has_count(field) ? pgd_type_in_druid(field->encoding) : NULL;
+}
+
+char *
+pgd_proof_wrong_type(const PgdDefinition *definition, const Jsonb *answer)
+{
+	each (Jsonb, segment, pgd_json_items(answer, ""))
+	{
+		Jsonb *columns = pgd_json_get(segment, "columns");
+
+		each (PgdField, field, definition->fields)
+		{
+			const char *want = stored_type(field);
+			char *got = pgd_json_text(pgd_json_field(columns, field->name),
+									  "typeSignature");
+
+			if (want && got && pg_strcasecmp(want, got) != 0)
+				return psprintf("column \"%s\" as %s, not %s", field->name, got,
+								want);
+		}
+	}
+	return NULL;
+}
+
+static Jsonb *
+sql_about(const PgdDefinition *definition, const char *query)
+{
+	return pgd_json("{'query':%s,'parameters':[{'type':'VARCHAR','value':%s}]}",
+					query, definition->datasource);
+}
+
+/* Druid SQL learns of new columns some time after the segments are served. */
+Jsonb *
+pgd_proof_columns_query(const PgdDefinition *definition)
+{
+	return sql_about(
+		definition,
+		"SELECT COLUMN_NAME AS name FROM INFORMATION_SCHEMA.COLUMNS "
+		"WHERE TABLE_SCHEMA = 'druid' AND TABLE_NAME = ?");
+}
+
+char *
+pgd_proof_missing_column(const PgdDefinition *definition, const Jsonb *answer)
+{
+	List *known = NIL;
+
+	each (Jsonb, row, pgd_json_items(answer, ""))
+		known = lappend(known, pgd_json_text(row, "name"));
+	each (PgdField, field, definition->fields)
+		if (!pgd_text_in(field->name, known))
+			return field->name;
+	return NULL;
+}
+
+/* How many segments a datasource has, and how many should be served but aren't.
+ */
+Jsonb *
+pgd_proof_published_query(const PgdDefinition *definition)
+{
+	return sql_about(
+		definition, "SELECT COUNT(*) AS segments, COUNT(*) FILTER (WHERE "
+					"is_active = 1 AND is_available = 0 AND replication_factor "
+					"<> 0) AS unserved FROM sys.segments WHERE datasource = ?");
+}
+
+bool
+pgd_proof_unserved(const Jsonb *answer)
+{
+	each (Jsonb, row, pgd_json_items(answer, ""))
+		if (pgd_json_int(row, "unserved") > 0)
+			return true;
+	return false;
+}

@@ -1,0 +1,27 @@
+#ifndef PGD_PROOF_H
+#define PGD_PROOF_H
+
+#include "model/tally.h"
+
+extern Jsonb *pgd_proof_totals_query(const PgdDefinition *definition,
+									 const List *intervals);
+extern List *pgd_proof_totals(const PgdDefinition *definition,
+							  const Jsonb *answer);
+extern char *pgd_proof_difference(const PgdDefinition *definition,
+								  const PgdTally *expected,
+								  const PgdTally *found);
+
+extern Jsonb *pgd_proof_segments_query(const PgdDefinition *definition,
+									   const List *intervals);
+extern bool pgd_proof_segments_newer(const Jsonb *answer, const char *time);
+extern char *pgd_proof_wrong_type(const PgdDefinition *definition,
+								  const Jsonb *answer);
+
+extern Jsonb *pgd_proof_columns_query(const PgdDefinition *definition);
+extern char *pgd_proof_missing_column(const PgdDefinition *definition,
+									  const Jsonb *answer);
+
+extern Jsonb *pgd_proof_published_query(const PgdDefinition *definition);
+extern bool pgd_proof_unserved(const Jsonb *answer);
+
+#endif

@@ -1,0 +1,163 @@
+/*
+ * shape.c
+ *		What a source looks like at one moment, and what in two such
+ *		pictures is the same thing.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "base/text.h"
+#include "model/shape.h"
+
+static const char *const fact_kinds[] = {"meaning", "label", "check", "policy",
+										 NULL};
+static const char *const choices[] = {"none", "included", "ignored", NULL};
+
+static const PgdMember fact_members[] = {
+	PGD_MEMBER(PgdFact, kind, ENUM, fact_kinds),
+	PGD_MEMBER(PgdFact, key, TEXT, NULL),
+	PGD_MEMBER(PgdFact, value, TEXT, NULL),
+	PGD_MEMBER(PgdFact, what, TEXT, NULL),
+};
+static const PgdRecord fact_record = PGD_RECORD(PgdFact, fact_members);
+
+static const PgdMember column_members[] = {
+	PGD_MEMBER(PgdColumn, name, TEXT, NULL),
+	PGD_MEMBER(PgdColumn, attnum, INT, NULL),
+	PGD_MEMBER(PgdColumn, type, RECORD, &pgd_type_record),
+	PGD_MEMBER(PgdColumn, not_null, BOOL, NULL),
+	PGD_MEMBER(PgdColumn, facts, RECORDS, &fact_record),
+	PGD_MEMBER(PgdColumn, id, INT64, NULL),
+	PGD_MEMBER(PgdColumn, unique, BOOL, NULL),
+	PGD_MEMBER(PgdColumn, choice, ENUM, choices),
+	PGD_MEMBER(PgdColumn, alias, TEXT, NULL),
+	PGD_MEMBER(PgdColumn, former, TEXTS, NULL),
+	PGD_MEMBER(PgdColumn, rewritten, TEXT, NULL),
+	PGD_MEMBER(PgdColumn, only_cast, BOOL, NULL),
+	PGD_MEMBER(PgdColumn, rewrites, INT, NULL),
+	PGD_MEMBER(PgdColumn, origin, INT64, NULL),
+};
+static const PgdRecord column_record = PGD_RECORD(PgdColumn, column_members);
+
+static const PgdMember shape_members[] = {
+	PGD_MEMBER(PgdShape, schema, TEXT, NULL),
+	PGD_MEMBER(PgdShape, name, TEXT, NULL),
+	PGD_MEMBER(PgdShape, oid, OID, NULL),
+	PGD_MEMBER(PgdShape, owner, OID, NULL),
+	PGD_MEMBER(PgdShape, view, BOOL, NULL),
+	PGD_MEMBER(PgdShape, missing, BOOL, NULL),
+	PGD_MEMBER(PgdShape, hidden, BOOL, NULL),
+	PGD_MEMBER(PgdShape, facts, RECORDS, &fact_record),
+	PGD_MEMBER(PgdShape, columns, RECORDS, &column_record),
+	PGD_MEMBER(PgdShape, watched, OIDS, NULL),
+	PGD_MEMBER(PgdShape, former_schema, TEXT, NULL),
+	PGD_MEMBER(PgdShape, former_name, TEXT, NULL),
+	PGD_MEMBER(PgdShape, rewritten, TEXT, NULL),
+};
+const PgdRecord pgd_shape_record = PGD_RECORD(PgdShape, shape_members);
+
+/* Qualified and quoted, fit for SQL. */
+char *
+pgd_shape_name(const PgdShape *shape)
+{
+	return quote_qualified_identifier(shape->schema, shape->name);
+}
+
+List *
+pgd_shape_column_names(const PgdShape *shape)
+{
+	List *names = NIL;
+
+	each (PgdColumn, column, shape->columns)
+		names = lappend(names, column->name);
+	return names;
+}
+
+PgdColumn *
+pgd_shape_column(const PgdShape *shape, const char *name)
+{
+	each (PgdColumn, column, shape->columns)
+		if (pgd_text_equal(column->name, name))
+			return column;
+	return NULL;
+}
+
+/*
+ * A view has no rows of its own, so one that is made again with the same query
+ * is the same source.  Migrations must do that to alter the tables under it.
+ */
+bool
+pgd_shape_same_source(const PgdShape *a, const PgdShape *b)
+{
+	PgdFact *first = pgd_shape_fact(a->facts, "query");
+	PgdFact *second = pgd_shape_fact(b->facts, "query");
+
+	return a->oid == b->oid ||
+		   (first && second && strcmp(first->value, second->value) == 0);
+}
+
+/* The same column in another shape, whatever it is called there. */
+PgdColumn *
+pgd_shape_counterpart(const PgdShape *from, const PgdColumn *column,
+					  const PgdShape *in)
+{
+	if (from->oid != in->oid)
+		return pgd_shape_same_source(from, in)
+				   ? pgd_shape_column(in, column->name)
+				   : NULL;
+	each (PgdColumn, other, in->columns)
+		if (other->attnum == column->attnum)
+			return other;
+	return NULL;
+}
+
+static int
+compare_facts(const ListCell *a, const ListCell *b)
+{
+	return strcmp(((PgdFact *) lfirst(a))->key, ((PgdFact *) lfirst(b))->key);
+}
+
+List *
+pgd_shape_sort_facts(List *facts)
+{
+	list_sort(facts, compare_facts);
+	return facts;
+}
+
+PgdFact *
+pgd_shape_fact(const List *facts, const char *key)
+{
+	int low = 0;
+	int high = list_length(facts);
+
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+		PgdFact *fact = list_nth(facts, middle);
+		int order = strcmp(fact->key, key);
+
+		if (order == 0)
+			return fact;
+		if (order < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return NULL;
+}
+
+/* The first fact of before whose change gives the rows other values. */
+PgdFact *
+pgd_shape_changed_fact(const List *before, const List *after)
+{
+	each (PgdFact, old, before)
+	{
+		PgdFact *new = pgd_shape_fact(after, old->key);
+
+		if (new && old->kind <= PGD_FACT_LABEL &&
+			strcmp(old->value, new->value) != 0)
+			return old;
+	}
+	return NULL;
+}

@@ -1,0 +1,91 @@
+#ifndef PGD_SHAPE_H
+#define PGD_SHAPE_H
+
+#include "model/type.h"
+
+/* How a fact's arrival or change is judged. */
+typedef enum PgdFactKind
+{
+	PGD_FACT_MEANING, /* another value means other data */
+	PGD_FACT_LABEL,	  /* the same, and a new one is compatible */
+	PGD_FACT_CHECK,	  /* a new one narrows */
+	PGD_FACT_POLICY	  /* a new one breaks */
+} PgdFactKind;
+
+/*
+ * Something besides its type that gives a column or a table its values: an
+ * enum label, a view's query, a function's body.  Keys hold OIDs, so facts
+ * compare only within one life of a database.
+ */
+typedef struct PgdFact
+{
+	PgdFactKind kind;
+	char *key;
+	char *value;
+	char *what; /* for messages */
+} PgdFact;
+
+/* What on_add made of a column that arrived after the pin. */
+typedef enum PgdChoice
+{
+	PGD_CHOICE_NONE,
+	PGD_CHOICE_INCLUDED,
+	PGD_CHOICE_IGNORED
+} PgdChoice;
+
+typedef struct PgdColumn
+{
+	/* From the catalog. */
+	char *name;
+	int attnum;
+	PgdType *type;
+	bool not_null;
+	bool filled; /* rows get a value without being written */
+	List *facts; /* sorted by key */
+
+	/* Carried from one shape to the next. */
+	int64 id;	 /* the same in all shapes, even after a restore */
+	bool unique; /* when first seen: a later index changes nothing */
+	PgdChoice choice;
+	char *alias;	 /* its name in Druid, once it has one */
+	List *former;	 /* its earlier names, the latest first */
+	char *rewritten; /* how its values changed since the accepted revision */
+	bool only_cast;	 /* and that was by casts alone */
+	int rewrites;	 /* how often they ever did */
+	int64 origin;	 /* the same in all revisions where values mean the same */
+} PgdColumn;
+
+typedef struct PgdShape
+{
+	/* From the catalog. */
+	char *schema;
+	char *name;
+	Oid oid;
+	Oid owner;
+	bool view;	  /* plain or materialized */
+	bool missing; /* dropped; the rest is as last seen */
+	bool hidden;  /* row security applies even to its owner */
+	List *facts;  /* sorted by key */
+	List *columns;
+	List *watched; /* OIDs and name keys of all that it was read from */
+
+	/* Carried from one shape to the next. */
+	char *former_schema;
+	char *former_name;
+	char *rewritten;
+} PgdShape;
+
+extern const PgdRecord pgd_shape_record;
+
+extern char *pgd_shape_name(const PgdShape *shape);
+extern List *pgd_shape_column_names(const PgdShape *shape);
+extern PgdColumn *pgd_shape_column(const PgdShape *shape, const char *name);
+extern bool pgd_shape_same_source(const PgdShape *a, const PgdShape *b);
+extern PgdColumn *pgd_shape_counterpart(const PgdShape *from,
+										const PgdColumn *column,
+										const PgdShape *in);
+extern List *pgd_shape_sort_facts(List *facts);
+extern PgdFact *pgd_shape_fact(const List *facts, const char *key);
+extern PgdFact *pgd_shape_changed_fact(const List *before, const List *after);
+
+#endif

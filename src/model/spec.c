@@ -1,0 +1,197 @@
+/*
+ * spec.c
+ *		The index_parallel specs that Druid is sent.
+ *
+ * Every spec has typed dimensions and aligned intervals, tolerates no parse
+ * error, and replaces its buckets, so that it can be repeated.
+ */
+#include "postgres.h"
+
+#include "utils/json.h"
+
+#include "base/text.h"
+#include "model/spec.h"
+
+/* After this, the task ends and the Broker alone is watched. */
+#define AVAILABILITY_WAIT_MS (10 * 60 * 1000)
+
+/* A name in a Druid expression, which is quoted as JSON quotes a string. */
+char *
+pgd_spec_identifier(const char *name)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	escape_json(&out, name);
+	return out.data;
+}
+
+Jsonb *
+pgd_spec_transform(const char *name, const char *expression)
+{
+	return pgd_json("{'type':'expression','name':%s,'expression':%s}", name,
+					expression);
+}
+
+char *
+pgd_spec_array_type(const PgdField *field)
+{
+	char *element = pstrdup(pgd_type_in_druid(field->encoding));
+
+	for (char *c = element; *c; c++)
+		*c = (char) pg_ascii_toupper(*c);
+	return psprintf("ARRAY<%s>", element);
+}
+
+static Jsonb *
+dimension(const PgdField *field)
+{
+	if (field->array)
+		return pgd_json("{'type':'auto','name':%s,'castToType':%s}",
+						field->name, pgd_spec_array_type(field));
+	return pgd_json("{'type':%s,'name':%s}", pgd_type_in_druid(field->encoding),
+					field->name);
+}
+
+/* Partitioning by a dimension that has since been dropped must not fail. */
+static Jsonb *
+partitions(const PgdDefinition *definition)
+{
+	Jsonb *spec = pgd_json_get(definition->settings, "tuning.partitionsSpec");
+	List *dimensions = pgd_definition_names(definition, PGD_ROLE_DIMENSION);
+	List *kept = NIL;
+
+	each (char, name, pgd_json_texts(spec, "partitionDimensions"))
+		if (pgd_text_in(name, dimensions))
+			kept = lappend(kept, name);
+	if (spec == NULL || (pgd_json_is(spec, "type", "range") && kept == NIL) ||
+		(pgd_json_is(spec, "type", "single_dim") &&
+		 !pgd_text_in(pgd_json_text(spec, "partitionDimension"), dimensions)))
+		return pgd_json("{'type':'dynamic'}");
+	if (pgd_json_get(spec, "partitionDimensions"))
+		return pgd_json_set(spec, "partitionDimensions", pgd_json("%S", kept));
+	return spec;
+}
+
+static Jsonb *
+tuning(const PgdDefinition *definition)
+{
+	Jsonb *spec = partitions(definition);
+
+	return pgd_json_merge(
+		pgd_json_merge(pgd_json("{'maxSavedParseExceptions':1,"
+								"'awaitSegmentAvailabilityTimeoutMillis':%d}",
+								AVAILABILITY_WAIT_MS),
+					   pgd_json_get(definition->settings, "tuning")),
+		pgd_json("{'type':'index_parallel','maxParseExceptions':0,"
+				 "'partitionsSpec':%j,'forceGuaranteedRollup':%b}",
+				 spec, !pgd_json_is(spec, "type", "dynamic")));
+}
+
+Jsonb *
+pgd_spec_task(const PgdDefinition *definition, const char *id,
+			  const List *intervals, const PgdFeed *feed)
+{
+	const Jsonb *settings = definition->settings;
+	List *dimensions = NIL;
+	Jsonb *task;
+
+	each (PgdField, field, definition->fields)
+		if (field->role == PGD_ROLE_DIMENSION)
+			dimensions = lappend(dimensions, dimension(field));
+	task = pgd_json(
+		"{'type':'index_parallel','context':{'storeEmptyColumns':true},"
+		"'spec':{'dataSchema':{'dataSource':%s,"
+		"'timestampSpec':%j,'dimensionsSpec':{'dimensions':%J},"
+		"'metricsSpec':%J,'transformSpec':{'transforms':%J},"
+		"'granularitySpec':{'type':'uniform','segmentGranularity':%s,"
+		"'queryGranularity':%s,'rollup':%b,'intervals':%S}},"
+		"'ioConfig':%j,'tuningConfig':%j}}",
+		definition->datasource, feed->timestamp, dimensions, feed->metrics,
+		feed->transforms, pgd_json_text(settings, "segment_granularity"),
+		pgd_json_text(settings, "query_granularity"),
+		pgd_settings_rollup(settings), intervals,
+		pgd_json_merge(feed->io, pgd_json("{'type':'index_parallel',"
+										  "'appendToExisting':false}")),
+		tuning(definition));
+	return id ? pgd_json_set(task, "id", pgd_json("%s", id)) : task;
+}
+
+/* Druid looks for parameters in a query, so punctuation goes as an escape. */
+static char *
+sql_identifier(const char *name)
+{
+	StringInfoData out;
+	bool escaped = false;
+
+	initStringInfo(&out);
+	for (const unsigned char *c = (const unsigned char *) name; *c; c++)
+	{
+		if (IS_HIGHBIT_SET(*c) || isalnum(*c) || *c == '_')
+			appendStringInfoChar(&out, (char) *c);
+		else
+		{
+			appendStringInfo(&out, "\\%04X", *c);
+			escaped = true;
+		}
+	}
+	return psprintf("%s\"%s\"", escaped ? "U&" : "", out.data);
+}
+
+static char *
+column_list(const PgdDefinition *definition)
+{
+	static const char *const wire_types[] = {"text", "bigint", "float8"};
+	List *columns = NIL;
+
+	each (PgdField, field, definition->fields)
+		if (field->input)
+			columns =
+				lappend(columns, psprintf("%s %s", sql_identifier(field->input),
+										  wire_types[pgd_tally_wire(field)]));
+	return pgd_text_join(columns, ", ");
+}
+
+/* Druid reads the rows with druid.read(), one call for each part. */
+PgdFeed *
+pgd_spec_table_feed(const PgdDefinition *definition, const PgdLoad *load,
+					const PgdAccess *access)
+{
+	PgdFeed *feed = palloc0(sizeof(PgdFeed));
+	char *columns = column_list(definition);
+	List *queries = NIL;
+
+	for (int part = 0; part < list_length(load->parts); part++)
+		queries = lappend(queries,
+						  psprintf("SELECT * FROM druid.read(" INT64_FORMAT
+								   ", %d, '%s') AS r(%s)",
+								   access->job, part, access->token, columns));
+	feed->io =
+		pgd_json("{'dropExisting':%b,'inputSource':{'type':'sql','sqls':%S,"
+				 "'database':{'type':'postgresql','connectorConfig':"
+				 "{'connectURI':%s,'user':%s,'password':%s}}}}",
+				 load->origin != PGD_FROM_NOWHERE, queries, access->url,
+				 access->user, access->password);
+	feed->timestamp =
+		pgd_json("{'column':%s,'format':'millis'}", PGD_TIME_FIELD);
+
+	each (PgdField, field, definition->fields)
+	{
+		char *parsed =
+			psprintf("parse_json(%s)", pgd_spec_identifier(field->name));
+
+		if (field->metric)
+			feed->metrics =
+				lappend(feed->metrics,
+						pgd_json_set(field->metric, "fieldName",
+									 field->input ? pgd_json("%s", field->input)
+												  : NULL));
+		else if (field->array)
+			parsed =
+				psprintf("cast(%s, '%s')", parsed, pgd_spec_array_type(field));
+		if (field->array || field->encoding == PGD_AS_JSON)
+			feed->transforms = lappend(feed->transforms,
+									   pgd_spec_transform(field->name, parsed));
+	}
+	return feed;
+}

@@ -1,0 +1,208 @@
+/*
+ * timeformat.c
+ *		Times that are kept as numbers or text, by Druid's format names.
+ *
+ * A format is a unit (posix, millis, micro, nano), iso, auto, or a pattern of
+ * the numeric Joda fields.  A value that does not parse is no error: the row
+ * is counted among those that have no time.
+ */
+#include "postgres.h"
+
+#include "common/int.h"
+#include "utils/timestamp.h"
+
+#include "base/compat.h"
+#include "base/text.h"
+#include "model/timeformat.h"
+
+static const struct
+{
+	const char *name;
+	const char *synonym;
+	int64 per_second;
+} formats[] = {
+	{"posix", "seconds", 1},	  {"millis", "milliseconds", 1000},
+	{"micro", "micros", 1000000}, {"nano", "nanos", 1000000000},
+	{"iso", "iso8601", 0},		  {"auto", "auto", 0},
+};
+
+/* The fields of a pattern, in the order of the values that they fill. */
+static const char *const fields[] = {"yyyy", "MM", "dd", "HH",
+									 "mm",	 "ss", "SSS"};
+
+#define NFIELDS ((int) lengthof(fields))
+#define TOKEN_LITERAL (-1)
+#define TOKEN_INVALID (-2)
+#define TOKEN_END (-3)
+
+/* Steps over the next field or literal character, and says which it was. */
+static int
+next_token(const char **pattern, bool *quoted)
+{
+	for (; **pattern == '\''; ++*pattern)
+		*quoted = !*quoted;
+	if (**pattern == '\0')
+		return TOKEN_END;
+	if (*quoted || !isalpha((unsigned char) **pattern))
+	{
+		++*pattern;
+		return TOKEN_LITERAL;
+	}
+	for (int i = 0; i < NFIELDS; i++)
+		if (strncmp(*pattern, fields[i], strlen(fields[i])) == 0)
+		{
+			*pattern += strlen(fields[i]);
+			return i;
+		}
+	return TOKEN_INVALID;
+}
+
+/* The format in its usual spelling, or NULL if we cannot read it. */
+char *
+pgd_timeformat_check(const char *typed)
+{
+	char *format = pgd_text_trim(typed);
+	const char *at = format;
+	bool quoted = false;
+	int token;
+
+	for (size_t i = 0; i < lengthof(formats); i++)
+		if (pg_strcasecmp(format, formats[i].name) == 0 ||
+			pg_strcasecmp(format, formats[i].synonym) == 0)
+			return pstrdup(formats[i].name);
+	while ((token = next_token(&at, &quoted)) != TOKEN_END)
+		if (token == TOKEN_INVALID)
+			return NULL;
+	return strstr(format, "yyyy") ? format : NULL;
+}
+
+/* How many of a numeric format's units make a second; 0 for a text format. */
+int64
+pgd_timeformat_per_second(const char *format)
+{
+	for (size_t i = 0; i < lengthof(formats); i++)
+		if (pgd_text_equal(format, formats[i].name))
+			return formats[i].per_second;
+	return 0;
+}
+
+bool
+pgd_timeformat_scale(int64 number, int64 per_second, int64 *instant)
+{
+	if (per_second == 1)
+		return !pg_mul_s64_overflow(number, 1000, instant);
+	*instant = pgd_calendar_divide(number, per_second / 1000);
+	return true;
+}
+
+static bool
+to_instant(struct pg_tm *tm, fsec_t fraction, int offset, int64 *instant)
+{
+	TimestampTz timestamp;
+
+	if (tm2timestamp(tm, fraction, &offset, &timestamp) != 0)
+		return false;
+	*instant = pgd_calendar_instant(timestamp);
+	return true;
+}
+
+static bool
+parse_pattern(const char *pattern, const char *text, pg_tz *zone,
+			  int64 *instant)
+{
+	int values[NFIELDS] = {0, 1, 1};
+	struct pg_tm tm = {0};
+	bool quoted = false;
+	int token;
+
+	while ((token = next_token(&pattern, &quoted)) != TOKEN_END)
+	{
+		if (token == TOKEN_LITERAL && *text++ == pattern[-1])
+			continue;
+		if (token < 0 || !isdigit((unsigned char) *text))
+			return false;
+		values[token] = 0;
+		for (size_t n = strlen(fields[token]);
+			 n > 0 && isdigit((unsigned char) *text); n--)
+			values[token] = values[token] * 10 + (*text++ - '0');
+	}
+	tm.tm_year = values[0];
+	tm.tm_mon = values[1];
+	tm.tm_mday = values[2];
+	tm.tm_hour = values[3];
+	tm.tm_min = values[4];
+	tm.tm_sec = values[5];
+	if (*text || ValidateDate(DTK_DATE_M, false, false, false, &tm) != 0 ||
+		tm.tm_hour >= HOURS_PER_DAY || tm.tm_min >= MINS_PER_HOUR ||
+		tm.tm_sec >= SECS_PER_MINUTE)
+		return false;
+	return to_instant(&tm, values[6] * 1000, DetermineTimeZoneOffset(&tm, zone),
+					  instant);
+}
+
+/* Text with no offset is read in session_timezone, which scans set. */
+static bool
+parse_iso(const char *text, int64 *instant)
+{
+	char buffer[MAXDATELEN + MAXDATEFIELDS];
+	char *field[MAXDATEFIELDS];
+	int type[MAXDATEFIELDS];
+	struct pg_tm tm;
+	fsec_t fraction;
+	int count;
+	int kind;
+	int offset;
+
+	/* The year comes first, which rules out 'now' and 01/02/2024. */
+	return strspn(text, "0123456789") >= 4 &&
+		   ParseDateTime(text, buffer, sizeof(buffer), field, type,
+						 MAXDATEFIELDS, &count) == 0 &&
+		   pgd_decode_datetime(field, type, count, &kind, &tm, &fraction,
+							   &offset) == 0 &&
+		   kind == DTK_DATE && to_instant(&tm, fraction, offset, instant);
+}
+
+bool
+pgd_timeformat_parse(const char *format, const char *text, pg_tz *zone,
+					 int64 *instant)
+{
+	int64 per_second = pgd_timeformat_per_second(format);
+	bool automatic = strcmp(format, "auto") == 0;
+	char *end;
+	int64 number;
+
+	text = pgd_text_trim(text);
+	errno = 0;
+	number = strtoll(text, &end, 10);
+	if ((per_second || automatic) && errno == 0 && end > text && *end == '\0')
+		return pgd_timeformat_scale(number, automatic ? 1000 : per_second,
+									instant);
+	if (automatic || strcmp(format, "iso") == 0)
+		return parse_iso(text, instant);
+	return !per_second && parse_pattern(format, text, zone, instant);
+}
+
+/* Writes an instant in UTC by a checked pattern. */
+char *
+pgd_timeformat_print(const char *pattern, int64 instant)
+{
+	struct pg_tm tm;
+	StringInfoData out;
+	bool quoted = false;
+	int token;
+
+	pgd_calendar_split(instant, &tm);
+	initStringInfo(&out);
+	while ((token = next_token(&pattern, &quoted)) >= TOKEN_LITERAL)
+	{
+		int values[NFIELDS] = {tm.tm_year, tm.tm_mon, tm.tm_mday,
+							   tm.tm_hour, tm.tm_min, tm.tm_sec};
+
+		if (token == TOKEN_LITERAL)
+			appendStringInfoChar(&out, pattern[-1]);
+		else
+			appendStringInfo(&out, "%0*d", (int) strlen(fields[token]),
+							 values[token]);
+	}
+	return out.data;
+}

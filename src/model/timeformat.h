@@ -1,0 +1,14 @@
+#ifndef PGD_TIMEFORMAT_H
+#define PGD_TIMEFORMAT_H
+
+#include "model/calendar.h"
+
+extern char *pgd_timeformat_check(const char *typed);
+extern int64 pgd_timeformat_per_second(const char *format);
+extern bool pgd_timeformat_scale(int64 number, int64 per_second,
+								 int64 *instant);
+extern bool pgd_timeformat_parse(const char *format, const char *text,
+								 pg_tz *zone, int64 *instant);
+extern char *pgd_timeformat_print(const char *pattern, int64 instant);
+
+#endif
