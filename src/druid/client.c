@@ -1,0 +1,318 @@
+/*
+ * client.c
+ *		Calls to a cluster's Overlords and Brokers, and their failures in words.
+ *
+ * Requests go only to the addresses that the server lists.  An Overlord that is
+ * not the leader answers 307, with an address that may be unlisted and is plain
+ * http even when asked over TLS; so the next listed address is tried instead.
+ *
+ * A fault that may pass by itself is raised in SQLSTATE class 08.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "base/text.h"
+#include "druid/client.h"
+#include "druid/failure.h"
+
+#define MAX_URLS 16
+
+/* Which address of each list answered last. */
+static int favourites[64];
+
+static const char *const service_names[] = {"the Overlord", "the Broker",
+											"the webhook"};
+static const char *const option_names[] = {"overlord", "broker", "webhook"};
+
+/* Splits an option into clean URLs.  No message shows one: it may hold a login.
+ */
+List *
+pgd_client_urls(const char *option, const char *typed)
+{
+	char *rest = pstrdup(typed);
+	List *urls = NIL;
+	char *word;
+
+	while ((word = strtok_r(rest, ",; \t\r\n", &rest)) != NULL)
+	{
+		const char *fault = "there are more than 16";
+		char *url = list_length(urls) < MAX_URLS
+						? pgd_http_clean_url(word, true, &fault)
+						: NULL;
+		char *api = url ? strstr(strstr(url, "://") + 3, "/druid/") : NULL;
+
+		if (url == NULL)
+			ereport(ERROR,
+					(errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
+					 errmsg("invalid URL in option \"%s\": %s", option, fault),
+					 errhint("Write it as 'http://host:port', with commas "
+							 "between several.")));
+
+		/* People paste the address of the API, and not of the service. */
+		if (api && (strncmp(api, "/druid/indexer/v1", 17) == 0 ||
+					strncmp(api, "/druid/v2", 9) == 0))
+			*api = '\0';
+		urls = lappend(urls, url);
+	}
+	if (urls == NIL)
+		ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
+						errmsg("option \"%s\" has no URL", option),
+						errhint("Write it as 'http://host:port'.")));
+	return urls;
+}
+
+static char *
+to_utf8(const char *text)
+{
+	return text ? pstrdup(pg_server_to_any(text, (int) strlen(text), PG_UTF8))
+				: NULL;
+}
+
+/* A name, for a path or a query string. */
+char *
+pgd_client_escape(const char *text)
+{
+	return pgd_http_escape(to_utf8(text));
+}
+
+static int *
+favourite(const PgdCall *call)
+{
+	return &favourites[pgd_text_hash(linitial(call->urls)) %
+					   lengthof(favourites)];
+}
+
+/*
+ * Prepares a call in the current memory context, with which it ends.  Needs a
+ * transaction, for the encoding; nothing is sent until pgd_client_advance().
+ */
+PgdCall *
+pgd_client_call(const PgdCluster *cluster, PgdService service, const char *path,
+				const Jsonb *body, int timeout_ms)
+{
+	PgdCall *call = palloc0(sizeof(PgdCall));
+	const char *secrets[] = {cluster->password, cluster->jdbc_password,
+							 cluster->webhook};
+
+	call->service = service;
+	call->server = pstrdup(cluster->name);
+	call->path = pstrdup(path);
+	call->context = CurrentMemoryContext;
+	call->only_redirects = true;
+	call->request =
+		(PgdRequest){.body = body ? to_utf8(pgd_json_print(body)) : NULL,
+					 .verify_tls = true,
+					 .timeout_ms = timeout_ms};
+	for (size_t i = 0; i < lengthof(secrets); i++)
+		if (secrets[i])
+			call->secrets = lappend(call->secrets, pstrdup(secrets[i]));
+	if (service == PGD_WEBHOOK)
+	{
+		call->urls = list_make1(pstrdup(cluster->webhook));
+		return call;
+	}
+	call->urls = pgd_client_urls(option_names[service], service == PGD_OVERLORD
+															? cluster->overlord
+															: cluster->broker);
+	call->at = *favourite(call) % list_length(call->urls);
+	call->request.user = to_utf8(cluster->user);
+	call->request.password = to_utf8(cluster->password);
+	call->request.ca_file = cluster->ca_file ? pstrdup(cluster->ca_file) : NULL;
+	call->request.verify_tls = cluster->verify_tls;
+	return call;
+}
+
+static bool
+is_redirect(int status)
+{
+	return status >= 300 && status < 400;
+}
+
+/* Starts the call, or moves it to the next address.  True once it is over. */
+bool
+pgd_client_advance(PgdCall *call)
+{
+	MemoryContext caller;
+
+	if (call->transfer)
+	{
+		int status = call->transfer->status;
+
+		if (!call->transfer->done)
+			return false;
+		if (status != 0 && status != 502 && status != 503 &&
+			!is_redirect(status))
+		{
+			*favourite(call) = call->at;
+			return true;
+		}
+		call->only_redirects &= is_redirect(status);
+		if (call->tried == list_length(call->urls))
+			return true;
+		call->at = (call->at + 1) % list_length(call->urls);
+	}
+	caller = MemoryContextSwitchTo(call->context);
+	call->tried++;
+	call->request.url =
+		psprintf("%s%s", (char *) list_nth(call->urls, call->at), call->path);
+	call->transfer = pgd_http_start(&call->request);
+	MemoryContextSwitchTo(caller);
+	return false;
+}
+
+int
+pgd_client_status(const PgdCall *call)
+{
+	return call->transfer->status;
+}
+
+/* Empty if the answer is not text. */
+char *
+pgd_client_text(const PgdCall *call)
+{
+	const PgdTransfer *transfer = call->transfer;
+
+	if (!pg_verify_mbstr(PG_UTF8, transfer->answer, (int) transfer->length,
+						 true))
+		return pstrdup("");
+	return pg_any_to_server(transfer->answer, (int) transfer->length, PG_UTF8);
+}
+
+/* Text from Druid can quote what we sent it. */
+char *
+pgd_client_mask(const PgdCall *call, const char *text)
+{
+	char *masked = pstrdup(text);
+
+	each (char, secret, call->secrets)
+		masked = pgd_text_replace(masked, secret, "***");
+	pgd_failure_mask_tokens(masked);
+	return masked;
+}
+
+static char *
+peer(const PgdCall *call)
+{
+	if (call->service == PGD_WEBHOOK)
+		return pstrdup(service_names[call->service]);
+	return psprintf("%s at %s", service_names[call->service],
+					(char *) list_nth(call->urls, call->at));
+}
+
+static char *
+stated_reason(const PgdCall *call)
+{
+	Jsonb *json = pgd_json_parse(pgd_client_text(call));
+	char *reason = pgd_json_text(json, "errorMessage");
+
+	return reason ? reason : pgd_json_text(json, "error");
+}
+
+static void
+raise_unreached(const PgdCall *call)
+{
+	const PgdTransfer *transfer = call->transfer;
+	const char *server = quote_identifier(call->server);
+
+	if (transfer->untrusted)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_CONFIG_FILE_ERROR),
+			 errmsg("could not verify the TLS certificate of %s", peer(call)),
+			 errdetail("%s.", transfer->failure),
+			 errhint("Check its host name, and name the file of its authority "
+					 "in option ca_file of server %s.",
+					 server)));
+	if (transfer->status == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_CONNECTION_FAILURE),
+				 errmsg("could not reach %s", peer(call)),
+				 errdetail("%s.", transfer->failure),
+				 errhint("Check that it is up, and option %s of server %s.",
+						 option_names[call->service], server)));
+	ereport(
+		ERROR,
+		(errcode(call->only_redirects ? ERRCODE_CONFIG_FILE_ERROR
+									  : ERRCODE_CONNECTION_FAILURE),
+		 errmsg(
+			 "%s redirects to %s", peer(call),
+			 transfer->location && call->service != PGD_WEBHOOK
+				 ? pgd_text_clip(pgd_client_mask(call, transfer->location), 200)
+				 : "another address"),
+		 errdetail("No listed address answered as the leader, and logins are "
+				   "sent to no other."),
+		 errhint("List every address in option %s of server %s.",
+				 option_names[call->service], server)));
+}
+
+/* Raises an error unless the call succeeded. */
+void
+pgd_client_check(const PgdCall *call)
+{
+	int status = call->transfer->status;
+	const char *server = quote_identifier(call->server);
+	char *reason;
+
+	if (status >= 200 && status < 300)
+		return;
+	if (status == 0 || is_redirect(status))
+		raise_unreached(call);
+	if (call->service == PGD_WEBHOOK)
+		ereport(ERROR, (errcode(ERRCODE_CONNECTION_FAILURE),
+						errmsg("the webhook answered HTTP %d", status)));
+	if (status == 401)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PASSWORD),
+			 errmsg("%s refused the login (HTTP 401)", peer(call)),
+			 errhint("Set user and password in the user mapping for server %s.",
+					 server)));
+	if (status == 403)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("%s denied permission (HTTP 403)", peer(call)),
+			 errhint("In Druid, give the user READ and WRITE on the datasource "
+					 "and its versions.")));
+	if (status == 404 || status == 405)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_CONFIG_FILE_ERROR),
+			 errmsg("%s does not have its API (HTTP %d)", peer(call), status),
+			 errhint("Check option %s of server %s: it may name another "
+					 "service.",
+					 option_names[call->service], server)));
+
+	reason = stated_reason(call);
+	reason = reason ? pgd_client_mask(call, reason) : NULL;
+	if (status == 400 && reason)
+		pgd_failure_raise(psprintf("%s refused the request", peer(call)),
+						  reason, ERRCODE_EXTERNAL_ROUTINE_EXCEPTION);
+	ereport(ERROR, (errcode(ERRCODE_CONNECTION_EXCEPTION),
+					errmsg("%s answered HTTP %d", peer(call), status),
+					reason ? errdetail("%s", pgd_failure_cause(reason)) : 0,
+					errhint("See Druid's log if this does not pass.")));
+}
+
+/* The answer, which must be JSON of that type. */
+Jsonb *
+pgd_client_answer(const PgdCall *call, const char *type)
+{
+	Jsonb *json;
+
+	pgd_client_check(call);
+	json = pgd_json_parse(pgd_client_text(call));
+	if (strcmp(pgd_json_type(json), type) != 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROTOCOL_VIOLATION),
+				 errmsg("%s did not answer with Druid's JSON", peer(call)),
+				 errdetail("A JSON %s of at most %d levels was expected.", type,
+						   PGD_JSON_MAX_DEPTH),
+				 errhint("If this does not pass, check option %s of server %s.",
+						 option_names[call->service],
+						 quote_identifier(call->server))));
+	return json;
+}

@@ -1,0 +1,43 @@
+#ifndef PGD_CLIENT_H
+#define PGD_CLIENT_H
+
+#include "base/json.h"
+#include "druid/http.h"
+#include "model/cluster.h"
+
+typedef enum PgdService
+{
+	PGD_OVERLORD,
+	PGD_BROKER,
+	PGD_WEBHOOK
+} PgdService;
+
+/* A question for whichever of a service's addresses can answer it. */
+typedef struct PgdCall
+{
+	PgdService service;
+	PgdRequest request;
+	char *server;
+	char *path;
+	List *urls;
+	List *secrets;
+	int at; /* in urls */
+	int tried;
+	bool only_redirects; /* so far */
+	PgdTransfer *transfer;
+	MemoryContext context;
+} PgdCall;
+
+extern List *pgd_client_urls(const char *option, const char *typed);
+extern char *pgd_client_escape(const char *text);
+extern PgdCall *pgd_client_call(const PgdCluster *cluster, PgdService service,
+								const char *path, const Jsonb *body,
+								int timeout_ms);
+extern bool pgd_client_advance(PgdCall *call);
+extern int pgd_client_status(const PgdCall *call);
+extern char *pgd_client_text(const PgdCall *call);
+extern void pgd_client_check(const PgdCall *call);
+extern Jsonb *pgd_client_answer(const PgdCall *call, const char *type);
+extern char *pgd_client_mask(const PgdCall *call, const char *text);
+
+#endif

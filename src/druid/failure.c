@@ -1,0 +1,124 @@
+/*
+ * failure.c
+ *		From a Java stack trace to a cause and a fix.
+ *
+ * The SQLSTATE says whether to try again soon: classes 08 and 40 pass by
+ * themselves, and the others need someone.
+ */
+#include "postgres.h"
+
+#include "base/text.h"
+#include "druid/failure.h"
+#include "model/spec.h"
+
+#define MAX_CAUSE 400
+
+#define CHECK_LOGIN                                                            \
+	"Check jdbc_user and jdbc_password in the user mapping, and pg_hba.conf."
+#define CHECK_URL                                                              \
+	"Check option jdbc_url of the server, as seen from Druid's hosts."
+#define NO_CONNECTOR                                                           \
+	"Druid has no PostgreSQL connector",                                       \
+		"Add postgresql-metadata-storage to druid.extensions.loadList on the " \
+		"Overlord and on the services that run tasks."
+
+/* The first row whose sign is in the trace explains it. */
+static const struct
+{
+	const char *sign;
+	int sqlerrcode;
+	const char *message;
+	const char *hint;
+	bool quote; /* Druid's own words add something */
+} known[] = {
+	{PGD_READ_MISFIT, ERRCODE_T_R_SERIALIZATION_FAILURE, PGD_READ_MISFIT},
+	{PGD_READ_SHRANK, ERRCODE_T_R_SERIALIZATION_FAILURE, PGD_READ_SHRANK},
+	{PGD_READ_BEHIND, ERRCODE_CONNECTION_EXCEPTION,
+	 "the standby that Druid reads is too far behind, or follows another server",
+	 CHECK_URL},
+	{PGD_READ_UNKNOWN, ERRCODE_UNDEFINED_DATABASE,
+	 "jdbc_url leads to another database than this one", CHECK_URL},
+	{"schema \"druid\" does not exist", ERRCODE_UNDEFINED_DATABASE,
+	 "jdbc_url leads to another database than this one", CHECK_URL},
+	{"type id 'postgresql'", ERRCODE_CONFIG_FILE_ERROR, NO_CONNECTOR},
+	{"type 'postgresql'", ERRCODE_CONFIG_FILE_ERROR, NO_CONNECTOR},
+	{"org.postgresql.Driver'", ERRCODE_CONFIG_FILE_ERROR, NO_CONNECTOR},
+	{"load all the necessary extensions", ERRCODE_CONFIG_FILE_ERROR,
+	 "Druid lacks an extension that the spec needs",
+	 "Add it to druid.extensions.loadList.", true},
+	{"not in the allowed list", ERRCODE_CONFIG_FILE_ERROR,
+	 "Druid does not allow a property in jdbc_url",
+	 "Remove it, or add it to druid.access.jdbc.allowedProperties.", true},
+	{"too many clients", ERRCODE_CONNECTION_EXCEPTION,
+	 "PostgreSQL has no connection to spare for Druid"},
+	{"authentication failed", ERRCODE_INVALID_PASSWORD,
+	 "PostgreSQL refused Druid's JDBC login", CHECK_LOGIN, true},
+	{"no password was provided", ERRCODE_INVALID_PASSWORD,
+	 "PostgreSQL refused Druid's JDBC login", CHECK_LOGIN, true},
+	{"pg_hba.conf", ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION,
+	 "PostgreSQL refused Druid's JDBC login", CHECK_LOGIN, true},
+	{"Cannot create PoolableConnectionFactory", ERRCODE_CONNECTION_FAILURE,
+	 "Druid could not connect to PostgreSQL", CHECK_URL, true},
+	{"Max parse exceptions", ERRCODE_DATA_EXCEPTION,
+	 "Druid could not parse a row",
+	 "Nothing of the task was published. Correct the row, or the contract.",
+	 true},
+};
+
+/* Overwrites the random part of every token in place. */
+void
+pgd_failure_mask_tokens(char *text)
+{
+	while (text && (text = strstr(text, PGD_TOKEN_PREFIX)) != NULL)
+	{
+		text += strlen(PGD_TOKEN_PREFIX);
+		memset(text, '*', strspn(text, "0123456789abcdef"));
+	}
+}
+
+/* Steps over "org.example.SomeException: " as often as it stands there. */
+static const char *
+skip_classes(const char *line)
+{
+	for (;;)
+	{
+		size_t length = strcspn(line, ": \n");
+
+		if (line[length] != ':' || line[length + 1] != ' ' ||
+			memchr(line, '.', length) == NULL)
+			return line;
+		line += length + 2;
+	}
+}
+
+/* The one line of a trace that says what went wrong. */
+char *
+pgd_failure_cause(const char *trace)
+{
+	static const char *const leads[] = {
+		"Caused by: ", "PSQLException: ", "problem: "};
+	const char *line = trace;
+
+	for (size_t i = 0; i < lengthof(leads); i++)
+		for (const char *hit = line; (hit = strstr(hit, leads[i])) != NULL;
+			 line = hit)
+			hit += strlen(leads[i]);
+	line = skip_classes(line);
+	return pgd_text_clip(pnstrdup(line, strcspn(line, "\n")), MAX_CAUSE);
+}
+
+/* context and otherwise are for a trace that nothing here explains. */
+void
+pgd_failure_raise(const char *context, const char *trace, int otherwise)
+{
+	for (size_t i = 0; i < lengthof(known); i++)
+		if (strstr(trace, known[i].sign))
+			ereport(
+				ERROR,
+				(errcode(known[i].sqlerrcode), errmsg("%s", known[i].message),
+				 known[i].quote ? errdetail("%s", pgd_failure_cause(trace)) : 0,
+				 known[i].hint ? errhint("%s", known[i].hint) : 0));
+	ereport(ERROR, (errcode(otherwise), errmsg("%s", context),
+					errdetail("%s", pgd_failure_cause(trace)),
+					errhint("Druid's log has the whole error.")));
+}

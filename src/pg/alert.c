@@ -1,0 +1,111 @@
+/*
+ * alert.c
+ *		Things that need a person: rows of druid.alerts, the log and NOTIFY.
+ *
+ * A contract has one open alert of each kind, whose text follows the facts.
+ * It is announced once, when it opens.  run/webhook.c posts it.
+ */
+#include "postgres.h"
+
+#include "commands/async.h"
+
+#include "base/text.h"
+#include "pg/alert.h"
+
+/* A notification holds 8000 bytes, and JSON may escape some of these. */
+#define NOTIFIED_DETAIL 2000
+#define NOTIFIED_LINE 500
+
+#define KEPT_ALERTS 100
+
+/* Only appends, so DDL may call it.  The worker announces it later. */
+void
+pgd_alert_add(const PgdContract *contract, const char *kind,
+			  const char *message, const char *detail, const char *hint)
+{
+	pgd_sql("INSERT INTO druid.alert (contract, kind, message, detail, hint) "
+			"VALUES ($1, $2, $3, $4, $5)",
+			"itttt", contract->id, kind, message, detail, hint);
+}
+
+/* A dismissed alert opens again only with something new to say. */
+void
+pgd_alert_open(const PgdContract *contract, const char *kind,
+			   const char *message, const char *detail, const char *hint)
+{
+	PgdRow *last = pgd_sql_first(pgd_sql(
+		"SELECT id, closed_at, dismissed, (message, detail, hint) IS NOT "
+		"DISTINCT FROM ($3, $4, $5) AS same FROM druid.alert "
+		"WHERE contract = $1 AND kind = $2 ORDER BY id DESC LIMIT 1",
+		"itttt", contract->id, kind, message, detail, hint));
+	bool open = last && pgd_row_null(last, "closed_at");
+
+	if (pgd_row_bool(last, "same") && (open || pgd_row_bool(last, "dismissed")))
+		return;
+	if (open)
+	{
+		pgd_sql("UPDATE druid.alert SET message = $2, detail = $3, hint = $4 "
+				"WHERE id = $1",
+				"lttt", pgd_row_int(last, "id"), message, detail, hint);
+		return;
+	}
+	pgd_alert_add(contract, kind, message, detail, hint);
+	pgd_alert_announce(contract);
+}
+
+void
+pgd_alert_close(const PgdContract *contract, const char *kind)
+{
+	pgd_sql(
+		"UPDATE druid.alert SET closed_at = coalesce(closed_at, "
+		"clock_timestamp()), dismissed = false WHERE contract = $1 AND kind = $2 "
+		"AND (closed_at IS NULL OR dismissed)",
+		"it", contract->id, kind);
+}
+
+static char *
+clipped(const PgdRow *alert, const char *column, int bytes)
+{
+	char *text = pgd_row_text(alert, column);
+
+	return pgd_text_clip(text ? text : "", bytes);
+}
+
+Jsonb *
+pgd_alert_json(const char *contract, const PgdRow *alert)
+{
+	return pgd_json("{'id':%l,'contract':%s,'kind':%s,'message':%s,'detail':%s,"
+					"'hint':%s}",
+					pgd_row_int(alert, "id"), contract,
+					pgd_row_text(alert, "kind"),
+					clipped(alert, "message", NOTIFIED_LINE),
+					clipped(alert, "detail", NOTIFIED_DETAIL),
+					clipped(alert, "hint", NOTIFIED_LINE));
+}
+
+/* Logs and notifies a contract's new alerts, and queues them for the webhook.
+ */
+void
+pgd_alert_announce(const PgdContract *contract)
+{
+	each (PgdRow, alert,
+		  pgd_sql("UPDATE druid.alert SET announced = true, post_at = now() "
+				  "WHERE contract = $1 AND NOT announced RETURNING *",
+				  "i", contract->id))
+	{
+		Jsonb *json = pgd_alert_json(contract->name, alert);
+		char *payload = pgd_json_print(json);
+
+		ereport(WARNING,
+				(errmsg("pg_druid alert: %s", pgd_row_text(alert, "message")),
+				 errdetail("%s", pgd_json_text(json, "detail")),
+				 errhint("%s", pgd_json_text(json, "hint"))));
+		if (strlen(payload) > 7000)
+			payload = pgd_json_print(pgd_json_set(json, "detail", NULL));
+		Async_Notify("druid", payload);
+	}
+	pgd_sql("DELETE FROM druid.alert WHERE id IN (SELECT id FROM druid.alert "
+			"WHERE contract = $1 AND closed_at IS NOT NULL ORDER BY id DESC "
+			"OFFSET $2)",
+			"ii", contract->id, KEPT_ALERTS);
+}

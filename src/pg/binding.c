@@ -1,0 +1,83 @@
+/*
+ * binding.c
+ *		Ties contracts to the OIDs of the database that they are in.
+ *
+ * A dump keeps names and loses OIDs and column numbers.  They must be found
+ * again before the first DDL after a restore, or a rename there would look
+ * like a drop and an add, and a USING would go unseen.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+
+#include "base/compat.h"
+#include "base/text.h"
+#include "pg/binding.h"
+#include "pg/catalog.h"
+#include "pg/server.h"
+
+/* Stores what pgd_store_load() worked out, and returns the contract afresh. */
+PgdContract *
+pgd_binding_write(PgdContract *contract)
+{
+	PgdDefinition *seen = contract->seen;
+	PgdShape *shape = seen->shape;
+	bool pending = contract->pending_rows != NIL;
+	bool held = contract->held;
+	List *keys = list_make1_oid(contract->server);
+
+	if (shape->former_name)
+		keys = lappend_oid(keys, pgd_catalog_name_key(shape->former_schema,
+													  shape->former_name));
+	pgd_sql("DELETE FROM druid.watch WHERE contract = $1", "i", contract->id);
+	pgd_store_watch(contract->id, list_concat(keys, shape->watched), NIL);
+	pgd_store_update(contract);
+	pgd_store_accept(contract, contract->accepted);
+	if (pending)
+		pgd_store_pend(contract, seen, held, true);
+	return pgd_store_load(contract->id);
+}
+
+static bool
+looks_bound(void)
+{
+	PgdRow *last = pgd_sql_first(pgd_sql_lookup("binding", NULL, 1));
+
+	if (last)
+		return (uint64) pgd_row_int(last, "system_id") == GetSystemIdentifier();
+	return pgd_sql_lookup("contract", NULL, 1) == NIL;
+}
+
+/*
+ * Binds every contract, if that is still to do.  One lock stands for all of
+ * theirs: nobody writes to a contract before it is bound.
+ */
+void
+pgd_binding_ensure(bool wait)
+{
+	if (XactReadOnly || looks_bound() || !pgd_store_lock(0, wait))
+		return;
+	each (PgdRow, row, pgd_sql_lookup("contract", NULL, 0))
+	{
+		PgdContract *contract = pgd_store_load((int) pgd_row_int(row, "id"));
+
+		if (contract && !contract->bound)
+			pgd_binding_write(contract);
+	}
+}
+
+/* Keeps the names that a dump will have up with renames.  Needs the lock. */
+void
+pgd_binding_rename(PgdContract *contract)
+{
+	char *owner = GetUserNameFromId(contract->owner, true);
+	char *server = pgd_server_name(contract->server);
+
+	if ((owner == NULL || strcmp(owner, contract->owner_name) == 0) &&
+		(server == NULL || strcmp(server, contract->server_name) == 0))
+		return;
+	contract->owner_name = owner ? owner : contract->owner_name;
+	contract->server_name = server ? server : contract->server_name;
+	pgd_store_update(contract);
+}

@@ -1,0 +1,431 @@
+/*
+ * facts.c
+ *		Reads what, besides its columns' types, gives a source its values.
+ *
+ * Like catalog.c, this opens no user table and so waits for no lock.  Queries
+ * and expressions are compared as parse trees, which a rename leaves alone.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/transam.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_enum.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_rewrite.h"
+#include "catalog/pg_type.h"
+#include "commands/defrem.h"
+#include "foreign/foreign.h"
+#include "nodes/parsenodes.h"
+#include "rewrite/rewriteSupport.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "base/compat.h"
+#include "base/text.h"
+#include "pg/facts.h"
+
+/* Fields of a parse tree that have no bearing on the values that it yields. */
+static const char *const incidental[] = {
+	"location",		 "stmt_location",	 "stmt_len",	   "list_start",
+	"list_end",		 "rexpr_list_start", "rexpr_list_end", "alias",
+	"eref",			 "varnosyn",		 "varattnosyn",	   "vartype",
+	"vartypmod",	 "varcollid",		 "joinaliasvars",  "joinleftcols",
+	"joinrightcols", "selectedCols",	 "checkAsUser",	   "resname",
+	"resno",		 "resorigtbl",		 "resorigcol",	   "hasSubLinks",
+	"hasWindowFuncs"};
+
+/* Options of a foreign table or column that say which data it shows. */
+static const char *const locating[] = {
+	"schema_name", "table_name", "column_name", "schema",
+	"table",	   "query",		 "filename",	"program"};
+
+static bool
+is_one_of(const char *word, size_t length, const char *const *words,
+		  size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strlen(words[i]) == length && strncmp(words[i], word, length) == 0)
+			return true;
+	return false;
+}
+
+/* Copies of a catalog's rows that have an OID in an index's first column. */
+List *
+pgd_facts_scan(Oid catalog, Oid index, int attribute, Oid value,
+			   TupleDesc *desc)
+{
+	Relation relation = table_open(catalog, AccessShareLock);
+	List *tuples = NIL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, (AttrNumber) attribute, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(value));
+	scan = systable_beginscan(relation, index, true, NULL, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+		tuples = lappend(tuples, heap_copytuple(tuple));
+	systable_endscan(scan);
+	if (desc && tuples)
+		*desc = CreateTupleDescCopy(RelationGetDescr(relation));
+	table_close(relation, AccessShareLock);
+	return tuples;
+}
+
+void
+pgd_facts_add(PgdFacts *into, PgdFactKind kind, char *key, char *value,
+			  char *what)
+{
+	PgdFact *fact = palloc(sizeof(PgdFact));
+
+	*fact = (PgdFact){kind, key, value, what};
+	into->facts = lappend(into->facts, fact);
+}
+
+static void
+watch(PgdFacts *into, Oid object)
+{
+	if (object >= FirstNormalObjectId)
+		*into->watched = list_append_unique_oid(*into->watched, object);
+}
+
+static bool
+is_known(const PgdFacts *into, const char *key)
+{
+	each (PgdFact, fact, into->facts)
+		if (strcmp(fact->key, key) == 0)
+			return true;
+	return false;
+}
+
+/* A hash of a tree's text, without its incidental fields. */
+char *
+pgd_facts_digest(const char *tree)
+{
+	StringInfoData kept;
+	int depth = 0;
+	int skipping = -1; /* the depth of the field that is being left out */
+
+	initStringInfo(&kept);
+	for (const char *c = tree; *c; c++)
+	{
+		bool field = c[0] == ' ' && c[1] == ':';
+
+		if (depth == skipping && (field || *c == '}'))
+			skipping = -1;
+		if (skipping < 0 && field &&
+			is_one_of(c + 2, strcspn(c + 2, " "), incidental,
+					  lengthof(incidental)))
+			skipping = depth;
+		if (*c == '\\' && c[1])
+			c++;
+		else
+			depth += (*c == '{' || *c == '(') - (*c == '}' || *c == ')');
+		if (skipping < 0)
+			appendStringInfoChar(&kept, *c);
+	}
+	return psprintf(UINT64_FORMAT, pgd_text_hash(kept.data));
+}
+
+char *
+pgd_facts_tree(HeapTuple tuple, TupleDesc desc, int attribute)
+{
+	bool null;
+	Datum tree = heap_getattr(tuple, attribute, desc, &null);
+
+	return null ? "" : TextDatumGetCString(tree);
+}
+
+void
+pgd_facts_of_check(PgdFacts *into, HeapTuple tuple, TupleDesc desc)
+{
+	Form_pg_constraint check = (Form_pg_constraint) GETSTRUCT(tuple);
+
+	/* By name, as a retype makes the constraint again. */
+	if (check->contype == CONSTRAINT_CHECK)
+		pgd_facts_add(into, PGD_FACT_CHECK,
+					  psprintf("check %s", NameStr(check->conname)),
+					  pgd_facts_digest(pgd_facts_tree(
+						  tuple, desc, Anum_pg_constraint_conbin)),
+					  psprintf("check \"%s\"", NameStr(check->conname)));
+}
+
+static void
+facts_of_enum(PgdFacts *into, Oid type)
+{
+	each (HeapTupleData, tuple,
+		  pgd_facts_scan(EnumRelationId, EnumTypIdLabelIndexId,
+						 Anum_pg_enum_enumtypid, type, NULL))
+	{
+		Form_pg_enum label = (Form_pg_enum) GETSTRUCT(tuple);
+
+		pgd_facts_add(into, PGD_FACT_LABEL, psprintf("label %u", label->oid),
+					  NameStr(label->enumlabel),
+					  psprintf("label \"%s\"", NameStr(label->enumlabel)));
+	}
+}
+
+/* A composite value is sent as an object, keyed by its attributes' names. */
+static void
+facts_of_composite(PgdFacts *into, Oid relid)
+{
+	watch(into, relid);
+	each (HeapTupleData, tuple,
+		  pgd_facts_scan(AttributeRelationId, AttributeRelidNumIndexId,
+						 Anum_pg_attribute_attrelid, relid, NULL))
+	{
+		Form_pg_attribute part = (Form_pg_attribute) GETSTRUCT(tuple);
+		char *name = NameStr(part->attname);
+
+		if (part->attnum < 1)
+			continue;
+		pgd_facts_add(into, PGD_FACT_LABEL,
+					  psprintf("attribute %u %d", relid, part->attnum),
+					  psprintf("%s %u", name, part->atttypid),
+					  part->attisdropped
+						  ? "a dropped attribute"
+						  : psprintf("attribute \"%s\" %s", name,
+									 format_type_be(part->atttypid)));
+		pgd_facts_of_type(into, part->atttypid);
+	}
+}
+
+void
+pgd_facts_of_type(PgdFacts *into, Oid type)
+{
+	HeapTuple tuple;
+	Form_pg_type form;
+	TupleDesc desc = NULL;
+
+	if (type < FirstNormalObjectId)
+		return;
+	check_stack_depth();
+	tuple = SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(type));
+	if (!HeapTupleIsValid(tuple))
+		return;
+	form = (Form_pg_type) GETSTRUCT(tuple);
+	watch(into, type);
+	if (form->typtype == TYPTYPE_ENUM)
+		facts_of_enum(into, type);
+	else if (form->typtype == TYPTYPE_COMPOSITE)
+		facts_of_composite(into, form->typrelid);
+	else if (form->typtype == TYPTYPE_DOMAIN)
+	{
+		each (HeapTupleData, check,
+			  pgd_facts_scan(ConstraintRelationId, ConstraintTypidIndexId,
+							 Anum_pg_constraint_contypid, type, &desc))
+			pgd_facts_of_check(into, check, desc);
+		pgd_facts_of_type(into, form->typbasetype);
+	}
+	else if (form->typtype == TYPTYPE_RANGE)
+		pgd_facts_of_type(into, get_range_subtype(type));
+	else
+		pgd_facts_of_type(into, form->typelem);
+}
+
+/* Hashed, as an option may hold a secret. */
+static char *
+digest_options(const List *options, const char *start)
+{
+	List *parts = list_make1((char *) start);
+
+	for (size_t i = 0; i < lengthof(locating); i++)
+		each (DefElem, option, options)
+			if (strcmp(option->defname, locating[i]) == 0)
+				parts = lappend(parts, defGetString(option));
+	return psprintf(UINT64_FORMAT, pgd_text_hash(pgd_text_join(parts, "\n")));
+}
+
+void
+pgd_facts_of_foreign_column(PgdFacts *into, Oid relid, int attnum)
+{
+	pgd_facts_add(
+		into, PGD_FACT_MEANING, psprintf("remote %u %d", relid, attnum),
+		digest_options(GetForeignColumnOptions(relid, (AttrNumber) attnum), ""),
+		"the remote column that it reads");
+}
+
+/* Row security, and where a foreign table points. */
+void
+pgd_facts_of_table(PgdFacts *into, Oid relid)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+	Form_pg_class form;
+
+	watch(into, relid);
+	if (!HeapTupleIsValid(tuple))
+		return;
+	form = (Form_pg_class) GETSTRUCT(tuple);
+	if (form->relrowsecurity)
+		pgd_facts_add(
+			into, PGD_FACT_POLICY, psprintf("security %u", relid), "",
+			psprintf("row security on \"%s\"", NameStr(form->relname)));
+	if (form->relkind == RELKIND_FOREIGN_TABLE)
+	{
+		ForeignTable *table = GetForeignTable(relid);
+
+		pgd_facts_add(
+			into, PGD_FACT_MEANING, psprintf("remote %u", relid),
+			digest_options(table->options, psprintf("%u", table->serverid)),
+			psprintf("the remote table that \"%s\" reads",
+					 NameStr(form->relname)));
+	}
+}
+
+static void facts_of_dependencies(PgdFacts *into, Oid catalog, Oid object,
+								  Oid self);
+
+static void
+facts_of_function(PgdFacts *into, Oid function)
+{
+	char *key = psprintf("function %u", function);
+	HeapTuple tuple;
+	bool null;
+	Datum body;
+
+	if (is_known(into, key))
+		return;
+	tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+	if (!HeapTupleIsValid(tuple))
+		return;
+	watch(into, function);
+	body = SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosqlbody, &null);
+	if (null)
+		body = SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &null);
+	pgd_facts_add(into, PGD_FACT_MEANING, key,
+				  pgd_facts_digest(TextDatumGetCString(body)),
+				  psprintf("function \"%s\"", get_func_name(function)));
+	facts_of_dependencies(into, ProcedureRelationId, function, InvalidOid);
+}
+
+/* A view's query, and the OID of the rule that holds it; NULL for a table. */
+static Query *
+view_query(Oid relid, Oid *rule)
+{
+	HeapTuple tuple = SearchSysCacheCopy2(RULERELNAME, ObjectIdGetDatum(relid),
+										  CStringGetDatum(ViewSelectRuleName));
+	bool null;
+
+	if (!HeapTupleIsValid(tuple))
+		return NULL;
+	*rule = ((Form_pg_rewrite) GETSTRUCT(tuple))->oid;
+	return linitial(stringToNode(TextDatumGetCString(SysCacheGetAttr(
+		RULERELNAME, tuple, Anum_pg_rewrite_ev_action, &null))));
+}
+
+/* Which rows a view has, leaving out what is only one column's business. */
+static char *
+digest_rows(const Query *query, Oid relid)
+{
+	Query *rows = copyObjectImpl(query);
+	List *targets = rows->targetList;
+
+	rows->targetList = NIL;
+	each (TargetEntry, target, targets)
+		if (target->ressortgroupref || rows->hasTargetSRFs)
+			rows->targetList = lappend(rows->targetList, target);
+	each (RangeTblEntry, entry, rows->rtable)
+		if (entry->relid == relid)
+			entry->relid = InvalidOid;
+	return pgd_facts_digest(nodeToString(rows));
+}
+
+static char *
+digest_column(const Query *query, int attnum)
+{
+	each (TargetEntry, target, query->targetList)
+		if (target->resno == attnum)
+			return pgd_facts_digest(nodeToString(target->expr));
+	return "";
+}
+
+/* A column, or with attnum 0 a relation, that a view or function reads. */
+static void
+facts_of_reference(PgdFacts *into, Oid relid, int attnum)
+{
+	char *table_key = psprintf("rows %u", relid);
+	char *column_key = psprintf("column %u %d", relid, attnum);
+	char *name = get_rel_name(relid);
+	Oid rule = InvalidOid;
+	Query *query = view_query(relid, &rule);
+
+	if (name && !is_known(into, table_key))
+	{
+		pgd_facts_add(into, PGD_FACT_MEANING, table_key,
+					  query ? digest_rows(query, relid) : "",
+					  psprintf("the query of view \"%s\"", name));
+		pgd_facts_of_table(into, relid);
+		if (query)
+			facts_of_dependencies(into, RewriteRelationId, rule, relid);
+	}
+	if (name == NULL || attnum < 1 || is_known(into, column_key))
+		return;
+	pgd_facts_add(into, PGD_FACT_MEANING, column_key,
+				  query ? digest_column(query, attnum) : "",
+				  psprintf("column \"%s\" of \"%s\"",
+						   get_attname(relid, (AttrNumber) attnum, false),
+						   name));
+	pgd_facts_of_type(into, get_atttype(relid, (AttrNumber) attnum));
+	if (get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE)
+		pgd_facts_of_foreign_column(into, relid, attnum);
+}
+
+static void
+facts_of_dependencies(PgdFacts *into, Oid catalog, Oid object, Oid self)
+{
+	Relation depend = table_open(DependRelationId, AccessShareLock);
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	check_stack_depth();
+	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber,
+				F_OIDEQ, ObjectIdGetDatum(catalog));
+	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(object));
+	scan =
+		systable_beginscan(depend, DependDependerIndexId, true, NULL, 2, keys);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_depend on = (Form_pg_depend) GETSTRUCT(tuple);
+
+		if (on->refclassid == RelationRelationId && on->refobjid != self)
+			facts_of_reference(into, on->refobjid, on->refobjsubid);
+		else if (on->refclassid == ProcedureRelationId)
+			facts_of_function(into, on->refobjid);
+		else if (on->refclassid == TypeRelationId)
+			pgd_facts_of_type(into, on->refobjid);
+	}
+	systable_endscan(scan);
+	table_close(depend, AccessShareLock);
+}
+
+/* A view's own query, all that it reads, and each of its columns' expression.
+ */
+void
+pgd_facts_of_view(PgdFacts *into, Oid relid, const List *columns)
+{
+	Oid rule = InvalidOid;
+	Query *query = view_query(relid, &rule);
+
+	if (query == NULL)
+		return;
+	pgd_facts_add(into, PGD_FACT_MEANING, "query", digest_rows(query, relid),
+				  "the view's query");
+	facts_of_dependencies(into, RewriteRelationId, rule, relid);
+	each (PgdColumn, column, columns)
+	{
+		PgdFacts own = {column->facts, into->watched};
+
+		pgd_facts_add(&own, PGD_FACT_MEANING, "expression",
+					  digest_column(query, column->attnum), "its expression");
+		column->facts = own.facts;
+	}
+}

@@ -1,0 +1,212 @@
+/*
+ * inspect.c
+ *		Finds breaking changes that no DDL announces: a field inside jsonb that
+ *		vanishes or changes type, and a key that starts to arrive null.
+ *
+ * What is normal for a field is what the ledger has seen of it, so a field that
+ * was always optional, or a state that has been accepted, raises nothing.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "utils/builtins.h"
+
+#include "base/text.h"
+#include "model/bucket.h"
+#include "pg/inspect.h"
+#include "pg/source.h"
+
+/* An optional field is missed once its absence is this unlikely to be chance.
+ */
+#define CHANCE 1e-6
+
+#define MAX_KEYS 200
+#define MAX_KEYS_NAMED 10
+
+typedef struct Counts
+{
+	int64 rows;
+	int64 present;
+	int64 bad;
+} Counts;
+
+/* What the rows have where a path should lead. */
+typedef struct Sighting
+{
+	int64 lacking;
+	List *usual_keys; /* of rows that have the field */
+	List *other_keys; /* of rows that do not */
+	char *stray_type;
+} Sighting;
+
+static void
+count(Counts *counts, const PgdTally *tally, const char *name, int sign)
+{
+	const PgdTotal *total = pgd_tally_total(tally, name);
+
+	if (total == NULL)
+		return;
+	counts->rows += sign * tally->rows;
+	counts->present += sign * total->present;
+	counts->bad += sign * total->bad;
+}
+
+static bool
+sight_row(PgdScan *scan, PgdValue *values)
+{
+	Sighting *sighting = scan->arg;
+	char *type = pgd_json_text(scan->extra_value, "type");
+	List **keys = type ? &sighting->usual_keys : &sighting->other_keys;
+	List *found = pgd_json_texts(scan->extra_value, "keys");
+	MemoryContext row_context = MemoryContextSwitchTo(scan->context);
+
+	sighting->lacking +=
+		type == NULL && pgd_json_bool(scan->extra_value, "filled");
+	if (values[1].bad && sighting->stray_type == NULL)
+		sighting->stray_type = pstrdup(type);
+	each (char, key, found)
+		if (list_length(*keys) < MAX_KEYS && !pgd_text_in(key, *keys))
+			*keys = lappend(*keys, pstrdup(key));
+	MemoryContextSwitchTo(row_context);
+	return true;
+}
+
+/* SQL for the keys of each object on the way to a field, as one array. */
+static char *
+keys_on_the_way(const char *column, const char *path)
+{
+	List *arrays = list_make1("'[]'::jsonb");
+	bool quoted = false;
+
+	for (const char *c = path; *c && (quoted || (*c != '?' && *c != '(')); c++)
+	{
+		if (*c == '\\' && c[1])
+			c++;
+		else if (*c == '"')
+			quoted = !quoted;
+		else if (*c == '.' && !quoted)
+			arrays = lappend(
+				arrays,
+				psprintf("jsonb_path_query_array(%s, %s, '{}', true)", column,
+						 quote_literal_cstr(psprintf("%.*s.keyvalue().key",
+													 (int) (c - path), path))));
+	}
+	return pgd_text_join(arrays, " || ");
+}
+
+static Sighting *
+sight(const PgdDefinition *definition, PgdField *field, const List *tallies)
+{
+	Sighting *sighting = palloc0(sizeof(Sighting));
+	char *column = psprintf("%s::jsonb", quote_identifier(field->column->name));
+	PgdScan scan = {definition,
+					list_make2(linitial(definition->fields), field),
+					{((PgdTally *) linitial(tallies))->first,
+					 ((PgdTally *) llast(tallies))->last + 1},
+					sight_row,
+					sighting};
+
+	scan.extra =
+		psprintf("jsonb_build_object('type', jsonb_typeof(%s), 'filled', %s "
+				 "IS NOT NULL, 'keys', %s)",
+				 pgd_encode_expression(field), column,
+				 keys_on_the_way(column, field->path));
+	pgd_source_scan(&scan);
+	return sighting;
+}
+
+static PgdAnomaly *
+anomaly(const PgdField *field, char *change, char *was, char *becomes)
+{
+	PgdAnomaly *found = palloc(sizeof(PgdAnomaly));
+
+	*found = (PgdAnomaly){field->name, change, was, becomes};
+	return found;
+}
+
+static PgdAnomaly *
+inspect_path(const PgdDefinition *definition, PgdField *field,
+			 const List *tallies, Counts usual, Counts added)
+{
+	char *was = psprintf("%s at %s in \"%s\"", field->path_type, field->path,
+						 field->source);
+	bool always = usual.present == usual.rows;
+	bool stopped = added.rows > 0 && added.present <= 0;
+	List *appeared = NIL;
+	Sighting *sighting;
+
+	if (usual.bad == 0 && added.bad > 0)
+	{
+		sighting = sight(definition, field, tallies);
+		if (sighting->stray_type)
+			return anomaly(field, "field retyped", was,
+						   pgd_text_equal(sighting->stray_type, "number") &&
+								   pgd_text_equal(field->path_type, "long")
+							   ? "a number that is no long"
+							   : sighting->stray_type);
+	}
+	if (always
+			? added.present >= added.rows
+			: !stopped || pow(1 - (double) usual.present / (double) usual.rows,
+							  (double) added.rows) > CHANCE)
+		return NULL;
+
+	sighting = sight(definition, field, tallies);
+	each (char, key, sighting->other_keys)
+		if (!pgd_text_in(key, sighting->usual_keys) &&
+			list_length(appeared) < MAX_KEYS_NAMED)
+			appeared = lappend(appeared, pgd_text_clip(key, NAMEDATALEN));
+	if (sighting->lacking == 0 || !(stopped || appeared || added.rows <= 0))
+		return NULL;
+	return anomaly(field, "field vanished", was,
+				   appeared ? psprintf("absent; new beside it: \"%s\"",
+									   pgd_text_join(appeared, "\", \""))
+							: "absent");
+}
+
+/* Compares tallies of the source with the ledger's entries for the same range.
+ */
+List *
+pgd_inspect(const PgdDefinition *definition, const List *fields,
+			const List *entries, const List *tallies)
+{
+	List *anomalies = NIL;
+
+	each (PgdField, field, fields)
+	{
+		Counts usual = {0};
+		Counts added = {0};
+		PgdAnomaly *found = NULL;
+
+		if (!field->path && !field->key)
+			continue;
+		each (PgdTally, tally, tallies)
+			count(&added, tally, field->name, 1);
+		each (PgdEntry, entry, entries)
+		{
+			PgdTally *now = pgd_tally_find(tallies, entry->start);
+
+			count(&usual, entry->tally, field->name, 1);
+
+			/* A bucket that lost rows says nothing of how rows arrive. */
+			if (now && entry->tally)
+				count(&added,
+					  now->rows < entry->tally->rows ||
+							  !pgd_tally_total(entry->tally, field->name)
+						  ? now
+						  : entry->tally,
+					  field->name, -1);
+		}
+		if (usual.present == 0)
+			continue;
+		if (field->path)
+			found = inspect_path(definition, field, tallies, usual, added);
+		else if (usual.present == usual.rows && added.present < added.rows)
+			found = anomaly(field, "key arrives null", "never null",
+							"null in some rows");
+		if (found)
+			anomalies = lappend(anomalies, found);
+	}
+	return anomalies;
+}

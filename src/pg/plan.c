@@ -1,0 +1,308 @@
+/*
+ * plan.c
+ *		Compares the source with the ledger, and says which tasks that takes.
+ *
+ * This writes nothing, so druid_plan() and the worker share it.  A first load,
+ *a refresh, a backfill and a new version differ only in what the ledger holds.
+ * The caller has locked the source.
+ */
+#include "postgres.h"
+
+#include "base/text.h"
+#include "model/carry.h"
+#include "pg/inspect.h"
+#include "pg/overlay.h"
+#include "pg/plan.h"
+#include "pg/survey.h"
+
+typedef struct Planning
+{
+	const PgdOrder *order;
+	PgdPlan *plan;
+	PgdRows rows;
+	const PgdGranularity *unit;
+	const PgdDefinition
+		*previous; /* the version that history is carried from */
+	int64 horizon;
+	const PgdTally *first; /* the window's first bucket that has rows */
+	List *work;
+	bool apart;
+} Planning;
+
+/* Takes the next of some entries in order, if it is for that bucket. */
+static PgdEntry *
+take_entry(const List *entries, int *next, int64 start)
+{
+	PgdEntry *entry =
+		*next < list_length(entries) ? list_nth(entries, *next) : NULL;
+
+	if (entry == NULL || entry->start != start)
+		return NULL;
+	++*next;
+	return entry;
+}
+
+static int64
+next_start(const List *entries, int next)
+{
+	return next < list_length(entries)
+			   ? ((PgdEntry *) list_nth(entries, next))->start
+			   : PG_INT64_MAX;
+}
+
+/* The serving version, while a newer one is built and can take from it. */
+static const PgdDefinition *
+previous_version(const PgdOrder *order)
+{
+	const PgdContract *contract = order->contract;
+	PgdDefinition *previous;
+
+	if (contract->serving == 0 ||
+		contract->serving == order->definition->version || order->mirror)
+		return NULL;
+	previous = pgd_store_version(contract, contract->serving);
+	return pgd_carry_possible(previous, order->definition) ? previous : NULL;
+}
+
+static void
+absorb(PgdEntry *sum, const PgdEntry *old)
+{
+	sum->druid_rows += old->druid_rows;
+	sum->source_rows += Min(old->source_rows, old->druid_rows);
+	if (old->state == PGD_BUCKET_KEPT &&
+		(old->source_rows < old->druid_rows || old->gap == PGD_GAP_GAINED))
+	{
+		sum->state = PGD_BUCKET_KEPT;
+		sum->gap = Max(sum->gap, old->gap == PGD_GAP_GAINED ? old->gap : 0);
+	}
+	if (old->tally == NULL)
+		return;
+	if (sum->tally == NULL)
+	{
+		sum->tally = pgd_tally_new(sum->start, NIL, NULL);
+		sum->tally->first = old->tally->first;
+	}
+	sum->tally->last = old->tally->last;
+}
+
+/* What the previous version holds, in the new version's buckets. */
+static List *
+inherited_entries(const Planning *p)
+{
+	PgdLedger ledger = {p->order->contract->id, p->previous};
+	List *entries = NIL;
+
+	each (PgdEntry, old,
+		  p->previous ? pgd_ledger_read(ledger, p->plan->window) : NIL)
+	{
+		int64 start = pgd_calendar_floor(p->unit, old->start);
+
+		if (old->druid_rows == 0 || old->state == PGD_BUCKET_EXPIRED)
+			continue;
+		if (entries == NIL || ((PgdEntry *) llast(entries))->start != start)
+		{
+			entries = lappend(entries, palloc0(sizeof(PgdEntry)));
+			((PgdEntry *) llast(entries))->start = start;
+		}
+		absorb(llast(entries), old);
+	}
+	return entries;
+}
+
+static bool
+judge(const Planning *p, PgdEntry *entry, const PgdTally *source)
+{
+	PgdKeeping keeping = {p->order->mirror, entry->start < p->horizon};
+
+	/* The table is asked for earlier rows only when the answer matters. */
+	if (source == p->first && !keeping.mirror &&
+		pgd_bucket_lost_rows(entry, source, true))
+		keeping.edge = !pgd_source_has_rows(
+			p->order->definition, (PgdRange){PGD_TIME_MIN, entry->start});
+	return pgd_bucket_judge(entry, source, keeping);
+}
+
+static PgdWork *
+add_work(Planning *p, PgdTally *tally, PgdOrigin origin)
+{
+	PgdWork *work = palloc0(sizeof(PgdWork));
+	const PgdWork *last = p->work ? llast(p->work) : NULL;
+
+	work->tally = tally;
+	work->origin = origin;
+	work->apart = origin == PGD_FROM_DRUID
+					  ? last && pgd_calendar_next(
+									p->unit, last->tally->start) != tally->start
+					  : p->apart;
+	p->apart = false;
+	p->work = lappend(p->work, work);
+	return work;
+}
+
+static void
+load_from_table(Planning *p, const PgdEntry *entry, PgdTally *source,
+				int64 at_stake)
+{
+	const PgdOrder *order = p->order;
+	PgdWork *work = add_work(p, source, PGD_FROM_TABLE);
+
+	if (!order->mirror)
+		work->least =
+			order->staged ? source->rows : Min(source->rows, at_stake);
+	work->moving = (entry->tally && !pgd_tally_same(entry->tally, source)) ||
+				   entry->start == pgd_calendar_floor(p->unit, order->now);
+	if (source->bytes > order->query_bytes)
+		work->parts = pgd_survey_split(&p->rows, work, order->query_bytes);
+}
+
+static void
+plan_bucket(Planning *p, int64 start, PgdEntry *stored, PgdEntry *inherited,
+			PgdTally *source)
+{
+	PgdEntry *entry = stored ? stored : palloc0(sizeof(PgdEntry));
+	PgdEntry before = *entry;
+	bool unloaded = entry->tally == NULL && entry->druid_rows == 0;
+
+	entry->start = start;
+	if (source == NULL)
+		source = pgd_tally_new(start, p->rows.fields, NULL);
+
+	if (inherited && unloaded && !judge(p, inherited, source))
+	{
+		PgdTally *history = pgd_tally_new(start, NIL, NULL);
+
+		history->rows = inherited->druid_rows;
+		history->first = inherited->tally ? inherited->tally->first : start;
+		history->last =
+			inherited->tally ? inherited->tally->last : PGD_TIME_MAX;
+		add_work(p, history, PGD_FROM_DRUID)->from_revision =
+			p->previous->revision;
+		*entry = (PgdEntry){start, PGD_BUCKET_QUEUED, inherited->gap, 0,
+							source->rows};
+	}
+	else if (unloaded && source->rows == 0 &&
+			 !(p->order->mirror && entry->state == PGD_BUCKET_LOADING))
+	{
+		p->plan->forgotten = lappend(p->plan->forgotten, entry);
+		return;
+	}
+	else if (judge(p, entry, source))
+		load_from_table(p, entry, source,
+						inherited && unloaded ? inherited->druid_rows
+											  : entry->druid_rows);
+	else
+		p->apart |= source->rows > 0;
+
+	/* A task that failed may have published all the same. */
+	if (before.state == PGD_BUCKET_LOADING && entry->state == PGD_BUCKET_QUEUED)
+		entry->state = PGD_BUCKET_LOADING;
+	if (stored == NULL || entry->state != before.state ||
+		entry->gap != before.gap || entry->source_rows != before.source_rows)
+		p->plan->entries = lappend(p->plan->entries, entry);
+}
+
+static void
+plan_buckets(Planning *p, const List *stored, const List *tallies)
+{
+	List *inherited = inherited_entries(p);
+	int next_stored = 0;
+	int next_inherited = 0;
+	int next_tally = 0;
+
+	for (;;)
+	{
+		PgdTally *source = next_tally < list_length(tallies)
+							   ? list_nth(tallies, next_tally)
+							   : NULL;
+		int64 start = Min(next_start(stored, next_stored),
+						  next_start(inherited, next_inherited));
+
+		if (source && source->start <= start)
+			start = source->start, next_tally++;
+		else
+			source = NULL;
+		if (start == PG_INT64_MAX)
+			return;
+		plan_bucket(p, start, take_entry(stored, &next_stored, start),
+					take_entry(inherited, &next_inherited, start), source);
+	}
+}
+
+static Planning
+begin(const PgdOrder *order)
+{
+	const PgdDefinition *definition = order->definition;
+	Planning p = {
+		order,
+		palloc0(sizeof(PgdPlan)),
+		{definition, definition->fields, pgd_overlay_scan, order->contract->id},
+		pgd_settings_bucket(definition->settings)};
+
+	p.plan->window =
+		pgd_ledger_window((PgdLedger){order->contract->id, definition},
+						  pgd_calendar_widen(p.unit, order->range));
+	p.plan->timeless = -1;
+	return p;
+}
+
+PgdPlan *
+pgd_plan_load(const PgdOrder *order)
+{
+	const PgdDefinition *definition = order->definition;
+	PgdLedger ledger = {order->contract->id, definition};
+	Planning p = begin(order);
+	PgdPlan *plan = p.plan;
+	PgdSurvey *survey;
+	List *stored;
+
+	p.previous = previous_version(order);
+	if (p.previous)
+	{
+		PgdLedger old = {ledger.contract, p.previous};
+
+		plan->window =
+			pgd_calendar_widen(p.unit, pgd_ledger_window(old, plan->window));
+		p.horizon = pgd_ledger_horizon(old, order->now);
+	}
+	else
+		p.horizon = pgd_ledger_horizon(ledger, order->now);
+
+	survey = pgd_survey(&p.rows, plan->window);
+	plan->window.until = survey->until;
+	plan->timeless = survey->timeless;
+	stored = pgd_ledger_read(ledger, plan->window);
+	if (order->contract->serving == definition->version && plan->timeless >= 0)
+		plan->anomalies = pgd_inspect(definition, definition->fields, stored,
+									  survey->tallies);
+	if (plan->anomalies)
+		return plan;
+
+	p.first = survey->tallies ? linitial(survey->tallies) : NULL;
+	plan_buckets(&p, stored, survey->tallies);
+	plan->loads =
+		pgd_load_cut(definition, p.work, order->query_bytes, order->task_rows);
+	return plan;
+}
+
+/* Copies each bucket that Druid holds onto itself, in the current revision. */
+PgdPlan *
+pgd_plan_reindex(const PgdOrder *order)
+{
+	const PgdDefinition *definition = order->definition;
+	Planning p = begin(order);
+
+	each (PgdEntry, entry,
+		  pgd_ledger_read((PgdLedger){order->contract->id, definition},
+						  p.plan->window))
+	{
+		PgdTally *tally = pgd_tally_new(entry->start, NIL, NULL);
+
+		tally->rows = entry->druid_rows;
+		if (tally->rows > 0 && entry->state != PGD_BUCKET_EXPIRED)
+			add_work(&p, tally, PGD_FROM_DRUID)->from_revision =
+				definition->revision;
+	}
+	p.plan->loads =
+		pgd_load_cut(definition, p.work, order->query_bytes, order->task_rows);
+	return p.plan;
+}

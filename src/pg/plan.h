@@ -1,0 +1,36 @@
+#ifndef PGD_PLAN_H
+#define PGD_PLAN_H
+
+#include "pg/ledger.h"
+#include "pg/store.h"
+
+/* What to compare, and how large the pieces of work may be. */
+typedef struct PgdOrder
+{
+	const PgdContract *contract;
+	const PgdDefinition *definition;
+	PgdRange range;
+	bool mirror;
+	bool staged; /* the table must not lose rows that staging has yet to freeze
+				  */
+	int64 now;
+	int64 query_bytes;
+	int64 task_rows;
+} PgdOrder;
+
+/* What it takes to bring one window of a range into Druid. */
+typedef struct PgdPlan
+{
+	PgdRange window;
+	List *loads;
+	List *entries; /* that are new or have changed */
+	List *
+		forgotten; /* entries of buckets that emptied before their first load */
+	List *anomalies; /* if there are any, nothing is to be loaded */
+	int64 timeless;	 /* as in PgdSurvey */
+} PgdPlan;
+
+extern PgdPlan *pgd_plan_load(const PgdOrder *order);
+extern PgdPlan *pgd_plan_reindex(const PgdOrder *order);
+
+#endif

@@ -1,0 +1,77 @@
+#ifndef PGD_QUEUE_H
+#define PGD_QUEUE_H
+
+#include "model/load.h"
+#include "pg/store.h"
+
+typedef enum PgdJobKind
+{
+	PGD_JOB_LOAD,	 /* asked for: checks the ledger against Druid, too */
+	PGD_JOB_CHANGE,	 /* after DDL */
+	PGD_JOB_REFRESH, /* these two leave no row if they find nothing */
+	PGD_JOB_SWEEP,
+	PGD_JOB_REINDEX,
+	PGD_JOB_PROBE /* does jdbc_url lead here? */
+} PgdJobKind;
+
+typedef enum PgdPhase
+{
+	PGD_PHASE_CHECK,
+	PGD_PHASE_SCAN, /* the plan takes long, and has a process of its own */
+	PGD_PHASE_TASKS
+} PgdPhase;
+
+/* As a range's since: from wherever lookback begins when the job runs. */
+#define PGD_FROM_LOOKBACK PG_INT64_MIN
+#define PGD_RECENT ((PgdRange){PGD_FROM_LOOKBACK, PGD_TIME_MAX})
+
+typedef struct PgdJob
+{
+	int64 id;
+	int contract;
+	int version;
+	PgdJobKind kind;
+	PgdRange range;
+	PgdRange left; /* the part of range that no window has finished */
+	int64 window_until;
+	bool mirror;
+	bool open;
+	bool failed;
+	PgdPhase phase;
+	int buckets_done;
+	int buckets_left;
+	int64 busy_ms;
+	int attempts;
+} PgdJob;
+
+typedef struct PgdTask
+{
+	char *id;
+	int64 job;
+	int revision;
+	PgdLoad *load;
+	TimestampTz sent_at; /* 0 if it never was */
+	char *reader;
+	char *stop;
+} PgdTask;
+
+extern int64 pgd_queue_add(const PgdContract *contract, PgdJobKind kind,
+						   PgdRange range, bool mirror);
+extern PgdJob *pgd_queue_job(int64 id);
+extern void pgd_queue_end(const PgdJob *job, const char *state,
+						  const char *note);
+extern void pgd_queue_cancel(const PgdJob *job, const char *reason);
+extern void pgd_queue_fault(const PgdJob *job, const ErrorData *error,
+							bool lasting, bool of_task);
+extern void pgd_queue_postpone(const PgdJob *job, int ms);
+extern void pgd_queue_recovered(const PgdJob *job);
+extern void pgd_queue_next_refresh(const PgdContract *contract, int64 busy_ms);
+
+extern void pgd_queue_add_task(const PgdJob *job, int revision,
+							   const PgdLoad *load);
+extern bool pgd_queue_is_probe(const char *id);
+extern PgdTask *pgd_queue_task(const char *id);
+extern void pgd_queue_drop_task(const PgdTask *task);
+extern void pgd_queue_drop_unsent(const PgdJob *job);
+
+#endif

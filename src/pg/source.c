@@ -1,0 +1,251 @@
+/*
+ * source.c
+ *		Reads the rows of a source, encoded as Druid gets them.
+ *
+ * The query runs as the source's owner in a restricted operation, because a
+ * view runs that owner's code, and with every setting that shapes a value's
+ * text fixed.  Rows are visited one by one and none is kept.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "common/int.h"
+#include "executor/spi.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/plancache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "base/compat.h"
+#include "base/text.h"
+#include "model/timeformat.h"
+#include "pg/source.h"
+#include "pg/sql.h"
+
+static const char *const fixed_settings[][2] = {
+	{"row_security", "off"}, /* a policy that would hide rows is an error */
+	{"DateStyle", "ISO, YMD"},
+	{"IntervalStyle", "postgres"},
+	{"extra_float_digits", "1"},
+	{"bytea_output", "hex"},
+	{"standard_conforming_strings", "on"},
+	{"jit", "off"},
+};
+
+typedef struct Receiver
+{
+	DestReceiver base;
+	PgdScan *scan;
+	PgdClock clock;
+	bool open_ended;
+	PgdValue *values;
+	MemoryContext row_context;
+} Receiver;
+
+/* Keeps DDL off the source.  Read its shape again afterwards. */
+void
+pgd_source_lock(const PgdShape *shape, bool wait)
+{
+	if (!OidIsValid(shape->oid) || shape->missing)
+		return;
+	if (wait)
+		LockRelationOid(shape->oid, AccessShareLock);
+	else if (!ConditionalLockRelationOid(shape->oid, AccessShareLock))
+		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+						errmsg("%s is locked", pgd_shape_name(shape))));
+}
+
+static bool
+encode_row(Receiver *receiver, TupleTableSlot *slot)
+{
+	PgdScan *scan = receiver->scan;
+	PgdValue *values = receiver->values;
+	int count = list_length(scan->fields);
+
+	slot_getallattrs(slot);
+	if (slot->tts_isnull[0] ||
+		!pgd_encode_time(linitial(scan->fields), &receiver->clock,
+						 slot->tts_values[0], &values[0].whole))
+	{
+		scan->timeless += receiver->open_ended;
+		return false;
+	}
+	if (values[0].whole < scan->range.since ||
+		values[0].whole >= scan->range.until)
+		return false;
+	for (int i = 1; i < count; i++)
+		if (slot->tts_isnull[i])
+			values[i] = (PgdValue){.null = true};
+		else
+			pgd_encode_value(list_nth(scan->fields, i), &receiver->clock,
+							 slot->tts_values[i], &values[i]);
+	scan->extra_value = scan->extra && !slot->tts_isnull[count]
+							? DatumGetJsonbP(slot->tts_values[count])
+							: NULL;
+	return true;
+}
+
+static bool
+receive_row(TupleTableSlot *slot, DestReceiver *self)
+{
+	Receiver *receiver = (Receiver *) self;
+	MemoryContext executor = MemoryContextSwitchTo(receiver->row_context);
+	bool more = !encode_row(receiver, slot) ||
+				receiver->scan->visit(receiver->scan, receiver->values);
+
+	MemoryContextSwitchTo(executor);
+	MemoryContextReset(receiver->row_context);
+	return more;
+}
+
+static void
+receive_start(DestReceiver *self, int operation, TupleDesc desc)
+{
+}
+
+static void
+receive_end(DestReceiver *self)
+{
+}
+
+/*
+ * A comparison that an index on the time can use, and that lets through at
+ * least the rows on that side of an instant.  NULL if there can be none.
+ */
+static char *
+bound(const PgdColumn *column, const PgdClock *clock, int64 instant, bool lower)
+{
+	const char *name = quote_identifier(column->name);
+	const char *operator= lower ? ">=" : "<";
+	int64 per_second = pgd_timeformat_per_second(clock->format);
+	TimestampTz time = pgd_calendar_timestamp(instant);
+	long offset;
+	int64 number;
+
+	if (TIMESTAMP_NOT_FINITE(time) || pgd_type_is_string(column->type) ||
+		column->type->kind == PGD_KIND_MONEY)
+		return NULL;
+	if (column->type->kind == PGD_KIND_TIMESTAMPTZ)
+		return psprintf("%s %s timestamptz '%s'", name, operator,
+						pgd_calendar_sql(instant));
+	if (pgd_type_is_instant(column->type))
+	{
+		if (!pg_get_timezone_offset(clock->zone, &offset))
+			offset = lower ? -SECS_PER_DAY : SECS_PER_DAY;
+		return psprintf("%s %s timestamp '%s'", name, operator,
+						DatumGetCString(DirectFunctionCall1(
+							timestamp_out,
+							TimestampGetDatum(time + offset * USECS_PER_SEC))));
+	}
+	if (pg_mul_s64_overflow(
+			pgd_calendar_divide(instant + (lower ? 0 : 999), 1000), per_second,
+			&number))
+		return NULL;
+	return psprintf("%s %s " INT64_FORMAT, name, operator, number);
+}
+
+static char *
+build_query(const PgdScan *scan, const PgdClock *clock)
+{
+	const PgdColumn *time = ((PgdField *) linitial(scan->fields))->column;
+	char *since = bound(time, clock, scan->range.since, true);
+	char *until = bound(time, clock, scan->range.until, false);
+	char *too_early =
+		bound(time, clock, PGD_TIME_FIRST + PGD_MILLIS_PER_DAY, false);
+	List *values = NIL;
+
+	each (PgdField, field, scan->fields)
+		values = lappend(values,
+						 field->column ? pgd_encode_expression(field) : "NULL");
+	if (scan->extra)
+		values = lappend(values, (char *) scan->extra);
+	if (since && scan->range.until >= PGD_TIME_MAX)
+		since = psprintf("(%s OR %s IS NULL OR %s)", since,
+						 quote_identifier(time->name),
+						 too_early ? too_early : "false");
+	return psprintf("SELECT %s FROM %s AS source WHERE %s AND %s",
+					pgd_text_join(values, ", "),
+					scan->from ? scan->from
+							   : pgd_shape_name(scan->definition->shape),
+					since ? since : "true", until ? until : "true");
+}
+
+static void
+fix_setting(const char *name, const char *value)
+{
+	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+					  true, 0, false);
+}
+
+/* The caller has locked the source, and read its shape since. */
+void
+pgd_source_scan(PgdScan *scan)
+{
+	const Jsonb *settings = scan->definition->settings;
+	char *zone = pgd_json_text(settings, "time_zone");
+	Receiver receiver = {
+		{receive_row, receive_start, receive_end, receive_end, DestTuplestore},
+		scan,
+		{pg_tzset(zone), pgd_json_text(settings, "time_format")},
+		scan->range.until >= PGD_TIME_MAX,
+		palloc0(list_length(scan->fields) * sizeof(PgdValue)),
+		AllocSetContextCreate(CurrentMemoryContext, "pg_druid row",
+							  ALLOCSET_DEFAULT_SIZES)};
+	SPIExecuteOptions options = {
+		.params = makeParamList(1), .read_only = true, .dest = &receiver.base};
+	Oid parameter_type = JSONBOID;
+	SPIPlanPtr plan;
+	PgdGuard guard;
+
+	scan->context = CurrentMemoryContext;
+	options.params->params[0] =
+		(ParamExternData){PointerGetDatum(scan->parameter),
+						  scan->parameter == NULL, 0, parameter_type};
+	pgd_sql_become(scan->definition->shape->owner, &guard);
+	for (size_t i = 0; i < lengthof(fixed_settings); i++)
+		fix_setting(fixed_settings[i][0], fixed_settings[i][1]);
+	fix_setting("TimeZone", zone);
+
+	SPI_connect();
+	plan = SPI_prepare_cursor(
+		build_query(scan, &receiver.clock), 1, &parameter_type,
+		CURSOR_OPT_GENERIC_PLAN |
+			(scan->first_only ? CURSOR_OPT_FAST_PLAN : 0));
+	if (plan == NULL)
+		elog(ERROR, "could not prepare a scan");
+
+	/*
+	 * TRUNCATE and rewrites hide rows from an older snapshot, so it is taken
+	 * only once planning has locked every partition.
+	 */
+	ReleaseCachedPlan(SPI_plan_get_cached_plan(plan), NULL);
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetLatestSnapshot());
+	if (SPI_execute_plan_extended(plan, &options) < 0)
+		elog(ERROR, "could not scan the source");
+	PopActiveSnapshot();
+	SPI_finish();
+	pgd_sql_return(&guard);
+	MemoryContextDelete(receiver.row_context);
+}
+
+static bool
+note_row(PgdScan *scan, PgdValue *values)
+{
+	*(bool *) scan->arg = true;
+	return false;
+}
+
+bool
+pgd_source_has_rows(const PgdDefinition *definition, PgdRange range)
+{
+	bool found = false;
+	PgdScan scan = {definition, list_make1(linitial(definition->fields)),
+					range,		note_row,
+					&found,		.first_only = true};
+
+	pgd_source_scan(&scan);
+	return found;
+}
