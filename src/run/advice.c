@@ -1,0 +1,135 @@
+/*
+ * advice.c
+ *		What the DBA is told about a change: what happens next, and what to do.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "base/text.h"
+#include "model/lineage.h"
+#include "run/advice.h"
+
+/* SELECT function('contract'), ready to paste. */
+char *
+pgd_advice_call(const char *function, const PgdContract *contract)
+{
+	return psprintf("SELECT %s(%s)", function,
+					quote_literal_cstr(contract->name));
+}
+
+static char *
+next_datasource(const PgdContract *contract, const PgdDefinition *wanted)
+{
+	return pgd_lineage_datasource(contract->accepted, wanted,
+								  pgd_store_next_version(contract));
+}
+
+static bool
+versions_unattended(const PgdContract *contract, const PgdDefinition *wanted)
+{
+	return contract->started &&
+		   pgd_json_is(wanted->settings, "on_breaking", "version") &&
+		   !wanted->problems && !wanted->anomalies;
+}
+
+/* What will happen in Druid. */
+char *
+pgd_advice_action(const PgdContract *contract, const PgdDefinition *wanted,
+				  const PgdChange *change, bool accepted)
+{
+	const char *next;
+
+	if (change->class != PGD_CLASS_BREAKING)
+		return pstrdup(change->effect);
+	if (!contract->sent)
+		next = "Nothing has been sent yet, so accepting it amends version 1.";
+	else if (accepted || versions_unattended(contract, wanted))
+		next = psprintf("\"%s\" is built, and takes over once it is verified.",
+						next_datasource(contract, wanted));
+	else
+		next =
+			psprintf("Nothing more is loaded into \"%s\" until the change is "
+					 "accepted or undone.",
+					 contract->accepted->datasource);
+	return psprintf("%s %s", change->effect, next);
+}
+
+/* How to get past a breaking change. */
+char *
+pgd_advice_way_out(const PgdContract *contract, const PgdDefinition *wanted)
+{
+	if (wanted->problems)
+		return ((PgdProblem *) linitial(wanted->problems))->hint;
+	return psprintf("Run %s to accept it and build \"%s\", or undo the change.",
+					pgd_advice_call("druid_evolve", contract),
+					next_datasource(contract, wanted));
+}
+
+static char *
+next_step(const PgdContract *contract, const PgdDefinition *wanted,
+		  const PgdChange *change, bool accepted)
+{
+	if (change->refused)
+		return "Rename the column to have it loaded.";
+	if (change->class == PGD_CLASS_BREAKING && !accepted &&
+		!versions_unattended(contract, wanted))
+		return pgd_advice_way_out(contract, wanted);
+	if (change->ignored)
+		return "To have it loaded, name it in dimensions with druid_alter.";
+	if (!contract->started && !accepted)
+		return psprintf("Run %s to start loading.",
+						pgd_advice_call("druid_evolve", contract));
+	return psprintf("Nothing to do. %s returns once Druid has followed.",
+					pgd_advice_call("druid_wait", contract));
+}
+
+void
+pgd_advice_announce(const PgdContract *contract, const PgdDefinition *wanted,
+					const PgdChange *change, const char *action, bool accepted)
+{
+	ereport(change->class >= PGD_CLASS_NARROWING || change->refused ? WARNING
+																	: NOTICE,
+			(errmsg("%s change to Druid contract \"%s\": %s",
+					pgd_class_names[change->class], contract->name,
+					pgd_classify_describe(change)),
+			 errdetail("%s", action),
+			 errhint("%s", next_step(contract, wanted, change, accepted))));
+}
+
+/* For ThrowErrorData(), once our own subtransaction is behind us. */
+ErrorData *
+pgd_advice_rejection(const PgdContract *contract, const PgdDefinition *wanted,
+					 const List *drift)
+{
+	ErrorData *error = palloc0(sizeof(ErrorData));
+	List *changes = NIL;
+	List *effects = NIL;
+
+	each (PgdChange, change, drift)
+		if (change->class == PGD_CLASS_BREAKING)
+		{
+			changes = lappend(changes, pgd_classify_describe(change));
+			effects = lappend(effects, (char *) change->effect);
+		}
+	error->elevel = ERROR;
+	error->filename = __FILE__;
+	error->lineno = __LINE__;
+	error->funcname = __func__;
+	error->sqlerrcode = ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST;
+	error->message =
+		psprintf("Druid contract \"%s\" rejects a breaking change: %s",
+				 contract->name, pgd_text_join(changes, "; "));
+	error->detail = psprintf("%s The transaction is rolled back.",
+							 pgd_text_join(effects, " "));
+	error->hint =
+		wanted->problems
+			? psprintf(
+				  "%s Do that, and any druid_evolve, in the same transaction.",
+				  pgd_advice_way_out(contract, wanted))
+			: psprintf(
+				  "To accept it and build \"%s\", run %s in the same transaction.",
+				  next_datasource(contract, wanted),
+				  pgd_advice_call("druid_evolve", contract));
+	return error;
+}

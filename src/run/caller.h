@@ -1,0 +1,25 @@
+#ifndef PGD_CALLER_H
+#define PGD_CALLER_H
+
+#include "fmgr.h"
+#include "utils/tuplestore.h"
+
+#include "pg/store.h"
+
+typedef enum PgdIntent
+{
+	PGD_TO_READ,
+	PGD_TO_QUEUE,
+	PGD_TO_CHANGE /* takes the contract's lock */
+} PgdIntent;
+
+extern List *pgd_caller_contracts(void);
+extern int pgd_caller_find(FunctionCallInfo fcinfo, PgdIntent intent);
+extern PgdContract *pgd_caller_contract(FunctionCallInfo fcinfo,
+										PgdIntent intent);
+extern void pgd_caller_require_source(const PgdShape *shape);
+extern void pgd_caller_raise(const PgdProblem *problem);
+extern Tuplestorestate *pgd_caller_result(FunctionCallInfo fcinfo);
+extern void pgd_caller_return(FunctionCallInfo fcinfo, const Jsonb *row);
+
+#endif

@@ -1,0 +1,357 @@
+/*
+ * capture.c
+ *		Notes, in every session, which objects DDL touches.
+ *
+ * The event trigger is what loads the library where it is not preloaded, and
+ * opens the first statement there.  From then on the hooks do the work, because
+ * they see what event triggers are not told: children, cascades, the
+ *statement's own text, and DDL while event triggers are off.  Nothing is judged
+ *until the commit (commit.c).
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_foreign_server.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_rewrite.h"
+#include "catalog/pg_type.h"
+#include "catalog/pg_user_mapping.h"
+#include "commands/dbcommands.h"
+#include "commands/defrem.h"
+#include "commands/event_trigger.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rls.h"
+#include "utils/syscache.h"
+
+#include "base/compat.h"
+#include "base/text.h"
+#include "pg/binding.h"
+#include "run/capture.h"
+#include "run/commit.h"
+#include "run/journal.h"
+#include "run/loss.h"
+#include "run/retype.h"
+#include "run/shared.h"
+#include "run/shield.h"
+
+#define MAX_STATEMENT 10000
+
+/* The DDL statement that is running. */
+typedef struct Running
+{
+	const Node *tree;
+	const char *query; /* that it is part of */
+	int location;
+	int length;
+	Oid role;
+	List *retypes;			 /* its AlterTableCmds of that kind */
+	PgdStatement *statement; /* made when first needed */
+} Running;
+
+static Running running;
+static bool binding_checked; /* in this transaction */
+static bool hooked;			 /* we are within on_utility() */
+
+static ProcessUtility_hook_type next_utility_hook;
+static object_access_hook_type next_object_hook;
+
+static const PgdStatement *
+running_statement(void)
+{
+	MemoryContext caller;
+	const char *text;
+
+	if (running.statement)
+		return running.statement;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	text = running.query ? running.query + Max(running.location, 0) : "";
+	if (running.length > 0)
+		text = pnstrdup(text, Min(running.length, MAX_STATEMENT + 1));
+	running.statement = palloc(sizeof(PgdStatement));
+	*running.statement = (PgdStatement){
+		pgd_text_trim(pgd_text_clip(text, MAX_STATEMENT)), running.role};
+	MemoryContextSwitchTo(caller);
+	return running.statement;
+}
+
+static void
+touch(Oid catalog, Oid object, int attnum)
+{
+	if (OidIsValid(object))
+		pgd_journal_add((PgdEvent){PGD_EVENT_TOUCHED, catalog, object, attnum,
+								   running_statement()});
+}
+
+static void
+bind_contracts(void *arg)
+{
+	if (pgd_sql_installed())
+		pgd_binding_ensure(false);
+}
+
+/* pg_restore's own DDL finishes the tables; it does not change them. */
+static bool
+may_bind(const Node *tree)
+{
+	if (!check_function_bodies && !row_security)
+		return false;
+
+	/* This one refuses to run after any write. */
+	return !IsA(tree, DropStmt) || !((const DropStmt *) tree)->concurrent;
+}
+
+static void
+begin_statement(const Node *tree, const char *query, int location, int length)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	running = (Running){tree,	query,		 location,
+						length, GetUserId(), pgd_retype_commands(tree)};
+	MemoryContextSwitchTo(caller);
+	if (!binding_checked && may_bind(tree) &&
+		OidIsValid(get_namespace_oid("druid", true)))
+	{
+		binding_checked = true;
+		pgd_shield(bind_contracts, NULL, true);
+	}
+
+	/* Not every form of ALTER TABLE calls the object hook. */
+	if (IsA(tree, AlterTableStmt))
+		touch(InvalidOid,
+			  RangeVarGetRelid(((const AlterTableStmt *) tree)->relation,
+							   NoLock, true),
+			  0);
+}
+
+PG_FUNCTION_INFO_V1(pgd_on_ddl);
+Datum
+pgd_on_ddl(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR,
+				(errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				 errmsg("druid.on_ddl() must be called as an event trigger")));
+	if (!hooked && !IsBinaryUpgrade)
+		begin_statement(
+			((EventTriggerData *) fcinfo->context)->parsetree,
+			debug_query_string
+				? MemoryContextStrdup(TopTransactionContext, debug_query_string)
+				: NULL,
+			0, 0);
+	PG_RETURN_VOID();
+}
+
+static void
+note_retype(Oid relid, int attnum)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	PgdRetype *retype = pgd_retype_read(running.retypes, relid, attnum);
+
+	MemoryContextSwitchTo(caller);
+	if (retype)
+		pgd_journal_add((PgdEvent){PGD_EVENT_RETYPED, InvalidOid, relid, attnum,
+								   running_statement(), retype});
+}
+
+static void
+on_relation(ObjectAccessType access, Oid relid, int attnum, const void *arg)
+{
+	bool dropped = access == OAT_DROP && attnum == 0;
+
+	if (access != OAT_POST_CREATE &&
+		get_rel_persistence(relid) == RELPERSISTENCE_TEMP)
+		return;
+	if (access == OAT_TRUNCATE ||
+		(dropped &&
+		 !(((ObjectAccessDrop *) arg)->dropflags & PERFORM_DELETION_INTERNAL)))
+		pgd_loss_check(relid, running_statement());
+	if (access == OAT_POST_ALTER && attnum > 0 && running.retypes)
+		note_retype(relid, attnum);
+	if (access != OAT_TRUNCATE)
+		touch(RelationRelationId, relid, attnum);
+}
+
+static void
+on_object(ObjectAccessType access, Oid catalog, Oid object, int part, void *arg)
+{
+	if (next_object_hook)
+		next_object_hook(access, catalog, object, part, arg);
+	if (running.tree == NULL || access == OAT_NAMESPACE_SEARCH ||
+		access == OAT_FUNCTION_EXECUTE)
+		return;
+	switch (catalog)
+	{
+		case RelationRelationId:
+			on_relation(access, object, part, arg);
+			break;
+		case ConstraintRelationId:
+		case UserMappingRelationId:
+			/* What it belongs to can be looked up only while it exists. */
+			if (access == OAT_DROP)
+				touch(InvalidOid, pgd_commit_parent(catalog, object), 0);
+			else
+				touch(catalog, object, 0);
+			break;
+		case TypeRelationId:
+		case NamespaceRelationId:
+			if (access == OAT_POST_ALTER)
+				touch(catalog, object, 0);
+			break;
+		case ProcedureRelationId:
+		case RewriteRelationId:
+		case ForeignServerRelationId:
+			touch(catalog, object, 0);
+			break;
+		case ExtensionRelationId:
+			if (access == OAT_DROP && pgd_sql_installed())
+				pgd_journal_mark(PGD_EVENT_QUEUED,
+								 0); /* the worker may have to leave */
+			break;
+		default:
+			break;
+	}
+}
+
+/* The database that a statement needs to have to itself, if any. */
+static Oid
+database_needed(const Node *tree)
+{
+	const char *name = NULL;
+
+	if (IsA(tree, DropdbStmt))
+		name = ((const DropdbStmt *) tree)->dbname;
+	else if (IsA(tree, RenameStmt) &&
+			 ((RenameStmt *) tree)->renameType == OBJECT_DATABASE)
+		name = ((const RenameStmt *) tree)->subname;
+	else if (IsA(tree, AlterDatabaseStmt))
+		name = ((const AlterDatabaseStmt *) tree)->dbname;
+	else if (IsA(tree, CreatedbStmt))
+	{
+		name = "template1";
+		each (DefElem, option, ((const CreatedbStmt *) tree)->options)
+			if (strcmp(option->defname, "template") == 0 && option->arg)
+				name = defGetString(option);
+	}
+	return name && pgd_shared ? get_database_oid(name, true) : InvalidOid;
+}
+
+/* A stranger's attempt, which will be refused, must not stop the worker. */
+static bool
+may_evict(const Node *tree, Oid database)
+{
+	HeapTuple tuple =
+		SearchSysCacheCopy1(DATABASEOID, ObjectIdGetDatum(database));
+
+	return tuple &&
+		   (has_privs_of_role(GetUserId(),
+							  ((Form_pg_database) GETSTRUCT(tuple))->datdba) ||
+			(IsA(tree, CreatedbStmt) &&
+			 ((Form_pg_database) GETSTRUCT(tuple))->datistemplate));
+}
+
+static bool
+is_ddl(Node *tree)
+{
+	return IsA(tree, TruncateStmt) ||
+		   command_tag_event_trigger_ok(CreateCommandTag(tree));
+}
+
+static void
+on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
+		   ProcessUtilityContext context, ParamListInfo params,
+		   QueryEnvironment *environment, DestReceiver *dest,
+		   QueryCompletion *completion)
+{
+	ProcessUtility_hook_type next =
+		next_utility_hook ? next_utility_hook : standard_ProcessUtility;
+	Node *tree = planned->utilityStmt;
+	Oid database = database_needed(tree);
+	bool ddl = context != PROCESS_UTILITY_SUBCOMMAND && is_ddl(tree);
+	bool wake =
+		IsA(tree, TransactionStmt) &&
+		((TransactionStmt *) tree)->kind == TRANS_STMT_COMMIT_PREPARED &&
+		pgd_commit_prepared_waiting();
+	Running outer = running;
+	bool was_hooked = hooked;
+
+	if (OidIsValid(database) && may_evict(tree, database))
+	{
+		pgd_shared_evict(database);
+		PG_ENSURE_ERROR_CLEANUP(pgd_shared_readmit, 0);
+		next(planned, query, read_only_tree, context, params, environment, dest,
+			 completion);
+		PG_END_ENSURE_ERROR_CLEANUP(pgd_shared_readmit, 0);
+		pgd_shared_readmit(0, 0);
+		pgd_shared_wake(database, 0);
+		return;
+	}
+	PG_TRY();
+	{
+		hooked = true;
+		if (ddl)
+			begin_statement(tree, query, planned->stmt_location,
+							planned->stmt_len);
+		next(planned, query, read_only_tree, context, params, environment, dest,
+			 completion);
+	}
+	PG_FINALLY();
+	{
+		hooked = was_hooked;
+		if (ddl)
+			running = outer;
+	}
+	PG_END_TRY();
+	if (wake)
+		pgd_shared_wake(MyDatabaseId, 0);
+}
+
+static void
+on_transaction(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+	{
+		pgd_commit_judge(event == XACT_EVENT_PRE_PREPARE);
+		return;
+	}
+	if (event == XACT_EVENT_COMMIT)
+		pgd_commit_wake();
+	pgd_journal_reset();
+	binding_checked = false;
+
+	/* Some statements, as CREATE INDEX CONCURRENTLY, run on after a commit. */
+	running.statement = NULL;
+	running.retypes = NIL;
+	if (!hooked)
+		running = (Running){0};
+}
+
+static void
+on_subtransaction(SubXactEvent event, SubTransactionId subtransaction,
+				  SubTransactionId parent, void *arg)
+{
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	pgd_journal_abort(subtransaction);
+	binding_checked = false;
+}
+
+void
+pgd_capture_install(void)
+{
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = on_utility;
+	next_object_hook = object_access_hook;
+	object_access_hook = on_object;
+	RegisterXactCallback(on_transaction, NULL);
+	RegisterSubXactCallback(on_subtransaction, NULL);
+}

@@ -1,0 +1,237 @@
+/*
+ * compare.c
+ *		The step of a job that reads the source: it stores the tasks for one
+ *		window or, in quarantine, holds the rows instead.
+ *
+ * It is one transaction, in the worker or in a scanner, and may be cancelled at
+ * any point.  It holds the source's lock but not the contract's, so that a long
+ * scan delays no user.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "utils/timestamp.h"
+
+#include "base/text.h"
+#include "model/carry.h"
+#include "pg/inspect.h"
+#include "pg/overlay.h"
+#include "pg/staging.h"
+#include "pg/survey.h"
+#include "run/compare.h"
+#include "run/guc.h"
+#include "run/notice.h"
+#include "run/report.h"
+
+PgdOrder
+pgd_compare_order(const PgdContract *contract, const PgdDefinition *definition,
+				  PgdRange range, bool mirror)
+{
+	return (PgdOrder){
+		contract,
+		definition,
+		range,
+		mirror || pgd_json_is(definition->settings, "on_delete", "mirror"),
+		.now = pgd_calendar_instant(GetCurrentTimestamp()),
+		.query_bytes = (int64) pgd_guc_query_size * 1024,
+		.task_rows = pgd_guc_task_rows};
+}
+
+/* What a job has yet to compare. */
+PgdRange
+pgd_compare_range(const PgdJob *job, const PgdContract *contract)
+{
+	PgdLedger ledger = {contract->id, contract->accepted};
+	PgdRange range = job->left;
+
+	if (range.since == PGD_FROM_LOOKBACK)
+		range.since = pgd_ledger_recent(
+			ledger, pgd_calendar_instant(GetCurrentTimestamp()));
+	return pgd_calendar_widen(pgd_settings_bucket(contract->accepted->settings),
+							  range);
+}
+
+static bool
+same_anomalies(const List *a, const List *b)
+{
+	for (int i = 0; i < list_length(a) && i < list_length(b); i++)
+		if (strcmp(((PgdAnomaly *) list_nth(a, i))->field,
+				   ((PgdAnomaly *) list_nth(b, i))->field) != 0)
+			return false;
+	return list_length(a) == list_length(b);
+}
+
+/* Starts or ends a quarantine that the rows themselves are the reason for. */
+static void
+settle_anomalies(const PgdContract *scanned, List *anomalies)
+{
+	PgdAssessment *assessment;
+	PgdContract *contract;
+
+	if (same_anomalies(scanned->seen->anomalies, anomalies))
+		return;
+	pgd_notice_lock(scanned->id);
+	contract = pgd_store_load(scanned->id);
+	if (contract == NULL ||
+		contract->accepted->version != scanned->accepted->version)
+		return;
+	assessment = pgd_settle_assess(contract, NULL);
+	assessment->wanted->anomalies = anomalies;
+	pgd_settle_reassess(assessment);
+	pgd_settle(assessment, PGD_BY_WORKER, true);
+}
+
+/* Are the rows that caused the quarantine still as they were? */
+static List *
+inspect_again(const PgdContract *contract, const PgdDefinition *wanted,
+			  PgdRange range)
+{
+	PgdLedger ledger = {contract->id, contract->accepted};
+	PgdRows rows = {wanted, list_make1(linitial(wanted->fields)),
+					pgd_overlay_scan, contract->id};
+	List *fields = NIL;
+
+	each (PgdField, field, wanted->fields)
+		if ((field->path || field->key) &&
+			pgd_lineage_unchanged(contract->accepted, wanted, field))
+			fields = lappend(fields, field);
+	rows.fields = list_concat_copy(rows.fields, fields);
+	return pgd_inspect(wanted, fields, pgd_ledger_read(ledger, range),
+					   pgd_survey(&rows, range)->tallies);
+}
+
+static void
+hold(const PgdJob *job, PgdAssessment *assessment)
+{
+	const PgdContract *contract = assessment->contract;
+	const PgdDefinition *wanted = assessment->wanted;
+	bool room;
+
+	if (!pgd_definition_readable(wanted))
+		return;
+	room = pgd_staging_hold(contract, wanted,
+							pgd_calendar_instant(GetCurrentTimestamp()),
+							(int64) pgd_guc_staging_limit * 1024);
+	pgd_report_staging(contract, !room);
+	if (wanted->anomalies)
+		settle_anomalies(
+			contract,
+			inspect_again(contract, wanted, pgd_compare_range(job, contract)));
+}
+
+static void
+report_uncarried(const PgdContract *contract, const PgdLoad *load)
+{
+	const PgdDefinition *from =
+		pgd_store_revision(contract, load->from_revision);
+	List *names = NIL;
+
+	each (PgdField, field, contract->accepted->fields)
+		if (field->column && !pgd_carry_donor(from, contract->accepted, field))
+			names = lappend(names, field->name);
+	pgd_report_nulls(contract, names,
+					 "That version has none that convert exactly.");
+}
+
+static void
+store_plan(const PgdJob *job, const PgdContract *contract,
+		   const PgdOrder *order, const PgdPlan *plan)
+{
+	PgdLedger ledger = {contract->id, contract->accepted};
+	const PgdLoad *carried = NULL;
+	int buckets = 0;
+	int64 rows = 0;
+
+	each (PgdEntry, entry, plan->entries)
+		pgd_ledger_write(ledger, entry, NULL);
+	each (PgdEntry, entry, plan->forgotten)
+		pgd_ledger_forget(ledger, entry->start);
+	if (!order->mirror)
+		pgd_report_unloaded(contract, plan->forgotten);
+	each (PgdLoad, load, plan->loads)
+	{
+		pgd_queue_add_task(job, contract->accepted->revision, load);
+		buckets += list_length(load->tallies);
+		rows += pgd_load_rows(load);
+		if (load->origin == PGD_FROM_DRUID && job->kind != PGD_JOB_REINDEX)
+			carried = load;
+	}
+	if (carried)
+		report_uncarried(contract, carried);
+	if (plan->timeless >= 0)
+		pgd_sql(
+			"UPDATE druid.progress SET timeless = $2 WHERE contract = $1 AND timeless <> $2",
+			"il", contract->id, plan->timeless);
+	pgd_sql(
+		"UPDATE druid.job SET buckets_left = $2, rows_left = $3, done_until = $4, "
+		"window_until = $5 WHERE id = $1",
+		"lilmm", job->id, buckets, rows, plan->window.since,
+		plan->window.until);
+}
+
+/* False if nothing could be planned, and the job must start over. */
+static bool
+plan_window(const PgdJob *job, const PgdAssessment *assessment)
+{
+	const PgdContract *contract = assessment->contract;
+	PgdOrder order;
+	PgdPlan *plan;
+
+	/* Until something is sent, version 1 can be amended under its own ledger.
+	 */
+	if (!contract->sent)
+		pgd_sql("DELETE FROM druid.bucket WHERE contract = $1", "i",
+				contract->id);
+	order = pgd_compare_order(contract, assessment->wanted,
+							  pgd_compare_range(job, contract), job->mirror);
+	if (job->mirror)
+		pgd_staging_discard(contract->id, order.range);
+	order.staged = pgd_staging_freeze(contract);
+	plan = job->kind == PGD_JOB_REINDEX ? pgd_plan_reindex(&order)
+										: pgd_plan_load(&order);
+	if (plan->anomalies)
+		settle_anomalies(contract, plan->anomalies);
+	else
+		store_plan(job, contract, &order, plan);
+	return plan->anomalies == NIL;
+}
+
+/* Takes a job from PGD_PHASE_SCAN to its tasks, or back to the check. */
+void
+pgd_compare(const PgdJob *job)
+{
+	TimestampTz began = GetCurrentTimestamp();
+	TransactionId next_xid = ReadNextTransactionId();
+	PgdContract *contract = pgd_store_load(job->contract);
+	PgdAssessment *assessment = NULL;
+	bool planned = false;
+
+	if (contract)
+	{
+		pgd_source_lock(contract->seen->shape, false);
+		contract = pgd_store_load(job->contract);
+	}
+	if (contract && contract->accepted->version == job->version)
+		assessment = pgd_settle_assess(contract, NULL);
+
+	if (assessment && contract->held && assessment->breaking &&
+		!assessment->news && job->kind == PGD_JOB_REFRESH)
+	{
+		hold(job, assessment);
+		pgd_sql(
+			"UPDATE druid.job SET buckets_left = 0, window_until = until WHERE id = $1",
+			"l", job->id);
+		planned = true;
+	}
+	else if (assessment && !assessment->drift && !contract->held)
+		planned = plan_window(job, assessment);
+
+	if (!pgd_sql(
+			"UPDATE druid.job SET phase = $2, run_at = '-infinity', scanned_xid = $3, "
+			"busy_ms = busy_ms + $4 WHERE id = $1 AND open AND phase = 'scan' RETURNING 1",
+			"ltll", job->id, planned ? "tasks" : "check", (int64) next_xid,
+			(int64) TimestampDifferenceMilliseconds(began,
+													GetCurrentTimestamp())))
+		ereport(ERROR, (errcode(ERRCODE_QUERY_CANCELED),
+						errmsg("the job was cancelled during its scan")));
+}

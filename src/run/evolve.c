@@ -1,0 +1,283 @@
+/*
+ * evolve.c
+ *		The SQL functions that show or start work: druid_drift, druid_plan,
+ *		druid_evolve, druid_load, druid_reindex, druid_pause and druid_resume.
+ *
+ * None of them touches the network.  They queue jobs in the caller's
+ * transaction, and the worker takes those up after the commit.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "base/text.h"
+#include "model/carry.h"
+#include "pg/plan.h"
+#include "pg/server.h"
+#include "pg/source.h"
+#include "run/advice.h"
+#include "run/caller.h"
+#include "run/compare.h"
+#include "run/settle.h"
+#include "run/shared.h"
+
+#define MASK "***"
+
+static void
+return_drift(FunctionCallInfo fcinfo, PgdContract *contract)
+{
+	PgdAssessment *assessment = pgd_settle_assess(contract, NULL);
+
+	each (PgdChange, change, assessment->drift)
+		pgd_caller_return(
+			fcinfo,
+			pgd_json(
+				"[%s,%s,%s,%s,%s,%s,%s]", change->column, change->change,
+				pgd_class_names[change->class], change->was, change->becomes,
+				pgd_advice_action(contract, assessment->wanted, change, false),
+				contract->name));
+}
+
+PG_FUNCTION_INFO_V1(pgd_drift);
+Datum
+pgd_drift(PG_FUNCTION_ARGS)
+{
+	pgd_caller_result(fcinfo);
+	if (!PG_ARGISNULL(0))
+		return_drift(fcinfo, pgd_caller_contract(fcinfo, PGD_TO_READ));
+	else
+		each (PgdRow, row, pgd_caller_contracts())
+		{
+			PgdContract *contract =
+				pgd_store_load((int) pgd_row_int(row, "id"));
+
+			if (contract)
+				return_drift(fcinfo, contract);
+		}
+	return (Datum) 0;
+}
+
+static PgdAssessment *
+assess_for_acceptance(PgdContract *contract)
+{
+	PgdAssessment *assessment = pgd_settle_assess(contract, NULL);
+
+	pgd_caller_require_source(assessment->wanted->shape);
+	pgd_caller_raise(pgd_settle_obstacle(assessment));
+	return assessment;
+}
+
+static const char *
+action_of(const PgdAssessment *assessment)
+{
+	if (!assessment->contract->started)
+		return "start";
+	if (assessment->breaking)
+		return assessment->contract->sent ? "version" : "amend";
+	return assessment->drift ? "revise" : "compare";
+}
+
+static void
+return_task(FunctionCallInfo fcinfo, const char *action, const PgdOrder *order,
+			const PgdCluster *cluster, const PgdLoad *load)
+{
+	const PgdDefinition *definition = order->definition;
+	PgdAccess access = {cluster->jdbc_url, cluster->jdbc_user, MASK, 0, MASK};
+	PgdFeed *feed =
+		load->origin == PGD_FROM_DRUID
+			? pgd_carry_feed(
+				  pgd_store_revision(order->contract, load->from_revision),
+				  definition, load)
+			: pgd_spec_table_feed(definition, load, &access);
+	PgdRange range = pgd_load_range(definition, load);
+
+	pgd_caller_return(
+		fcinfo,
+		pgd_json("[%s,%d,%s,%s,%s,%l,%j]", action, definition->version,
+				 definition->datasource,
+				 load->tallies ? pgd_calendar_sql(range.since) : NULL,
+				 load->tallies ? pgd_calendar_sql(range.until) : NULL,
+				 pgd_load_rows(load),
+				 pgd_spec_task(definition, NULL,
+							   pgd_load_intervals(definition, load->tallies),
+							   feed)));
+}
+
+/* With nothing to load there is still one row, to show the spec. */
+PG_FUNCTION_INFO_V1(pgd_plan);
+Datum
+pgd_plan(PG_FUNCTION_ARGS)
+{
+	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_READ);
+	PgdCluster *cluster = pgd_store_cluster(contract);
+	PgdAssessment *assessment;
+	PgdOrder order;
+	bool any = false;
+
+	pgd_caller_result(fcinfo);
+	pgd_source_lock(assess_for_acceptance(contract)->wanted->shape, true);
+	assessment = assess_for_acceptance(contract);
+	order = pgd_compare_order(contract, pgd_settle_revision(assessment),
+							  PGD_ALL_TIME, false);
+	while (order.range.since < PGD_TIME_MAX)
+	{
+		PgdPlan *plan = pgd_plan_load(&order);
+
+		each (PgdLoad, load, plan->loads)
+			return_task(fcinfo, action_of(assessment), &order, cluster, load);
+		any |= plan->loads != NIL;
+		order.range.since = plan->window.until;
+	}
+	if (!any)
+		return_task(fcinfo, action_of(assessment), &order, cluster,
+					&(PgdLoad){0});
+	return (Datum) 0;
+}
+
+static void
+require_worker(const PgdContract *contract)
+{
+	if (!pgd_guc_worker)
+		return;
+	pgd_shared_require();
+	pgd_server_require_jdbc(pgd_store_cluster(contract));
+	if (contract->paused || contract->copy)
+		ereport(
+			NOTICE,
+			(errmsg("Druid contract \"%s\" is paused, so its jobs wait",
+					contract->name),
+			 errhint("Run %s.", pgd_advice_call("druid_resume", contract))));
+}
+
+/* A full load that has not yet looked at the table serves a repeated call too.
+ */
+static int64
+waiting_load(const PgdContract *contract)
+{
+	return pgd_row_int(
+		pgd_sql_first(
+			pgd_sql("SELECT id FROM druid.job WHERE contract = $1 AND open AND "
+					"version = $2 AND kind = 'load' AND phase = 'check' AND "
+					"attempts = 0 AND done_until IS NULL AND NOT mirror AND "
+					"since = '-infinity' AND until = 'infinity' LIMIT 1",
+					"ii", contract->id, contract->accepted->version)),
+		"id");
+}
+
+PG_FUNCTION_INFO_V1(pgd_evolve);
+Datum
+pgd_evolve(PG_FUNCTION_ARGS)
+{
+	bool has_written = TransactionIdIsValid(GetTopTransactionIdIfAny());
+	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_CHANGE);
+	PgdAssessment *assessment;
+	const char *action;
+	int64 job = 0;
+
+	pgd_caller_result(fcinfo);
+	require_worker(contract);
+	assessment = assess_for_acceptance(contract);
+	action = action_of(assessment);
+	if (!has_written && !assessment->drift && !contract->held)
+		job = waiting_load(contract);
+
+	/* Whatever now has the source's old name is accepted as something else. */
+	assessment->wanted->shape->former_schema = NULL;
+	assessment->wanted->shape->former_name = NULL;
+	pgd_settle(assessment, PGD_BY_EVOLVE, true);
+	if (!contract->started)
+	{
+		contract->started = true;
+		pgd_store_update(contract);
+	}
+	if (job == 0)
+		job = pgd_settle_queue(contract, PGD_JOB_LOAD, PGD_ALL_TIME, false);
+	pgd_caller_return(fcinfo, pgd_json("[%s,%d,%s,%l]", action,
+									   contract->accepted->version,
+									   contract->accepted->datasource, job));
+	return (Datum) 0;
+}
+
+static int64
+queue_range(FunctionCallInfo fcinfo, PgdJobKind kind, bool mirror)
+{
+	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_QUEUE);
+	PgdRange range = {
+		PG_ARGISNULL(1) ? PGD_TIME_MIN
+						: pgd_calendar_instant(PG_GETARG_TIMESTAMPTZ(1)),
+		PG_ARGISNULL(2) ? PGD_TIME_MAX
+						: pgd_calendar_instant(PG_GETARG_TIMESTAMPTZ(2))};
+	PgdAssessment *assessment = pgd_settle_assess(contract, NULL);
+
+	if (range.since >= range.until)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("since must be earlier than until"),
+			 errhint(
+				 "The range runs from since up to, and not including, until.")));
+	require_worker(contract);
+	if (!contract->started)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("Druid contract \"%s\" has not been started",
+							   contract->name),
+						errhint("Run %s.",
+								pgd_advice_call("druid_evolve", contract))));
+	if (assessment->breaking)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("Druid contract \"%s\" has a breaking change",
+							   contract->name),
+						errhint("%s", pgd_advice_way_out(contract,
+														 assessment->wanted))));
+	return pgd_settle_queue(contract, kind, range, mirror);
+}
+
+PG_FUNCTION_INFO_V1(pgd_load);
+Datum
+pgd_load(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(queue_range(fcinfo, PGD_JOB_LOAD,
+								!PG_ARGISNULL(3) && PG_GETARG_BOOL(3)));
+}
+
+PG_FUNCTION_INFO_V1(pgd_reindex);
+Datum
+pgd_reindex(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(queue_range(fcinfo, PGD_JOB_REINDEX, false));
+}
+
+/* Tasks that Druid already has run on, and are verified after the resume. */
+PG_FUNCTION_INFO_V1(pgd_pause);
+Datum
+pgd_pause(PG_FUNCTION_ARGS)
+{
+	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_CHANGE);
+
+	contract->paused = true;
+	pgd_store_update(contract);
+	PG_RETURN_VOID();
+}
+
+/*
+ * A copy must still show that Druid reads it and not the original, and its
+ * ledger may be behind Druid, which a load checks.
+ */
+PG_FUNCTION_INFO_V1(pgd_resume);
+Datum
+pgd_resume(PG_FUNCTION_ARGS)
+{
+	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_CHANGE);
+	bool was_copy = contract->copy;
+
+	contract->paused = contract->copy = false;
+	if (was_copy)
+		contract->timeline = 0;
+	pgd_store_update(contract);
+	if (contract->started)
+		pgd_settle_queue(contract, was_copy ? PGD_JOB_LOAD : PGD_JOB_CHANGE,
+						 was_copy ? PGD_ALL_TIME : PGD_RECENT, false);
+	PG_RETURN_VOID();
+}

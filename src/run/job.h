@@ -1,0 +1,13 @@
+#ifndef PGD_JOB_H
+#define PGD_JOB_H
+
+#include "pg/queue.h"
+#include "run/activity.h"
+
+extern const PgdActivityKind pgd_job_kind;
+extern const PgdActivityKind pgd_scan_kind;
+
+extern void pgd_job_fault(const PgdJob *job, const PgdActivity *activity,
+						  bool of_task);
+
+#endif

@@ -1,0 +1,161 @@
+/*
+ * loss.c
+ *		Reports a DROP or TRUNCATE of rows that never reached Druid.
+ *
+ * A row that was written after the last comparison began is not in Druid.  The
+ * statement must not wait for a scan, so only the table's last pages are read,
+ * which is where such rows nearly always are.  No user's code runs here.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_inherits.h"
+#include "storage/bufmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "base/compat.h"
+#include "base/text.h"
+#include "pg/alert.h"
+#include "pg/facts.h"
+#include "run/loss.h"
+#include "run/shield.h"
+
+#define LAST_PAGES 512
+
+typedef struct Doomed
+{
+	Oid relid;
+	const PgdStatement *statement;
+} Doomed;
+
+/* The statement holds the table's lock. */
+static int64
+count_newer(Oid relid, TransactionId compared)
+{
+	Relation table = table_open(relid, NoLock);
+	BlockNumber pages = table->rd_rel->relam == HEAP_TABLE_AM_OID
+							? RelationGetNumberOfBlocks(table)
+							: 0;
+	int64 count = 0;
+
+	if (pages > 0)
+	{
+		Snapshot snapshot = RegisterSnapshot(GetCatalogSnapshot(relid));
+		TableScanDesc scan =
+			table_beginscan_strat(table, snapshot, 0, NULL, true, false);
+		HeapTuple tuple;
+
+		heap_setscanlimits(scan, pages - Min(pages, LAST_PAGES),
+						   Min(pages, LAST_PAGES));
+		while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+		{
+			TransactionId writer = HeapTupleHeaderGetXmin(tuple->t_data);
+
+			count += TransactionIdFollowsOrEquals(writer, compared) &&
+					 !TransactionIdIsCurrentTransactionId(writer);
+		}
+		table_endscan(scan);
+		UnregisterSnapshot(snapshot);
+	}
+	table_close(table, NoLock);
+	return count;
+}
+
+static void
+check_contract(const Doomed *doomed, Oid source, int id)
+{
+	PgdContract *contract = pgd_store_load(id);
+	PgdRow *progress = pgd_sql_first(pgd_sql_lookup("progress", &id, 1));
+	int64 rows;
+
+	if (contract == NULL || !contract->started || contract->copy ||
+		contract->seen->shape->oid != source ||
+		pgd_json_is(contract->seen->settings, "on_delete", "mirror"))
+		return;
+	rows = count_newer(doomed->relid,
+					   (TransactionId) pgd_row_int(progress, "compared_xid"));
+	if (rows > 0)
+		pgd_journal_add((PgdEvent){
+			PGD_EVENT_LOST, InvalidOid, id, 0, doomed->statement,
+			MemoryContextStrdup(TopTransactionContext,
+								psprintf("at least " INT64_FORMAT " in \"%s\"",
+										 rows, get_rel_name(doomed->relid)))});
+}
+
+static void
+check_source(const Doomed *doomed, Oid source)
+{
+	int32 key = (int32) source;
+	List *seen = NIL;
+
+	each (PgdRow, row, pgd_sql_lookup("watch", &key, 0))
+	{
+		int id = (int) pgd_row_int(row, "contract");
+
+		if (!list_member_int(seen, id))
+			check_contract(doomed, source, id);
+		seen = lappend_int(seen, id);
+	}
+	each (HeapTupleData, tuple,
+		  pgd_facts_scan(InheritsRelationId, InheritsRelidSeqnoIndexId,
+						 Anum_pg_inherits_inhrelid, source, NULL))
+		check_source(doomed, ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent);
+}
+
+static void
+check_table(void *arg)
+{
+	if (pgd_sql_installed())
+		check_source(arg, ((Doomed *) arg)->relid);
+}
+
+/* To be called just before a table's rows go. */
+void
+pgd_loss_check(Oid relid, const PgdStatement *statement)
+{
+	Doomed doomed = {relid, statement};
+
+	if (get_rel_relkind(relid) == RELKIND_RELATION &&
+		OidIsValid(get_namespace_oid("druid", true)))
+		pgd_shield(check_table, &doomed, false);
+}
+
+/* At commit: opens an alert for the transaction's losses.  True if it had any.
+ */
+bool
+pgd_loss_report(const PgdContract *contract, bool tell)
+{
+	PgdEvent *last = pgd_journal_last(PGD_EVENT_LOST, contract->id);
+	const char *hint =
+		"Before rows leave the table, run druid_load and druid_wait.";
+	List *counts = NIL;
+	char *message;
+	char *detail;
+
+	if (last == NULL)
+		return false;
+	for (PgdEvent *event = last; event; event = event->earlier)
+		if (event->kind == PGD_EVENT_LOST)
+			counts = lcons(event->detail, counts);
+	message =
+		psprintf("rows of contract \"%s\" were removed before Druid had them",
+				 contract->name);
+	detail = psprintf("Rows written since the last comparison: %s.",
+					  pgd_text_join(counts, "; "));
+	pgd_alert_add(contract, "loss", message,
+				  psprintf("%s\nRemoved by %s: %s", detail,
+						   GetUserNameFromId(last->statement->role, true),
+						   last->statement->text),
+				  hint);
+	if (tell)
+		ereport(WARNING, (errmsg("%s", message), errdetail("%s", detail),
+						  errhint("%s", hint)));
+	return true;
+}

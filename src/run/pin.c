@@ -1,0 +1,343 @@
+/*
+ * pin.c
+ *		druid_pin, druid_alter and druid_unpin.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+
+#include "base/compat.h"
+#include "base/text.h"
+#include "model/mapping.h"
+#include "pg/binding.h"
+#include "pg/catalog.h"
+#include "pg/server.h"
+#include "run/advice.h"
+#include "run/caller.h"
+#include "run/settle.h"
+
+static Jsonb *
+texts_argument(Datum datum)
+{
+	ArrayIterator elements =
+		array_create_iterator(DatumGetArrayTypeP(datum), 0, NULL);
+	List *texts = NIL;
+	bool null;
+
+	while (array_iterate(elements, &datum, &null))
+		texts = lappend(texts, null ? NULL : TextDatumGetCString(datum));
+	return pgd_json("%S", texts);
+}
+
+static Jsonb *
+argument(Oid type, Datum datum)
+{
+	double seconds;
+
+	if (type == JSONBOID)
+		return pgd_json_get(DatumGetJsonbP(datum), "");
+	if (type == TEXTOID)
+		return pgd_json("%s", TextDatumGetCString(datum));
+	if (type == TEXTARRAYOID)
+		return texts_argument(datum);
+	if (type != INTERVALOID)
+		return pgd_json("%l", (int64) DatumGetObjectId(datum));
+	seconds = DatumGetFloat8(DirectFunctionCall2(
+		interval_part, CStringGetTextDatum("epoch"), datum));
+	return pgd_json("%f", Max(-1, Min(seconds, 1e18)));
+}
+
+/* The arguments that are not null, by name. */
+static Jsonb *
+arguments(FunctionCallInfo fcinfo)
+{
+	HeapTuple function =
+		SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(fcinfo->flinfo->fn_oid));
+	Jsonb *given = pgd_json("{}");
+	Oid *types;
+	char **names;
+	char *modes;
+	int count = get_func_arg_info(function, &types, &names, &modes);
+
+	for (int i = 0; i < count; i++)
+		if (!PG_ARGISNULL(i))
+			given = pgd_json_set(given, names[i],
+								 argument(types[i], PG_GETARG_DATUM(i)));
+	return given;
+}
+
+static PgdShape *
+open_source(Oid relid)
+{
+	PgdShape *shape;
+	PgdGuard guard;
+
+	/* Rights come first, so that a stranger cannot even queue for the lock. */
+	if (has_privs_of_role(GetUserId(), pgd_catalog_owner(relid)))
+		LockRelationOid(relid, AccessShareLock);
+	pgd_sql_become(pgd_sql_owner(), &guard);
+	shape = pgd_catalog_shape(relid);
+	pgd_sql_return(&guard);
+	if (shape == NULL || relid < FirstNormalObjectId ||
+		strcmp(shape->schema, "druid") == 0)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			 errmsg("cannot pin \"%s\"",
+					get_rel_name(relid) ? get_rel_name(relid) : "(null)"),
+			 errhint("A source is a table, view, materialized view or foreign "
+					 "table, and is neither temporary nor the system's.")));
+	pgd_caller_require_source(shape);
+	return shape;
+}
+
+static void
+set_name(PgdContract *contract, const char *typed)
+{
+	char *name = pgd_text_trim(typed);
+
+	if (*name == '\0' || strlen(name) > PGD_MAX_DATASOURCE)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_NAME),
+						errmsg("a contract's name must have 1 to %d bytes",
+							   PGD_MAX_DATASOURCE),
+						errhint("Give another with name => '...'.")));
+	pgd_store_lock_name(name, true);
+	if (pgd_sql("SELECT FROM druid.contract WHERE name = $1 AND id <> $2", "ti",
+				name, contract->id))
+		ereport(ERROR,
+				(errcode(ERRCODE_DUPLICATE_OBJECT),
+				 errmsg("Druid contract \"%s\" already exists", name),
+				 errhint("Change it with druid_alter, or give this one another "
+						 "name => '...' and datasource => '...'.")));
+	contract->name = name;
+}
+
+static void
+set_server(PgdContract *contract, const char *typed)
+{
+	Oid server = pgd_server_find(typed, contract->owner);
+
+	if (contract->sent && server != contract->server &&
+		pgd_server_name(contract->server))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot move contract \"%s\" to another server",
+					contract->name),
+			 errdetail("Its history is on server \"%s\".",
+					   contract->server_name),
+			 errhint("Pin the table again under another name, or change the "
+					 "server's addresses with ALTER SERVER.")));
+	contract->server = server;
+	contract->server_name = pgd_server_name(server);
+}
+
+static char *
+listed(const List *items)
+{
+	return items ? pgd_text_join(items, ", ") : "none";
+}
+
+static void
+describe_pin(const PgdContract *contract)
+{
+	const PgdDefinition *definition = contract->accepted;
+	const PgdField *time = linitial(definition->fields);
+	List *described[PGD_ROLE_METRIC + 1] = {0};
+	List *left_out = NIL;
+
+	each (PgdField, field, definition->fields)
+		described[field->role] =
+			lappend(described[field->role],
+					psprintf("%s %s", quote_identifier(field->name),
+							 pgd_definition_type(field)));
+	each (PgdColumn, column, definition->shape->columns)
+	{
+		bool refused;
+
+		if (!pgd_definition_reads(definition, column))
+			left_out = lappend(
+				left_out, psprintf("%s (%s)", quote_identifier(column->name),
+								   pgd_mapping_why_left_out(definition, column,
+															&refused)));
+	}
+	ereport(NOTICE,
+			(errmsg("pinned %s to Druid datasource \"%s\"",
+					pgd_shape_name(definition->shape), definition->datasource),
+			 errdetail("Time: %s.\nDimensions: %s.\nMetrics: %s.%s",
+					   quote_identifier(time->source),
+					   listed(described[PGD_ROLE_DIMENSION]),
+					   listed(described[PGD_ROLE_METRIC]),
+					   left_out ? psprintf("\nLeft out: %s.", listed(left_out))
+								: ""),
+			 errhint("Run %s to start loading.",
+					 pgd_advice_call("druid_evolve", contract))));
+
+	if (!pgd_type_is_string(time->column->type) &&
+		pgd_catalog_needs_index(definition->shape->oid, time->column->attnum))
+		ereport(WARNING,
+				(errmsg("%s is large, and has no index on its time",
+						pgd_shape_name(definition->shape)),
+				 errdetail("Every refresh would read the whole table."),
+				 errhint("CREATE INDEX ON %s (%s);",
+						 pgd_shape_name(definition->shape),
+						 quote_identifier(time->source))));
+}
+
+PG_FUNCTION_INFO_V1(pgd_pin);
+Datum
+pgd_pin(PG_FUNCTION_ARGS)
+{
+	Jsonb *given = arguments(fcinfo);
+	char *name = pgd_json_text(given, "name");
+	PgdContract contract = {.owner = GetUserId(), .bound = true};
+	PgdDefinition first = {0};
+
+	PreventCommandIfReadOnly("druid_pin()");
+	pgd_binding_ensure(true);
+	first.shape = open_source((Oid) pgd_json_int(given, "source"));
+	set_name(&contract, name ? name : first.shape->name);
+	set_server(&contract, pgd_json_text(given, "server"));
+	contract.owner_name = GetUserNameFromId(contract.owner, false);
+	contract.timeline = (int) pgd_current_timeline();
+	contract.proved_at = GetCurrentTimestamp();
+
+	first.contract = contract.name;
+	first.settings = pgd_settings_apply(NULL, given, NIL, first.shape);
+	pgd_mapping_resolve(&first);
+	pgd_caller_raise(first.problems ? linitial(first.problems) : NULL);
+	pgd_caller_raise(pgd_store_claim(
+		&contract, pgd_json_text(first.settings, "datasource")));
+
+	pgd_store_create(&contract);
+	pgd_store_update(&contract);
+	pgd_store_watch(contract.id, list_make1_oid(contract.server), NIL);
+	pgd_store_accept(&contract, pgd_lineage_accept(&first, &first, true, 1));
+	pgd_journal_mark(PGD_EVENT_SETTLED, contract.id);
+	describe_pin(&contract);
+	PG_RETURN_TEXT_P(cstring_to_text(contract.name));
+}
+
+static void
+alter_identity(PgdContract *contract, const Jsonb *given)
+{
+	Oid owner = (Oid) pgd_json_int(given, "owner");
+	char *server = pgd_json_text(given, "server");
+
+	if (OidIsValid(owner))
+	{
+		if (!has_privs_of_role(GetUserId(), owner))
+			ereport(ERROR,
+					(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					 errmsg("must have the rights of role \"%s\"",
+							GetUserNameFromId(owner, false)),
+					 errhint("A contract uses its owner's user mapping.")));
+		contract->owner = owner;
+		contract->owner_name = GetUserNameFromId(owner, false);
+	}
+	if (pgd_json_get(given, "name"))
+		set_name(contract, pgd_json_text(given, "name"));
+	if (server || OidIsValid(owner))
+	{
+		set_server(contract, server ? server : contract->server_name);
+		pgd_store_watch(contract->id, list_make1_oid(contract->server), NIL);
+	}
+	pgd_store_update(contract);
+}
+
+static bool
+differs(const Jsonb *before, const Jsonb *after, const char *setting)
+{
+	return !pgd_json_equal(pgd_json_get(before, setting),
+						   pgd_json_get(after, setting));
+}
+
+static bool
+had_problem(const List *problems, const PgdProblem *problem)
+{
+	each (PgdProblem, old, problems)
+		if (strcmp(old->message, problem->message) == 0)
+			return true;
+	return false;
+}
+
+/* A problem that DDL caused may stay while something else is set; no new one
+ * may. */
+static void
+alter_settings(PgdDefinition *wanted, const Jsonb *given)
+{
+	Jsonb *before = wanted->settings;
+	List *known = wanted->problems;
+
+	wanted->settings = pgd_settings_apply(
+		before, given, pgd_json_texts(given, "reset"), wanted->shape);
+	if (pgd_json_get(given, "dimensions") ||
+		differs(before, wanted->settings, "dimensions"))
+		each (PgdColumn, column, wanted->shape->columns)
+			if (column->choice == PGD_CHOICE_IGNORED ||
+				pgd_json_get(wanted->settings, "dimensions"))
+				column->choice = PGD_CHOICE_NONE;
+	pgd_mapping_resolve(wanted);
+	each (PgdProblem, problem, wanted->problems)
+		if (!had_problem(known, problem))
+			pgd_caller_raise(problem);
+}
+
+PG_FUNCTION_INFO_V1(pgd_alter);
+Datum
+pgd_alter(PG_FUNCTION_ARGS)
+{
+	Jsonb *given = arguments(fcinfo);
+	Oid source = (Oid) pgd_json_int(given, "source");
+	PgdShape *shape = OidIsValid(source) ? open_source(source) : NULL;
+	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_CHANGE);
+	Jsonb *before = contract->seen->settings;
+	PgdAssessment *assessment = pgd_settle_assess(contract, shape);
+	PgdDefinition *wanted = assessment->wanted;
+	PgdStatement call = {
+		psprintf("druid_alter(%s)",
+				 pgd_text_join(
+					 pgd_text_without(pgd_json_keys(given), "contract"), ", ")),
+		GetUserId()};
+
+	pgd_caller_require_source(wanted->shape);
+	alter_identity(contract, given);
+	wanted->contract = contract->name;
+	if (shape)
+		shape->former_schema = shape->former_name = NULL;
+	alter_settings(wanted, given);
+	pgd_settle_reassess(assessment);
+	if (differs(before, wanted->settings, "datasource") && !wanted->problems)
+		pgd_caller_raise(pgd_settle_obstacle(assessment));
+	else if (pgd_json_get(given, "server") && !contract->sent)
+		pgd_caller_raise(
+			pgd_store_claim(contract, contract->accepted->datasource));
+
+	assessment->call = &call;
+	pgd_settle(assessment, PGD_BY_DDL, true);
+
+	/* A new refresh, tuning or owner takes effect now, and a failed job
+	 * retries. */
+	if (contract->started)
+		pgd_settle_queue(contract, PGD_JOB_REFRESH, PGD_RECENT, false);
+	PG_RETURN_TEXT_P(cstring_to_text(contract->name));
+}
+
+PG_FUNCTION_INFO_V1(pgd_unpin);
+Datum
+pgd_unpin(PG_FUNCTION_ARGS)
+{
+	pgd_sql("SELECT druid.forget($1)", "i",
+			pgd_caller_find(fcinfo, PGD_TO_CHANGE));
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,322 @@
+/*
+ * read.c
+ *		druid.read(): the rows of one query of one running task.
+ *
+ * This runs in Druid's session, whose role has no grants: a task's payload
+ *shows its password to Druid's users.  The token is what entitles it, to these
+ *rows only and while the task lasts.
+ *
+ * The rows are gathered in a subtransaction that is then rolled back, so no
+ *lock is held while they are sent to a client that may be slow.  If the
+ *gathering blocks anyone, the watchdog cancels it, and it starts again.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "base/text.h"
+#include "druid/failure.h"
+#include "model/spec.h"
+#include "pg/overlay.h"
+#include "pg/survey.h"
+#include "run/caller.h"
+#include "run/logins.h"
+#include "run/settle.h"
+#include "run/shield.h"
+#include "run/watchdog.h"
+
+#define REPLAY_WAIT_MS 60000
+#define REPLAY_POLL_MS 20
+
+/* Druid never closes a task's connection; its pool opens another if need be. */
+#define IDLE_TIMEOUT "2s"
+
+/* What one piece of the part has turned out to hold. */
+typedef struct Found
+{
+	const PgdPiece *piece;
+	PgdTally *scratch;
+	int64 rows;
+	uint64 hash;
+} Found;
+
+typedef struct Reading
+{
+	int64 job;
+	int number;
+	const char *token;
+	const char *reader;
+	ReturnSetInfo *result;
+	bool known;
+
+	const PgdPart *part;
+	const PgdGranularity *unit;
+	Found *found;
+	Datum *datums;
+	bool *nulls;
+} Reading;
+
+pg_noreturn static void misfit(const char *detail);
+
+static void
+misfit(const char *detail)
+{
+	ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg(PGD_READ_MISFIT), errdetail("%s", detail)));
+}
+
+/* The source as it is now, if it can still give what the task was planned on.
+ */
+static PgdDefinition *
+current_definition(int id, int version)
+{
+	PgdContract *contract = pgd_store_load(id);
+	PgdAssessment *assessment =
+		contract ? pgd_settle_assess(contract, NULL) : NULL;
+
+	if (assessment == NULL || assessment->breaking ||
+		contract->accepted->version != version)
+		misfit("It has had a breaking change.");
+	return assessment->wanted;
+}
+
+static List *
+current_fields(const PgdDefinition *planned, const PgdDefinition *current,
+			   TupleDesc desc)
+{
+	static const Oid wire_types[] = {TEXTOID, INT8OID, FLOAT8OID};
+	List *fields = NIL;
+	bool fits = true;
+	int column = 0;
+
+	each (PgdField, old, planned->fields)
+	{
+		PgdField *field = pgd_definition_field(current, old->name);
+
+		if (field == NULL)
+			misfit(psprintf("It no longer has \"%s\".", old->name));
+		fields = lappend(fields, field);
+		if (field->input)
+			fits &= column < desc->natts &&
+					TupleDescAttr(desc, column++)->atttypid ==
+						wire_types[pgd_tally_wire(field)];
+	}
+	if (!fits || column != desc->natts)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATATYPE_MISMATCH),
+				 errmsg("the column list is not the one in the task's query"),
+				 errhint("Use the query as it stands in the task.")));
+	return fields;
+}
+
+static int
+compare_found(const void *start, const void *found)
+{
+	int64 other = ((const Found *) found)->piece->start;
+
+	return (*(const int64 *) start > other) - (*(const int64 *) start < other);
+}
+
+static bool
+put_row(PgdScan *scan, PgdValue *values)
+{
+	Reading *reading = scan->arg;
+	const PgdPart *part = reading->part;
+	int64 start = pgd_calendar_floor(reading->unit, values[0].whole);
+	Found *found = bsearch(&start, reading->found, list_length(part->pieces),
+						   sizeof(Found), compare_found);
+	int column = 0;
+	uint64 hash;
+
+	if (found == NULL)
+		return true;
+	hash = pgd_tally_add(found->scratch, scan->fields, values);
+	if (part->high && (pgd_survey_slot(hash) < part->low ||
+					   pgd_survey_slot(hash) >= part->high))
+		return true;
+	found->rows++;
+	found->hash += hash;
+
+	each (PgdField, field, scan->fields)
+	{
+		const PgdValue *value = values++;
+		PgdWire wire = pgd_tally_wire(field);
+
+		if (field->input == NULL)
+			continue;
+		reading->nulls[column] = value->null;
+		reading->datums[column++] =
+			wire == PGD_WIRE_TEXT	 ? PointerGetDatum(value->string)
+			: wire == PGD_WIRE_WHOLE ? Int64GetDatum(value->whole)
+									 : Float8GetDatum(value->real);
+	}
+	tuplestore_putvalues(reading->result->setResult, reading->result->setDesc,
+						 reading->datums, reading->nulls);
+	return true;
+}
+
+/*
+ * The worker must learn whether these were the very rows that it fingerprinted,
+ * and we may be on a standby.  So for each piece that moved, Druid gets one row
+ * outside the task's intervals, and reports how many it threw away.
+ */
+static void
+check_pieces(Reading *reading)
+{
+	TupleDesc desc = reading->result->setDesc;
+
+	memset(reading->nulls, true, desc->natts);
+	reading->nulls[0] = false;
+	reading->datums[0] = Int64GetDatum(PGD_TIME_NOWHERE);
+	for (int i = 0; i < list_length(reading->part->pieces); i++)
+	{
+		const Found *found = &reading->found[i];
+
+		if (found->rows < found->piece->least)
+			ereport(ERROR,
+					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					 errmsg(PGD_READ_SHRANK),
+					 errdetail("Loading the bucket at %s would erase history.",
+							   pgd_calendar_iso(found->piece->start))));
+		if ((int64) found->hash != found->piece->hash)
+			tuplestore_putvalues(reading->result->setResult, desc,
+								 reading->datums, reading->nulls);
+	}
+}
+
+static void
+gather_part(Reading *reading, const PgdContract *contract, const PgdTask *task)
+{
+	PgdDefinition *planned = pgd_store_revision(contract, task->revision);
+	TupleDesc desc = reading->result->setDesc;
+	const PgdPart *part = reading->part;
+	PgdRows rows = {.reader = pgd_overlay_scan, .contract = contract->id};
+	int next = 0;
+
+	pgd_source_lock(contract->seen->shape, true);
+	rows.definition = current_definition(contract->id, planned->version);
+	rows.fields = current_fields(planned, rows.definition, desc);
+	reading->unit = pgd_settings_bucket(planned->settings);
+	reading->datums = palloc0(desc->natts * sizeof(Datum));
+	reading->nulls = palloc0(desc->natts * sizeof(bool));
+	reading->found = palloc0(list_length(part->pieces) * sizeof(Found));
+	each (PgdPiece, piece, part->pieces)
+		reading->found[next++] = (Found){
+			piece,
+			pgd_tally_new(piece->start, rows.fields,
+						  pgd_tally_find(task->load->tallies, piece->start))};
+	pgd_survey_visit(&rows, (PgdRange){part->since, part->until}, put_row,
+					 reading);
+
+	/* An enum's label or a function can change under the table's lock. */
+	AcceptInvalidationMessages();
+	current_definition(contract->id, planned->version);
+	check_pieces(reading);
+}
+
+static void
+gather(void *arg)
+{
+	Reading *reading = arg;
+	PgdRow *row = pgd_sql_first(pgd_sql(
+		"SELECT id, contract FROM druid.task WHERE job = $1 AND stop IS NULL AND "
+		"reader = $3 AND sha256(convert_to($2, 'UTF8')) = ANY (tokens)",
+		"ltt", reading->job, reading->token, reading->reader));
+	PgdTask *task = row ? pgd_queue_task(pgd_row_text(row, "id")) : NULL;
+	PgdContract *contract =
+		task ? pgd_store_load((int) pgd_row_int(row, "contract")) : NULL;
+
+	reading->known = contract && !contract->copy;
+	if (!reading->known)
+		return;
+	pgd_logins_note_read(reading->reader);
+	if (reading->number < 0 ||
+		reading->number >= list_length(task->load->parts))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("the task has no part %d", reading->number),
+						errhint("Use the query as it stands in the task.")));
+	reading->part = list_nth(task->load->parts, reading->number);
+	if (reading->part->pieces)
+		gather_part(reading, contract, task);
+}
+
+/* False if it gave way, and must be tried again. */
+static bool
+try_gather(Reading *reading)
+{
+	MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
+		CurrentMemoryContext, "pg_druid read", ALLOCSET_DEFAULT_SIZES));
+	ErrorData *error;
+	bool gave_way;
+
+	tuplestore_clear(reading->result->setResult);
+	pgd_watchdog_enter(false);
+	error = pgd_shield_try(gather, reading, false);
+	gave_way = pgd_watchdog_leave();
+	if (error && !(gave_way && error->sqlerrcode == ERRCODE_QUERY_CANCELED))
+		ReThrowError(error);
+	MemoryContextDelete(MemoryContextSwitchTo(caller));
+	return error == NULL;
+}
+
+/* As an override, the timeout outlasts an error, after which Druid leaks too.
+ */
+static void
+prepare_session(void)
+{
+	char *query = pstrdup(debug_query_string ? debug_query_string : "");
+
+	SetConfigOption("idle_session_timeout", IDLE_TIMEOUT, PGC_USERSET,
+					PGC_S_OVERRIDE);
+	pgd_failure_mask_tokens(query);
+	pgstat_report_activity(STATE_RUNNING, query);
+}
+
+PG_FUNCTION_INFO_V1(pgd_read);
+Datum
+pgd_read(PG_FUNCTION_ARGS)
+{
+	Reading reading = {PG_GETARG_INT64(0), PG_GETARG_INT32(1),
+					   text_to_cstring(PG_GETARG_TEXT_PP(2)),
+					   GetUserNameFromId(GetSessionUserId(), false),
+					   (ReturnSetInfo *) fcinfo->resultinfo};
+	bool plausible =
+		strncmp(reading.token, PGD_TOKEN_PREFIX, strlen(PGD_TOKEN_PREFIX)) == 0;
+	TimestampTz began = GetCurrentTimestamp();
+
+	pgd_caller_result(fcinfo);
+	if (plausible)
+		prepare_session();
+	for (;;)
+	{
+		/* The token was stored after the plan, so once it is here, so is all
+		 * else. */
+		bool replaying = plausible && RecoveryInProgress();
+
+		if (!try_gather(&reading))
+			continue;
+		if (reading.known)
+			return (Datum) 0;
+		if (!replaying)
+			ereport(ERROR,
+					(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					 errmsg(PGD_READ_UNKNOWN),
+					 errhint("Only Druid's tasks can call druid.read, as the "
+							 "mapping's jdbc_user and while they run.")));
+		if (TimestampDifferenceExceeds(began, GetCurrentTimestamp(),
+									   REPLAY_WAIT_MS))
+			ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+							errmsg(PGD_READ_BEHIND)));
+		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+				  REPLAY_POLL_MS, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+}

@@ -1,0 +1,294 @@
+/*
+ * report.c
+ *		The words of the alerts that the worker opens and closes.
+ *
+ * Whoever is on call must be able to decide from an alert alone: it says what
+ * happened, what is at stake, and the exact call that resolves it.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "base/text.h"
+#include "model/bucket.h"
+#include "pg/alert.h"
+#include "pg/staging.h"
+#include "run/advice.h"
+#include "run/guc.h"
+#include "run/report.h"
+
+#define MAX_LINES 10
+#define STAGING_WARN_PERCENT 80
+
+static char *
+lines(List *all)
+{
+	int more = list_length(all) - MAX_LINES;
+
+	if (more > 0)
+		all = lappend(list_truncate(all, MAX_LINES),
+					  psprintf("And %d more.", more));
+	return pgd_text_join(all, "\n");
+}
+
+static char *
+size_of(int64 bytes)
+{
+	return TextDatumGetCString(
+		DirectFunctionCall1(pg_size_pretty, Int64GetDatum(bytes)));
+}
+
+static char *
+authorship(const PgdContract *contract, const PgdChange *change)
+{
+	PgdRow *row = pgd_sql_first(pgd_sql(
+		"SELECT * FROM druid.change WHERE contract = $1 AND change = $2 AND "
+		"column_name IS NOT DISTINCT FROM $3 ORDER BY id DESC LIMIT 1",
+		"itt", contract->id, change->change, change->column));
+	char *when =
+		row ? pgd_calendar_iso(pgd_row_instant(row, "changed_at")) : "once";
+
+	if (pgd_row_null(row, "statement"))
+		return psprintf("Found at %s, with no statement.", when);
+	return psprintf("By %s at %s: %s", pgd_row_text(row, "role"), when,
+					pgd_text_clip(pgd_row_text(row, "statement"), 500));
+}
+
+static char *
+holdings(const PgdAssessment *assessment)
+{
+	const PgdDefinition *wanted = assessment->wanted;
+	PgdHeld held = pgd_staging_held(assessment->contract->id);
+
+	if (held.buckets > 0)
+		return psprintf("Held in druid.staging: " INT64_FORMAT
+						" rows (%s) in " INT64_FORMAT " buckets, %s.",
+						held.rows, size_of(held.bytes), held.buckets,
+						pgd_calendar_interval(held.range));
+	if (!pgd_definition_readable(wanted))
+		return "No rows can be held, as the source or its time cannot be read.";
+	return "No rows are held yet; new ones will be, in druid.staging.";
+}
+
+void
+pgd_report_quarantine(const PgdAssessment *assessment)
+{
+	const PgdContract *contract = assessment->contract;
+	PgdProblem *obstacle = pgd_settle_obstacle(assessment);
+	List *deltas = NIL;
+	List *details = NIL;
+
+	each (PgdChange, change, assessment->drift)
+		if (change->class == PGD_CLASS_BREAKING)
+		{
+			deltas = lappend(deltas, pgd_classify_describe(change));
+			details =
+				lappend(details,
+						psprintf("%s: %s %s", (char *) llast(deltas),
+								 change->effect, authorship(contract, change)));
+		}
+	pgd_alert_open(
+		contract, "quarantine",
+		psprintf("contract \"%s\" is quarantined: %s", contract->name,
+				 pgd_text_clip(pgd_text_join(deltas, "; "), 1000)),
+		psprintf("%s\n\"%s\" gets no more rows meanwhile. %s", lines(details),
+				 contract->accepted->datasource, holdings(assessment)),
+		obstacle ? obstacle->hint
+				 : pgd_advice_way_out(contract, assessment->wanted));
+}
+
+void
+pgd_report_staging(const PgdContract *contract, bool full)
+{
+	int64 limit = (int64) pgd_guc_staging_limit * 1024;
+	int64 bytes = pgd_staging_held(contract->id).bytes;
+
+	if (!full && bytes * 100 < limit * STAGING_WARN_PERCENT)
+		pgd_alert_close(contract, "staging");
+	else
+		pgd_alert_open(
+			contract, "staging",
+			psprintf("staging for contract \"%s\" is %s", contract->name,
+					 full ? "full" : "nearly full"),
+			psprintf("It holds %s of %s. Rows that do not fit are loaded later "
+					 "only if the table still has them.",
+					 size_of(bytes), size_of(limit)),
+			"Resolve the quarantine, or raise pg_druid.staging_limit.");
+}
+
+static char *
+load_call(const PgdContract *contract, const PgdRow *bucket, const char *more)
+{
+	return psprintf("SELECT druid_load(%s, '%s', '%s'%s)",
+					quote_literal_cstr(contract->name),
+					pgd_calendar_iso(pgd_row_instant(bucket, "since")),
+					pgd_calendar_iso(pgd_row_instant(bucket, "until")), more);
+}
+
+static void
+report_gaps(const PgdContract *contract)
+{
+	List *buckets =
+		pgd_sql("SELECT since, until, gap, druid_rows, source_rows FROM "
+				"druid.bucket WHERE contract = $1 AND version = $2 AND "
+				"gap <> 'none' AND state = 'kept' ORDER BY since",
+				"ii", contract->id, contract->accepted->version);
+	List *details = NIL;
+
+	each (PgdRow, bucket, buckets)
+		details =
+			lappend(details,
+					psprintf("%s %s: Druid has " INT64_FORMAT
+							 " rows, the table " INT64_FORMAT ".",
+							 pgd_calendar_iso(pgd_row_instant(bucket, "since")),
+							 pgd_row_text(bucket, "gap"),
+							 pgd_row_int(bucket, "druid_rows"),
+							 pgd_row_int(bucket, "source_rows")));
+	if (buckets == NIL)
+		pgd_alert_close(contract, "gap");
+	else
+		pgd_alert_open(
+			contract, "gap",
+			psprintf("contract \"%s\" has changes that would erase history if "
+					 "they were loaded",
+					 contract->name),
+			lines(details),
+			psprintf(
+				"To replace Druid's rows with the table's, bucket by "
+				"bucket: %s. To keep them, use druid_dismiss.",
+				load_call(contract, linitial(buckets), ", mirror => true")));
+}
+
+static void
+report_unloadable(const PgdContract *contract)
+{
+	const PgdField *time = linitial(contract->accepted->fields);
+	int64 timeless =
+		pgd_row_int(pgd_sql_first(pgd_sql_lookup("progress", &contract->id, 1)),
+					"timeless");
+	List *details = NIL;
+
+	if (timeless > 0)
+		details = list_make1(psprintf(INT64_FORMAT
+									  " rows are left out, as \"%s\" is null, "
+									  "infinite or not a time.",
+									  timeless, time->source));
+	each (
+		PgdRow, row,
+		pgd_sql(
+			"SELECT t ->> 'name' AS name, sum((t -> 'bad')::int8)::int8 AS bad, "
+			"min(since) AS since, max(until) AS until FROM druid.bucket, "
+			"jsonb_array_elements(tally -> 'totals') t WHERE contract = $1 AND "
+			"version = $2 AND bad_values > 0 AND t ? 'bad' GROUP BY 1 ORDER BY 1",
+			"ii", contract->id, contract->accepted->version))
+		details = lappend(
+			details,
+			psprintf(INT64_FORMAT " values of \"%s\" are null in Druid, in %s.",
+					 pgd_row_int(row, "bad"), pgd_row_text(row, "name"),
+					 pgd_calendar_interval(
+						 (PgdRange){pgd_row_instant(row, "since"),
+									pgd_row_instant(row, "until")})));
+	if (details == NIL)
+		pgd_alert_close(contract, "unloadable");
+	else
+		pgd_alert_open(
+			contract, "unloadable",
+			psprintf(
+				"contract \"%s\" has rows or values that Druid cannot hold",
+				contract->name),
+			lines(details),
+			"Look for NaN, infinity, a number that overflows a sum, a nested "
+			"array or a JSON field of another type; druid.batches has the "
+			"buckets. Corrected rows are loaded unattended.");
+}
+
+void
+pgd_report_ledger(const PgdContract *contract)
+{
+	report_gaps(contract);
+	report_unloadable(contract);
+}
+
+/* Entries of buckets that were planned, and emptied before Druid read them. */
+void
+pgd_report_unloaded(const PgdContract *contract, const List *forgotten)
+{
+	List *details = NIL;
+
+	each (PgdEntry, entry, forgotten)
+		if (entry->source_rows > 0)
+			details = lappend(details, psprintf("%s had " INT64_FORMAT " rows.",
+												pgd_calendar_iso(entry->start),
+												entry->source_rows));
+	if (details)
+		pgd_alert_open(
+			contract, "loss",
+			psprintf(
+				"rows of contract \"%s\" were removed before Druid had them",
+				contract->name),
+			lines(details),
+			"If they can be restored to the table, they are loaded unattended.");
+}
+
+void
+pgd_report_nulls(const PgdContract *contract, const List *names,
+				 const char *why)
+{
+	if (names)
+		pgd_alert_open(
+			contract, "carry",
+			psprintf("history in \"%s\" has no values for \"%s\"",
+					 contract->accepted->datasource,
+					 pgd_text_join(names, "\", \"")),
+			psprintf(
+				"Buckets that the table no longer has whole are copied from version "
+				"%d; they are 'kept' in druid.batches. %s",
+				contract->serving, why),
+			"The old datasource still has the old values. Close this with druid_dismiss.");
+}
+
+/* Before a version takes over: does the one that it replaces reach further
+ * back? */
+void
+pgd_report_takeover(const PgdContract *contract)
+{
+	PgdRow *left = pgd_sql_first(pgd_sql(
+		"SELECT count(*) AS buckets, min(since) AS since, max(until) AS until FROM "
+		"druid.bucket WHERE contract = $1 AND version = $2 AND druid_rows > 0 AND state <> "
+		"'expired' AND until <= (SELECT coalesce(min(since), 'infinity') FROM druid.bucket "
+		"WHERE contract = $1 AND version = $3)",
+		"iii", contract->id, contract->serving, contract->accepted->version));
+
+	if (pgd_row_int(left, "buckets") > 0 &&
+		!pgd_json_is(contract->accepted->settings, "on_delete", "mirror"))
+		pgd_alert_open(
+			contract, "history",
+			psprintf(
+				"\"%s\" does not reach as far back as \"%s\"",
+				contract->accepted->datasource,
+				pgd_store_version(contract, contract->serving)->datasource),
+			psprintf(
+				"The table no longer has %s, and nothing is carried over after a change "
+				"of table or time, or to a finer granularity.",
+				pgd_calendar_interval(
+					(PgdRange){pgd_row_instant(left, "since"),
+							   pgd_row_instant(left, "until")})),
+			"Keep the old datasource. Close this with druid_dismiss.");
+}
+
+void
+pgd_report_failure(const PgdContract *contract)
+{
+	PgdRow *job = pgd_sql_first(
+		pgd_sql("SELECT error, hint FROM druid.job WHERE contract = $1 "
+				"AND open AND state = 'failed' ORDER BY id LIMIT 1",
+				"i", contract->id));
+
+	if (job)
+		pgd_alert_open(
+			contract, "failure",
+			psprintf("contract \"%s\" is not being loaded", contract->name),
+			pgd_row_text(job, "error"), pgd_row_text(job, "hint"));
+	else
+		pgd_alert_close(contract, "failure");
+}

@@ -1,0 +1,11 @@
+#ifndef PGD_RETYPE_H
+#define PGD_RETYPE_H
+
+#include "nodes/parsenodes.h"
+
+#include "model/lineage.h"
+
+extern List *pgd_retype_commands(const Node *statement);
+extern PgdRetype *pgd_retype_read(const List *commands, Oid relid, int attnum);
+
+#endif

@@ -1,0 +1,81 @@
+#ifndef PGD_SHARED_H
+#define PGD_SHARED_H
+
+#include "datatype/timestamp.h"
+#include "storage/latch.h"
+#include "storage/lwlock.h"
+#include "storage/spin.h"
+
+#include "run/guc.h"
+
+#define PGD_NEVER DT_NOEND
+
+/* A process that is wanted: a database's worker, or with a job, its scanner. */
+typedef struct PgdWanted
+{
+	Oid database;
+	int64 job;
+} PgdWanted;
+
+typedef struct PgdSlot
+{
+	PgdWanted what; /* the slot is free if its database is invalid */
+	pid_t pid;		/* 0 until the process has attached */
+	Latch *latch;
+	bool woken;		 /* since it last looked for work */
+	bool leave;		 /* others are waiting for a process */
+	TimestampTz due; /* when it next has work; 0 unless it left in order */
+} PgdSlot;
+
+/* A process that must give way to anyone whom it blocks. */
+typedef struct PgdReaderSlot
+{
+	pid_t pid;
+	bool whole; /* a cancel ends its transaction, and not only its locks */
+	bool cancelled;
+} PgdReaderSlot;
+
+typedef struct PgdEviction
+{
+	pid_t pid;
+	Oid database;
+} PgdEviction;
+
+/* A login that the server refused. */
+typedef struct PgdRefusal
+{
+	TimestampTz at;
+	char reason[256];
+} PgdRefusal;
+
+typedef struct PgdShared
+{
+	LWLock *lock; /* for all up to logins_lock */
+	Latch *launcher;
+	pid_t launcher_pid;
+	bool watching; /* the launcher is awake for the readers */
+	bool overflow; /* a request was lost: visit every database */
+	int nrequests;
+	PgdWanted requests[128];
+	PgdSlot slots[2 * PGD_MAX_WORKERS];
+	PgdEviction evictions[32];
+	PgdReaderSlot readers[512];
+
+	slock_t logins_lock; /* taken while a FATAL is reported */
+	uint32 nrefusals;
+	PgdRefusal refusals[32]; /* the latest, in a ring */
+	TimestampTz read_at[64]; /* by the hash of the role that read */
+} PgdShared;
+
+/* NULL without shared_preload_libraries. */
+extern PgdShared *pgd_shared;
+
+extern void pgd_shared_install(void);
+extern void pgd_shared_require(void);
+extern void pgd_shared_wake(Oid database, int64 job);
+extern long pgd_shared_ms_until(TimestampTz time);
+extern bool pgd_shared_evicted(Oid database);
+extern void pgd_shared_evict(Oid database);
+extern void pgd_shared_readmit(int code, Datum arg);
+
+#endif

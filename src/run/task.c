@@ -1,0 +1,295 @@
+/*
+ * task.c
+ *		Follows one task at the Overlord until it has ended.
+ *
+ * A task that fails is never sent again: it may have published, and the source
+ *may have moved.  Its job compares again instead.  A task is given up only once
+ *it has been seen to stop, so a bucket never has two.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "base/text.h"
+#include "druid/failure.h"
+#include "run/errand.h"
+#include "run/job.h"
+#include "run/logins.h"
+#include "run/notice.h"
+#include "run/send.h"
+#include "run/task.h"
+#include "run/verify.h"
+
+/* A task's report can come a little after its status. */
+#define REPORT_WAIT_MS 5000
+
+#define OVERDUE "the task did not finish within pg_druid.task_timeout"
+#define REFUSED "PostgreSQL refused Druid's JDBC login: "
+
+static void follow(PgdActivity *activity);
+
+static void
+on_shut_down(PgdActivity *activity)
+{
+	PgdErrand *errand = pgd_errand_open(activity);
+
+	if (errand == NULL)
+		return;
+	if (pgd_client_status(activity->answered) != 404)
+		pgd_client_check(activity->answered);
+	errand->memory->shut_down = true;
+	pgd_activity_sleep(activity, 0, follow);
+}
+
+static void
+on_running(PgdErrand *errand)
+{
+	PgdTask *task = errand->task;
+	char *refusal =
+		task->load->origin == PGD_FROM_DRUID
+			? NULL
+			: pgd_logins_refusal(task->reader, errand->cluster->jdbc_url,
+								 task->sent_at);
+
+	pgd_queue_recovered(errand->job);
+	if (task->stop == NULL && (refusal || pgd_errand_overdue(errand)))
+	{
+		task->stop = refusal ? psprintf(REFUSED "%s", refusal) : OVERDUE;
+		pgd_sql("UPDATE druid.task SET stop = $2 WHERE id = $1", "tt", task->id,
+				task->stop);
+	}
+	if (task->stop && !errand->memory->shut_down)
+		pgd_errand_ask(errand, task->id, "shutdown", pgd_json("{}"),
+					   on_shut_down);
+	else
+		pgd_errand_pause(errand, task->sent_at, follow);
+}
+
+/* The task has ended, because we asked it to. */
+static void
+on_stopped(const PgdErrand *errand)
+{
+	const char *stop = errand->task->stop;
+
+	errand->memory->over = true;
+	if (!errand->job->open)
+		pgd_queue_drop_task(errand->task);
+	else if (strcmp(stop, OVERDUE) == 0)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg(OVERDUE),
+			 errhint(
+				 "Check that Druid has free task slots, or raise the setting.")));
+	else
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PASSWORD), errmsg("%s", stop),
+			 errhint(
+				 "Check jdbc_user and jdbc_password in the user mapping, the "
+				 "database in jdbc_url, and pg_hba.conf.")));
+}
+
+static Jsonb *
+report_in(const PgdCall *call)
+{
+	return pgd_json_get(pgd_json_parse(pgd_client_text(call)),
+						"ingestionStatsAndErrors.payload");
+}
+
+static void
+on_failure_report(PgdActivity *activity)
+{
+	PgdMemory *memory = activity->state;
+	Jsonb *report = report_in(activity->answered);
+	char *trace = pgd_json_text(report, "errorMsg");
+
+	if (trace == NULL)
+		trace = memory->failure;
+	each (Jsonb, event,
+		  pgd_json_items(report, "unparseableEvents.buildSegments"))
+		trace = psprintf("%s\nCaused by: %s", trace,
+						 pgd_text_join(pgd_json_texts(event, "details"), "; "));
+	memory->over = true;
+	pgd_failure_raise("Druid's task failed",
+					  pgd_client_mask(activity->answered, trace),
+					  ERRCODE_CONNECTION_EXCEPTION);
+}
+
+/* A parallel task says only that a phase failed; its subtask knows why. */
+static void
+on_subtasks(PgdActivity *activity)
+{
+	PgdErrand *errand = pgd_errand_open(activity);
+	char *failed = activity->key;
+
+	if (errand == NULL)
+		return;
+	each (Jsonb, other,
+		  pgd_json_items(pgd_client_answer(activity->answered, "array"), ""))
+		if (pgd_json_is(other, "groupId", activity->key) &&
+			pgd_json_is(other, "statusCode", "FAILED") &&
+			pgd_json_text(other, "id") &&
+			!pgd_json_is(other, "id", activity->key))
+			failed = pgd_json_text(other, "id");
+	pgd_errand_ask(errand, failed, "reports", NULL, on_failure_report);
+}
+
+static void
+on_failed(const PgdErrand *errand, const Jsonb *status)
+{
+	char *failure = pgd_json_text(status, "errorMsg");
+
+	strlcpy(errand->memory->failure,
+			pgd_text_clip(failure ? failure : "No cause is given.", 1000),
+			sizeof(errand->memory->failure));
+	if (failure && strstr(failure, "phase"))
+		pgd_activity_ask(
+			errand->activity, errand->cluster, PGD_OVERLORD,
+			psprintf(
+				"/druid/indexer/v1/tasks?state=complete&max=100&datasource=%s",
+				pgd_client_escape(errand->definition->datasource)),
+			NULL, on_subtasks);
+	else
+		pgd_errand_ask(errand, errand->task->id, "reports", NULL,
+					   on_failure_report);
+}
+
+static void
+on_success_report(PgdActivity *activity)
+{
+	PgdErrand *errand = pgd_errand_open(activity);
+	int status = pgd_client_status(activity->answered);
+	Jsonb *report = report_in(activity->answered);
+	Jsonb *counts = pgd_json_get(report, "rowStats.buildSegments");
+
+	if (errand == NULL)
+		return;
+	if (counts == NULL)
+		counts = pgd_json_get(report, "rowStats.totals.buildSegments");
+	if (counts)
+	{
+		errand->memory->confirmed =
+			pgd_json_bool(report, "segmentAvailabilityConfirmed");
+		pgd_verify(errand, counts);
+		return;
+	}
+	if (status != 404)
+		pgd_client_check(activity->answered);
+	if (!TimestampDifferenceExceeds(errand->memory->ended_at,
+									GetCurrentTimestamp(), REPORT_WAIT_MS))
+	{
+		pgd_errand_pause(errand, errand->memory->ended_at, follow);
+		return;
+	}
+	errand->memory->over = true;
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_CONNECTION_EXCEPTION),
+		 errmsg(
+			 "Druid has no report of the task, so its row counts are unknown"),
+		 errhint("If this does not pass, check druid.indexer.logs.")));
+}
+
+static void
+on_succeeded(const PgdErrand *errand, const Jsonb *status)
+{
+	PgdMemory *memory = errand->memory;
+	char *created = pgd_json_text(status, "createdTime");
+
+	if (errand->task->load->origin == PGD_FROM_NOWHERE)
+	{
+		pgd_notice_home(errand->contract->id, PGD_HOME_PROVEN);
+		pgd_queue_drop_task(errand->task);
+		pgd_queue_end(errand->job, "done", NULL);
+		return;
+	}
+	if (memory->ended_at == 0)
+		memory->ended_at = GetCurrentTimestamp();
+	memory->duration_ms = Max(0, pgd_json_int(status, "duration"));
+	strlcpy(memory->created, created ? created : "", sizeof(memory->created));
+	pgd_errand_ask(errand, errand->task->id, "reports", NULL,
+				   on_success_report);
+}
+
+static void
+on_status(PgdActivity *activity)
+{
+	PgdErrand *errand = pgd_errand_open(activity);
+	Jsonb *status = NULL;
+
+	if (errand == NULL)
+		return;
+	if (pgd_client_status(activity->answered) != 404)
+		status = pgd_json_get(pgd_client_answer(activity->answered, "object"),
+							  "status");
+
+	if (pgd_json_is(status, "statusCode", "RUNNING"))
+		on_running(errand);
+	else if (errand->task->stop)
+		on_stopped(errand);
+	else if (pgd_json_is(status, "statusCode", "FAILED"))
+		on_failed(errand, status);
+	else if (pgd_json_is(status, "statusCode", "SUCCESS"))
+		on_succeeded(errand, status);
+	else if (pgd_client_status(activity->answered) == 404)
+		pgd_send(errand); /* it never arrived */
+	else
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_PROTOCOL_VIOLATION),
+			 errmsg("the Overlord's answer has no status for the task"),
+			 errhint(
+				 "If this does not pass, check option overlord of the server.")));
+}
+
+static void
+follow(PgdActivity *activity)
+{
+	PgdErrand *errand = pgd_errand_open(activity);
+
+	if (errand && errand->task->sent_at == 0)
+		pgd_send(errand);
+	else if (errand)
+		pgd_errand_ask(errand, errand->task->id, "status", NULL, on_status);
+}
+
+static void
+on_task_error(PgdActivity *activity)
+{
+	PgdTask *task = pgd_queue_task(activity->key);
+	PgdJob *job = task ? pgd_queue_job(task->job) : NULL;
+	int code = activity->error->sqlerrcode;
+	bool over = ((PgdMemory *) activity->state)->over &&
+				!pgd_activity_gave_way(activity->error);
+
+	if (job == NULL)
+		return;
+	if (over)
+	{
+		pgd_queue_drop_task(task);
+
+		/* Only a bad row is this task's own; any other cause awaits the rest
+		 * too. */
+		if (code != ERRCODE_DATA_EXCEPTION)
+			pgd_queue_drop_unsent(job);
+	}
+
+	/* Druid reads another database, and once read this one: we may be a clone.
+	 */
+	if (over && code == ERRCODE_UNDEFINED_DATABASE &&
+		pgd_row_int(
+			pgd_sql_first(pgd_sql_lookup("progress", &job->contract, 1)),
+			"serving"))
+	{
+		pgd_notice_home(job->contract, job->kind == PGD_JOB_PROBE
+										   ? PGD_HOME_ELSEWHERE
+										   : PGD_HOME_DOUBTFUL);
+		if (job->kind == PGD_JOB_PROBE)
+			pgd_queue_end(job, "cancelled", activity->error->message);
+	}
+	else
+		pgd_job_fault(job, activity, over);
+}
+
+const PgdActivityKind pgd_task_kind = {"task", sizeof(PgdMemory), follow,
+									   on_task_error};

@@ -1,0 +1,349 @@
+/*
+ * worker.c
+ *		A database's worker, and a job's scanner.
+ *
+ * The worker reads its agenda when a commit wakes it, when an activity ends and
+ * when something falls due; it never polls a table.  Idle, it leaves, and tells
+ * the launcher when it is next needed.
+ *
+ * A scanner is the same process with one activity: a comparison that would have
+ * kept the worker from everything else for too long.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "access/xlog.h"
+#include "commands/extension.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "tcop/tcopprot.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "base/compat.h"
+#include "base/text.h"
+#include "pg/binding.h"
+#include "run/job.h"
+#include "run/notice.h"
+#include "run/shared.h"
+#include "run/task.h"
+#include "run/webhook.h"
+
+/* Staying a while spares a busy database the cost of a new process. */
+#define LINGER_MS 5000
+
+/* What a worker gets before it makes room for another database's. */
+#define TURN_MS 500
+
+#define AGENDA_RETRY_MS 500
+
+typedef struct Worker
+{
+	PgdSlot *slot;
+	pid_t launcher;
+	PgdWanted what;
+	Oid extension;
+	bool unwanted;		  /* the extension is gone, or the worker is off */
+	List *activities;	  /* in TopMemoryContext */
+	TimestampTz next_due; /* of what is not among them */
+	bool stale;			  /* the agenda must be read again */
+} Worker;
+
+static const PgdActivityKind *const kinds[] = {
+	&pgd_notice_kind, &pgd_job_kind, &pgd_task_kind, &pgd_webhook_kind};
+
+/* Whatever the database or its owner has set, these are what the code needs. */
+static const char *const settings[][2] = {
+	{"search_path", "pg_catalog, pg_temp"},
+	{"default_transaction_isolation", "read committed"},
+	{"default_transaction_read_only", "off"},
+	{"synchronous_commit", "local"}, /* never wait for a standby */
+	{"lock_timeout", "100ms"},
+	{"jit", "off"},
+	{"max_parallel_workers_per_gather", "0"},
+	{"exit_on_error", "off"},
+	{"transaction_timeout", "0"}, /* where there is one */
+};
+
+PGDLLEXPORT void pgd_worker_main(Datum arg);
+
+/* The slot is ours only for as long as the launcher that gave it lives. */
+static bool
+lock_slot(const Worker *worker)
+{
+	LWLockAcquire(pgd_shared->lock, LW_EXCLUSIVE);
+	return pgd_shared->launcher_pid == worker->launcher;
+}
+
+static void
+on_exit_detach(int code, Datum arg)
+{
+	Worker *worker = (Worker *) DatumGetPointer(arg);
+
+	if (lock_slot(worker))
+		worker->slot->pid = 0;
+	LWLockRelease(pgd_shared->lock);
+}
+
+static void
+attach(Worker *worker, int number)
+{
+	bool welcome;
+
+	worker->slot = &pgd_shared->slots[number];
+	memcpy(&worker->launcher, MyBgworkerEntry->bgw_extra, sizeof(pid_t));
+	before_shmem_exit(on_exit_detach, PointerGetDatum(worker));
+	welcome =
+		lock_slot(worker) && !pgd_shared_evicted(worker->slot->what.database);
+	if (welcome)
+	{
+		worker->what = worker->slot->what;
+		worker->slot->pid = MyProcPid;
+		worker->slot->latch = MyLatch;
+	}
+	LWLockRelease(pgd_shared->lock);
+	if (!welcome)
+		proc_exit(0);
+}
+
+static void
+start(Worker *worker, const PgdActivityKind *kind, const char *key, bool urgent)
+{
+	MemoryContext caller;
+
+	each (PgdActivity, activity, worker->activities)
+		if (activity->kind == kind && strcmp(activity->key, key) == 0)
+		{
+			if (urgent)
+				activity->wake_at = 0;
+			return;
+		}
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	worker->activities =
+		lappend(worker->activities, pgd_activity_new(kind, key));
+	MemoryContextSwitchTo(caller);
+}
+
+/* An extension that was made again numbers its jobs again. */
+static void
+check_wanted(void *arg)
+{
+	Worker *worker = arg;
+	Oid extension = get_extension_oid("pg_druid", true);
+
+	worker->unwanted =
+		!pgd_guc_worker || !OidIsValid(extension) ||
+		(OidIsValid(worker->extension) && extension != worker->extension);
+	worker->extension = extension;
+}
+
+static void
+read_agenda(void *arg)
+{
+	Worker *worker = arg;
+	int timeline = (int) pgd_current_timeline();
+	TimestampTz now = GetCurrentTimestamp();
+
+	check_wanted(worker);
+	if (worker->unwanted || pgd_sql_lookup("binding", NULL, 1) == NIL)
+		return;
+	pgd_binding_ensure(false);
+	pgd_sql("SELECT druid.queue_due($1)", "i", timeline);
+	each (PgdRow, row,
+		  pgd_sql("SELECT * FROM druid.agenda($1, $2)", "ii", timeline,
+				  pgd_guc_max_tasks))
+	{
+		TimestampTz run_at = pgd_row_int(row, "run_at");
+		char *kind = pgd_row_text(row, "kind");
+
+		if (run_at > now)
+			worker->next_due = Min(worker->next_due, run_at);
+		else if (pgd_row_null(row,
+							  "key")) /* a refresh that is due, but locked */
+			worker->next_due =
+				Min(worker->next_due,
+					TimestampTzPlusMilliseconds(now, AGENDA_RETRY_MS));
+		for (size_t i = 0; i < lengthof(kinds) && run_at <= now; i++)
+			if (strcmp(kinds[i]->name, kind) == 0)
+				start(worker, kinds[i], pgd_row_text(row, "key"),
+					  pgd_row_bool(row, "urgent"));
+	}
+}
+
+static void
+plan_ahead(Worker *worker)
+{
+	ErrorData *error;
+
+	worker->stale = false;
+	worker->next_due = PGD_NEVER;
+	error = pgd_activity_transaction(read_agenda, worker);
+	if (error == NULL)
+		return;
+	worker->next_due =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), AGENDA_RETRY_MS);
+	if (!pgd_activity_gave_way(error))
+	{
+		ereport(WARNING, (errcode(error->sqlerrcode),
+						  errmsg("pg_druid could not read its jobs: %s",
+								 error->message)));
+		worker->next_due =
+			TimestampTzPlusMilliseconds(worker->next_due, LINGER_MS);
+	}
+}
+
+/* Returns when the next of them wakes by itself, and whether any awaits Druid.
+ */
+static TimestampTz
+advance_activities(Worker *worker, bool *calling)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz wake_at = PGD_NEVER;
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "pg_druid step", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	ListCell *cell;
+
+	*calling = false;
+	foreach (cell, worker->activities)
+	{
+		PgdActivity *activity = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (!pgd_activity_advance(activity, now))
+		{
+			worker->activities =
+				foreach_delete_current(worker->activities, cell);
+			pgd_activity_free(activity);
+			worker->stale = true;
+		}
+		else if (activity->call)
+			*calling = true;
+		else
+			wake_at = Min(wake_at, activity->wake_at);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	return wake_at;
+}
+
+/* Takes in what others have told us.  True if we are to make room. */
+static bool
+read_slot(Worker *worker)
+{
+	bool leave = false;
+
+	if (lock_slot(worker))
+	{
+		worker->stale |= worker->slot->woken;
+		worker->slot->woken = false;
+		leave = worker->slot->leave;
+	}
+	LWLockRelease(pgd_shared->lock);
+	return leave;
+}
+
+/* Serves the database until it is time to go, and returns when to come back. */
+static TimestampTz
+serve(Worker *worker)
+{
+	MemoryContext cycle = AllocSetContextCreate(
+		TopMemoryContext, "pg_druid cycle", ALLOCSET_DEFAULT_SIZES);
+	TimestampTz turn_ends =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TURN_MS);
+	TimestampTz idle_until = 0;
+	TimestampTz must_go = PGD_NEVER;
+
+	for (worker->stale = true;; MemoryContextReset(cycle))
+	{
+		TimestampTz now = GetCurrentTimestamp();
+		TimestampTz due;
+		bool crowded;
+		bool calling;
+
+		MemoryContextSwitchTo(cycle);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+			worker->stale = true;
+		}
+		crowded = read_slot(worker);
+
+		/* When the turn is over, start nothing, and let the calls come back. */
+		if (!crowded)
+			must_go = PGD_NEVER;
+		else if (now >= turn_ends && must_go == PGD_NEVER)
+			must_go = TimestampTzPlusMilliseconds(now, pgd_guc_request_timeout +
+														   TURN_MS);
+		if (must_go == PGD_NEVER && (worker->stale || worker->next_due <= now))
+			plan_ahead(worker);
+		if (worker->unwanted)
+			return OidIsValid(worker->extension) && pgd_guc_worker ? now
+																   : PGD_NEVER;
+		if (worker->activities)
+			idle_until = TimestampTzPlusMilliseconds(now, LINGER_MS);
+
+		due = advance_activities(worker, &calling);
+		due = worker->stale ? now : Min(due, worker->next_due);
+		if (now >= must_go ||
+			(crowded && !calling && (due > now || must_go != PGD_NEVER)))
+			return calling ? now : due;
+		if (worker->activities == NIL && now >= idle_until &&
+			due > TimestampTzPlusMilliseconds(now, LINGER_MS))
+			return due;
+
+		pgstat_report_activity(STATE_IDLE, NULL);
+		pgstat_report_stat(due > now);
+		if (must_go != PGD_NEVER)
+			due = must_go;
+		else if (crowded)
+			due = Min(due, turn_ends);
+		else if (worker->activities == NIL && now < idle_until)
+			due = Min(due, idle_until);
+		pgd_http_wait(pgd_shared_ms_until(due));
+	}
+}
+
+static void
+scan(Worker *worker)
+{
+	PgdActivity *activity = pgd_activity_new(
+		&pgd_scan_kind, psprintf(INT64_FORMAT, worker->what.job));
+
+	/* If it could not even record its failure, the worker will ask again. */
+	if (!pgd_activity_transaction(check_wanted, worker) && !worker->unwanted)
+		pgd_activity_advance(activity, GetCurrentTimestamp());
+}
+
+void
+pgd_worker_main(Datum arg)
+{
+	static Worker worker;
+	TimestampTz due = PGD_NEVER;
+
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	attach(&worker, DatumGetInt32(arg));
+	BackgroundWorkerInitializeConnectionByOid(worker.what.database, InvalidOid,
+											  0);
+	for (size_t i = 0; i < lengthof(settings); i++)
+		if (GetConfigOption(settings[i][0], true, false))
+			SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET,
+							PGC_S_OVERRIDE);
+	pgstat_report_appname(MyBgworkerEntry->bgw_type);
+
+	if (worker.what.job)
+		scan(&worker);
+	else
+		due = serve(&worker);
+
+	if (lock_slot(&worker))
+		worker.slot->due = due;
+	LWLockRelease(pgd_shared->lock);
+	proc_exit(0);
+}
