@@ -401,7 +401,7 @@ SELECT c.name,
        l.datasource, s.time_column, s.time_format, s.time_zone,
        ARRAY(SELECT f ->> 'name'
              FROM jsonb_array_elements(l.definition -> 'fields') f
-             WHERE NOT f ? 'role') AS dimensions,
+             WHERE NOT f ?| '{role,hidden}') AS dimensions,
        s.exclude, s.keys, s.metrics, s.paths, s.query_granularity,
        s.segment_granularity,
        coalesce(s.on_add, CASE WHEN s.dimensions IS NULL THEN 'include'
@@ -409,7 +409,7 @@ SELECT c.name,
        s.on_breaking, s.on_delete,
        justify_hours(make_interval(secs => s.refresh)) AS refresh,
        justify_hours(make_interval(secs => s.lookback)) AS lookback,
-       s.tuning, c.pinned_at
+       s.input, s.tuning, s.adopted, c.pinned_at
 FROM druid.visible c
 JOIN druid.latest l ON l.contract = c.id,
 jsonb_to_record(l.seen -> 'settings') AS s (
@@ -417,7 +417,7 @@ jsonb_to_record(l.seen -> 'settings') AS s (
     exclude text[], keys text[], metrics jsonb, paths jsonb,
     query_granularity text, segment_granularity text, on_add text,
     on_breaking text, on_delete text, refresh float8, lookback float8,
-    tuning jsonb);
+    input jsonb, tuning jsonb, adopted jsonb);
 COMMENT ON VIEW druid.contracts IS
     'each contract''s source, latest revision and settings';
 
@@ -446,7 +446,9 @@ SELECT c.name AS contract, b.version,
         WHERE contract = b.contract AND version = b.version
         ORDER BY revision DESC LIMIT 1) AS datasource,
        b.since, b.until,
-       CASE WHEN s.contract IS NULL THEN b.state ELSE 'held' END AS state,
+       CASE WHEN s.contract IS NOT NULL
+                 OR (b.state = 'queued' AND l.held AND l.version = b.version)
+            THEN 'held' ELSE b.state END AS state,
        nullif(b.gap, 'none') AS gap, b.source_rows, b.druid_rows, b.bad_values,
        b.task, b.loaded_at
 FROM druid.bucket b
@@ -489,6 +491,7 @@ CREATE FUNCTION druid_pin(
     paths jsonb DEFAULT NULL, on_add text DEFAULT NULL,
     on_breaking text DEFAULT NULL, on_delete text DEFAULT NULL,
     refresh interval DEFAULT NULL, lookback interval DEFAULT NULL,
+    input jsonb DEFAULT NULL,
     name text DEFAULT NULL, datasource text DEFAULT NULL,
     server text DEFAULT NULL, tuning jsonb DEFAULT NULL)
 RETURNS text AS 'MODULE_PATHNAME', 'pgd_pin' LANGUAGE C;
@@ -504,6 +507,7 @@ CREATE FUNCTION druid_alter(
     paths jsonb DEFAULT NULL, on_add text DEFAULT NULL,
     on_breaking text DEFAULT NULL, on_delete text DEFAULT NULL,
     refresh interval DEFAULT NULL, lookback interval DEFAULT NULL,
+    input jsonb DEFAULT NULL,
     name text DEFAULT NULL, datasource text DEFAULT NULL,
     server text DEFAULT NULL, tuning jsonb DEFAULT NULL,
     reset text[] DEFAULT NULL, source regclass DEFAULT NULL,
@@ -571,6 +575,38 @@ CREATE FUNCTION druid_sql(contract text)
 RETURNS text AS 'MODULE_PATHNAME', 'pgd_union' LANGUAGE C;
 COMMENT ON FUNCTION druid_sql IS
     'Druid SQL that reads all versions as one table, each bucket from one';
+
+CREATE FUNCTION druid_adopt(
+    source regclass, spec jsonb DEFAULT NULL, datasource text DEFAULT NULL,
+    time_column text DEFAULT NULL, keys text[] DEFAULT NULL,
+    on_add text DEFAULT NULL, on_breaking text DEFAULT NULL,
+    on_delete text DEFAULT NULL, refresh interval DEFAULT NULL,
+    lookback interval DEFAULT NULL, input jsonb DEFAULT NULL,
+    name text DEFAULT NULL, server text DEFAULT NULL)
+RETURNS text AS 'MODULE_PATHNAME', 'pgd_adopt' LANGUAGE C;
+COMMENT ON FUNCTION druid_adopt IS
+    'make a contract from an existing spec, supervisor or datasource';
+
+CREATE FUNCTION druid_validate(source regclass, spec jsonb)
+RETURNS TABLE (severity text, path text, message text, fix text, layer text)
+AS 'MODULE_PATHNAME', 'pgd_validate' LANGUAGE C;
+COMMENT ON FUNCTION druid_validate IS
+    'check any ingestion spec: its structure, and its meaning against the table';
+
+CREATE FUNCTION druid_verify(
+    contract text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL)
+RETURNS TABLE (bucket timestamptz, column_name text, measure text, ok boolean,
+               postgres text, druid text, note text)
+AS 'MODULE_PATHNAME', 'pgd_compare_totals' LANGUAGE C;
+COMMENT ON FUNCTION druid_verify IS
+    'compare the table with Druid, for each bucket and column';
+
+CREATE FUNCTION druid_diagnose(contract text)
+RETURNS TABLE (signature text, location text, evidence text, fix text,
+               column_name text, since timestamptz, until timestamptz)
+AS 'MODULE_PATHNAME', 'pgd_diagnose' LANGUAGE C;
+COMMENT ON FUNCTION druid_diagnose IS
+    'find silent schema faults in a datasource, and the call that repairs each';
 
 CREATE FUNCTION druid_dismiss(alert bigint)
 RETURNS void AS 'MODULE_PATHNAME', 'pgd_dismiss' LANGUAGE C;

@@ -95,7 +95,7 @@ pgd_client_call(const PgdCluster *cluster, PgdService service, const char *path,
 {
 	PgdCall *call = palloc0(sizeof(PgdCall));
 	const char *secrets[] = {cluster->password, cluster->jdbc_password,
-							 cluster->webhook};
+							 cluster->input_password, cluster->webhook};
 
 	call->service = service;
 	call->server = pstrdup(cluster->name);

@@ -9,8 +9,9 @@
 
 #include "model/bucket.h"
 
-const char *const pgd_bucket_states[] = {
-	"queued", "loading", "verified", "provisional", "kept", "expired", NULL};
+const char *const pgd_bucket_states[] = {"queued",		"loading", "verified",
+										 "provisional", "kept",	   "expired",
+										 "adopted",		"empty",   NULL};
 const char *const pgd_bucket_gaps[] = {"none", "gained", "thinned", "changed",
 									   NULL};
 
@@ -44,6 +45,9 @@ would_erase_history(const PgdEntry *entry, const PgdTally *source,
 	if (entry->state == PGD_BUCKET_KEPT &&
 		(entry->source_rows < entry->druid_rows || entry->gap != PGD_GAP_NONE))
 		return true;
+	if (entry->state == PGD_BUCKET_ADOPTED &&
+		!(entry->exact && keeping.countable))
+		return keeping.old || keeping.edge || source->rows < entry->druid_rows;
 	if (keeping.old && pgd_tally_has_more(entry->tally, source))
 		return true;
 	return pgd_bucket_lost_rows(entry, source, keeping.edge) &&
@@ -76,7 +80,11 @@ pgd_bucket_judge(PgdEntry *entry, const PgdTally *source, PgdKeeping keeping)
 	PgdBucketState state = PGD_BUCKET_QUEUED;
 	PgdGap gap = PGD_GAP_NONE;
 
-	if (entry->exact && pgd_tally_same(entry->tally, source))
+	if (entry->exact && pgd_tally_same(entry->tally, source) &&
+		entry->state == PGD_BUCKET_ADOPTED && !keeping.mirror)
+		state = PGD_BUCKET_ADOPTED;
+	else if (entry->exact && pgd_tally_same(entry->tally, source) &&
+			 entry->state != PGD_BUCKET_ADOPTED)
 		state = pgd_tally_has_more(entry->tally, source) ? PGD_BUCKET_KEPT
 														 : PGD_BUCKET_VERIFIED;
 	else if (!keeping.mirror && would_erase_history(entry, source, keeping))

@@ -10,7 +10,9 @@ typedef enum PgdBucketState
 	PGD_BUCKET_VERIFIED,
 	PGD_BUCKET_PROVISIONAL, /* loaded while the table moved */
 	PGD_BUCKET_KEPT,		/* Druid has more than the table could give it */
-	PGD_BUCKET_EXPIRED		/* Druid's own rules drop it */
+	PGD_BUCKET_EXPIRED,		/* Druid's own rules drop it */
+	PGD_BUCKET_ADOPTED,		/* someone else loaded it */
+	PGD_BUCKET_EMPTY		/* it has no files */
 } PgdBucketState;
 
 /* How the table differs from a kept bucket, where someone should look. */
@@ -37,8 +39,10 @@ typedef struct PgdEntry
 typedef struct PgdKeeping
 {
 	bool mirror;
-	bool old;  /* the bucket is older than lookback */
-	bool edge; /* the table has no earlier row */
+	bool old;		/* the bucket is older than lookback */
+	bool countable; /* an adopted bucket's totals say whether the table has it
+					   all */
+	bool edge;		/* the table has no earlier row */
 } PgdKeeping;
 
 extern const char *const pgd_bucket_states[];

@@ -8,10 +8,8 @@
 #include "postgres.h"
 
 #include "base/text.h"
+#include "model/adopted.h"
 #include "model/carry.h"
-
-/* No column has this name, so it reads as null. */
-#define ABSENT "absent,"
 
 static const PgdGranularity *
 query_unit(const PgdDefinition *definition)
@@ -58,6 +56,7 @@ static bool
 can_give(const PgdDefinition *from, const PgdField *old, const PgdField *new)
 {
 	if (old->column == NULL || old->role == PGD_ROLE_TIME ||
+		old->hidden != new->hidden ||
 		old->column->origin != new->column->origin ||
 		!pgd_text_equal(old->path, new->path))
 		return false;
@@ -113,7 +112,7 @@ pgd_carry_reading(const PgdDefinition *from, const PgdDefinition *to,
 
 		if (old == NULL && field->column == NULL)
 			field->aggregator = NULL;
-		field->name = old ? old->name : ABSENT;
+		field->name = old ? old->name : PGD_NO_COLUMN;
 	}
 	return reading;
 }
@@ -193,7 +192,7 @@ pgd_carry_feed(const PgdDefinition *from, const PgdDefinition *to,
 	{
 		PgdField *old = donor_in_load(from, to, field, load);
 
-		if (field->role == PGD_ROLE_DIMENSION &&
+		if (field->role == PGD_ROLE_DIMENSION && !field->hidden &&
 			(old == NULL || strcmp(old->name, field->name) != 0))
 		{
 			add_transform(feed, field->name, old);
@@ -203,7 +202,7 @@ pgd_carry_feed(const PgdDefinition *from, const PgdDefinition *to,
 	each (PgdField, field, to->fields)
 	{
 		PgdField *old = donor_in_load(from, to, field, load);
-		char *input = old ? old->name : ABSENT;
+		char *input = old ? old->name : PGD_NO_COLUMN;
 		Jsonb *metric = field->metric;
 
 		if (metric == NULL)
@@ -219,5 +218,6 @@ pgd_carry_feed(const PgdDefinition *from, const PgdDefinition *to,
 			metric = pgd_json_set(metric, "fieldName", pgd_json("%s", input));
 		feed->metrics = lappend(feed->metrics, metric);
 	}
+	pgd_adopted_carry(from, to, feed);
 	return feed;
 }

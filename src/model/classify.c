@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "model/classify.h"
+#include "model/input.h"
 #include "model/lineage.h"
 #include "model/mapping.h"
 
@@ -175,9 +176,14 @@ compare_columns(Comparison *c, const PgdField *old, const PgdField *new)
 	const PgdColumn *before = old->column;
 	const PgdColumn *after = new->column;
 	bool retyped = !pgd_type_same(before->type, after->type);
+	bool renamed = c->same_source && strcmp(before->name, after->name) != 0;
 
 	c->name = after->name;
-	if (c->same_source && strcmp(before->name, after->name) != 0)
+	if (renamed && pgd_input_kind(c->new->settings) != PGD_INPUT_TABLE &&
+		(new->needed || pgd_shape_column(c->new->shape, before->name)))
+		report(c, PGD_CLASS_BREAKING, "renamed", before->name, after->name,
+			   "Records from before and after could not be read by one spec.");
+	else if (renamed)
 		report(c, PGD_CLASS_COMPATIBLE, "renamed", before->name, after->name,
 			   psprintf("Druid's column keeps the name \"%s\".", new->name));
 	if (after->rewritten && !(retyped && after->only_cast))
@@ -186,6 +192,13 @@ compare_columns(Comparison *c, const PgdField *old, const PgdField *new)
 			   OTHER_VALUES);
 	else if (retyped)
 		compare_types(c, old, new);
+	else if (!pgd_text_equal(pgd_definition_type(old),
+							 pgd_definition_type(new)) &&
+			 old->declared)
+		report(
+			c, PGD_CLASS_BREAKING, "redefined", pgd_definition_type(old),
+			pgd_definition_type(new),
+			"The rows in Druid have the type that the adopted spec declared.");
 	if (!c->same_source)
 		return;
 	if (before->not_null != after->not_null)
@@ -347,18 +360,29 @@ compare_setting(Comparison *c, const char *name, const char *effect)
 static void
 compare_settings(Comparison *c)
 {
+	static const char *const inputs[] = {"the table", "files", "a stream"};
 	const char *regrouped = "The rows in Druid are grouped the old way.";
 	const PgdField *time = linitial(c->new->fields);
 	bool rollup = pgd_settings_rollup(c->new->settings);
 	bool zoned = false;
 
 	compare_setting(c, "datasource", "That datasource has no history yet.");
+	if (pgd_input_kind(c->old->settings) != pgd_input_kind(c->new->settings))
+		report(c, PGD_CLASS_BREAKING, "input changed",
+			   inputs[pgd_input_kind(c->old->settings)],
+			   inputs[pgd_input_kind(c->new->settings)],
+			   "The rows in Druid came from elsewhere.");
+	if (pgd_json_get(c->old->settings, "adopted") &&
+		!pgd_json_get(c->new->settings, "adopted"))
+		report(c, PGD_CLASS_BREAKING, "adopted spec dropped", NULL, NULL,
+			   OTHER_VALUES);
 	compare_setting(c, "query_granularity", regrouped);
 	compare_setting(c, "segment_granularity", regrouped);
 	if (rollup != pgd_settings_rollup(c->old->settings))
 		report(c, PGD_CLASS_BREAKING, "rollup changed", rollup ? "off" : "on",
 			   rollup ? "on" : "off", regrouped);
-	if (time->column && !pgd_type_is_instant(time->column->type))
+	if (time->column && !pgd_type_is_instant(time->column->type) &&
+		pgd_input_kind(c->new->settings) == PGD_INPUT_TABLE)
 		compare_setting(c, "time_format", OTHER_VALUES);
 	each (PgdField, field, c->new->fields)
 		zoned |= pgd_lineage_reads_zone(c->new, field);

@@ -22,6 +22,8 @@ typedef struct PgdCluster
 	char *password;
 	char *jdbc_user;
 	char *jdbc_password;
+	char *input_user;
+	char *input_password;
 	char *webhook;
 } PgdCluster;
 

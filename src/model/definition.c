@@ -20,6 +20,9 @@ static const PgdMember field_members[] = {
 	PGD_MEMBER(PgdField, metric, JSON, NULL),
 	PGD_MEMBER(PgdField, path, TEXT, NULL),
 	PGD_MEMBER(PgdField, path_type, TEXT, NULL),
+	PGD_MEMBER(PgdField, needed, BOOL, NULL),
+	PGD_MEMBER(PgdField, hidden, BOOL, NULL),
+	PGD_MEMBER(PgdField, declared, JSON, NULL),
 };
 static const PgdRecord field_record = PGD_RECORD(PgdField, field_members);
 
@@ -132,9 +135,17 @@ pgd_definition_names(const PgdDefinition *definition, PgdRole role)
 	List *names = NIL;
 
 	each (PgdField, field, definition->fields)
-		if (field->role == role)
+		if (field->role == role && !field->hidden)
 			names = lappend(names, field->name);
 	return names;
+}
+
+/* Its encoding, as a word that can be stored. */
+char *
+pgd_definition_form(const PgdField *field)
+{
+	return psprintf("%s%s", pgd_encoding_names[field->encoding],
+					field->array ? "[]" : "");
 }
 
 /* What a field is in Druid, in words. */
@@ -152,6 +163,10 @@ pgd_definition_type(const PgdField *field)
 		return pstrdup("time");
 	if (field->aggregator)
 		return pstrdup(field->aggregator->type);
+	if (field->hidden)
+		return psprintf("%s input", pgd_type_in_druid(field->encoding));
+	if (field->declared)
+		return pgd_json_text(field->declared, "type");
 	return psprintf("%s%s%s", pgd_type_in_druid(field->encoding),
 					field->array ? " array" : "",
 					units[field->encoding] ? units[field->encoding] : "");

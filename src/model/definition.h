@@ -6,6 +6,9 @@
 
 #define PGD_TIME_FIELD "__time"
 
+/* No column can have this name, so it reads as null. */
+#define PGD_NO_COLUMN "absent,"
+
 typedef enum PgdRole
 {
 	PGD_ROLE_DIMENSION,
@@ -26,6 +29,11 @@ typedef struct PgdField
 	Jsonb *metric;
 	char *path; /* a jsonpath into the column */
 	char *path_type;
+
+	/* Only in an adopted contract. */
+	bool needed;	 /* a transform or filter reads it */
+	bool hidden;	 /* and it is sent for that alone, not stored */
+	Jsonb *declared; /* the dimension as the spec had it */
 
 	/* Not stored. */
 	bool broken;	   /* its column is gone, or no longer fits */
@@ -86,6 +94,7 @@ extern bool pgd_definition_reads(const PgdDefinition *definition,
 extern PgdField *pgd_definition_counter(const PgdDefinition *definition);
 extern List *pgd_definition_names(const PgdDefinition *definition,
 								  PgdRole role);
+extern char *pgd_definition_form(const PgdField *field);
 extern char *pgd_definition_type(const PgdField *field);
 
 #endif

@@ -400,7 +400,7 @@ pgd_lineage_accept(const PgdDefinition *accepted, const PgdDefinition *wanted,
 				pgd_shape_counterpart(next->shape, column, accepted->shape),
 				column, same_zone))
 			column->origin = ++next->origins;
-		column->alias = dimension ? dimension->name : NULL;
+		column->alias = dimension ? dimension->input : NULL;
 		column->rewritten = NULL;
 		column->only_cast = false;
 	}

@@ -14,7 +14,8 @@
 #define CELLS_IN_WINDOW 30000
 #define CELLS_IN_TASK 5000
 
-static const char *const origins[] = {"table", "nowhere", "druid", NULL};
+static const char *const origins[] = {"table", "nowhere", "druid", "files",
+									  NULL};
 
 static const PgdMember piece_members[] = {
 	PGD_MEMBER(PgdPiece, start, INT64, NULL),
@@ -46,6 +47,13 @@ int
 pgd_load_window(const PgdDefinition *definition)
 {
 	return CELLS_IN_WINDOW / list_length(definition->fields);
+}
+
+/* Files whose times nobody has stated count as one bucket. */
+int
+pgd_load_buckets(const PgdLoad *load)
+{
+	return Max(1, list_length(load->tallies));
 }
 
 int64

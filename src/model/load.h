@@ -12,7 +12,8 @@ typedef enum PgdOrigin
 {
 	PGD_FROM_TABLE,
 	PGD_FROM_NOWHERE, /* it only shows where jdbc_url leads */
-	PGD_FROM_DRUID
+	PGD_FROM_DRUID,
+	PGD_FROM_FILES
 } PgdOrigin;
 
 /* What one query should find of one bucket. */
@@ -59,6 +60,7 @@ extern const PgdRecord pgd_load_record;
 
 extern List *pgd_load_cut(const PgdDefinition *definition, const List *work,
 						  int64 query_bytes, int64 task_rows);
+extern int pgd_load_buckets(const PgdLoad *load);
 extern int64 pgd_load_rows(const PgdLoad *load);
 extern PgdRange pgd_load_range(const PgdDefinition *definition,
 							   const PgdLoad *load);

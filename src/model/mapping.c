@@ -11,6 +11,8 @@
 #include "utils/builtins.h"
 
 #include "base/text.h"
+#include "model/adopted.h"
+#include "model/input.h"
 #include "model/mapping.h"
 #include "model/timeformat.h"
 
@@ -284,6 +286,16 @@ settle_names(const List *dimensions)
 	}
 }
 
+/* Files have times and bytes as text, in whatever form their writer chose. */
+PgdEncoding
+pgd_mapping_encoding(const PgdType *type, bool from_table)
+{
+	if (!from_table && type->kind >= PGD_KIND_BYTES &&
+		type->kind <= PGD_KIND_TIMESTAMPTZ)
+		return PGD_AS_TEXT;
+	return pgd_type_encoding(type);
+}
+
 static void
 add_dimensions(PgdDefinition *definition)
 {
@@ -292,7 +304,8 @@ add_dimensions(PgdDefinition *definition)
 	List *named = NIL;
 
 	each (PgdColumn, column, definition->shape->columns)
-		if (why_unwanted(definition, column) == NULL)
+		if (why_unwanted(definition, column) == NULL ||
+			is_listed(definition, "adopted.inputs", column))
 			wanted = lappend(
 				wanted, new_field(definition,
 								  column->alias ? column->alias : column->name,
@@ -305,9 +318,18 @@ add_dimensions(PgdDefinition *definition)
 		char *fault = why_unnamable(definition, field->name);
 
 		field->key = pgd_text_in(column->name, keys);
-		field->encoding = pgd_type_encoding(column->type);
+		field->encoding = pgd_mapping_encoding(
+			column->type,
+			pgd_input_kind(definition->settings) == PGD_INPUT_TABLE);
 		field->array = column->type->array && field->encoding != PGD_AS_JSON;
-		if (fault == NULL)
+		field->needed = is_listed(definition, "adopted.inputs", column);
+		field->hidden = why_unwanted(definition, column) != NULL;
+		field->declared = pgd_adopted_declared(definition->settings, field);
+		field->input = field->name;
+		if (field->hidden)
+			field->name =
+				psprintf("%s,input", field->name); /* no stored column's name */
+		if (fault == NULL || field->hidden)
 			named = lappend(named, field);
 
 		/* A column that merely arrived is left out, and that is announced. */
@@ -326,6 +348,15 @@ add_dimensions(PgdDefinition *definition)
 	}
 	definition->fields = list_concat(definition->fields, named);
 
+	each (char, name, pgd_json_texts(definition->settings, "adopted.inputs"))
+		if (pgd_shape_column(definition->shape, name) == NULL)
+			add_problem(
+				definition, ERRCODE_UNDEFINED_COLUMN,
+				psprintf(
+					"column \"%s\", which the adopted spec's transforms, filter or metrics read, no longer exists",
+					name),
+				psprintf("To do without those, %s.",
+						 call_with(definition, "reset => '{adopted}'")));
 	each (char, key, keys)
 		if (pgd_shape_column(definition->shape, key) == NULL)
 			add_problem(definition, ERRCODE_UNDEFINED_COLUMN,
@@ -353,13 +384,13 @@ add_named(PgdDefinition *definition, PgdField *field)
 static void
 name_inputs(const PgdDefinition *definition)
 {
-	List *taken = NIL;
+	List *taken = pgd_adopted_transformed(definition);
 	int spare = 0;
 
 	each (PgdField, field, definition->fields)
 		if (field->role != PGD_ROLE_METRIC)
 		{
-			field->input = field->name;
+			field->input = field->input ? field->input : field->name;
 			taken = lappend(taken, field->input);
 		}
 	each (PgdField, field, definition->fields)

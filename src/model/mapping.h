@@ -4,6 +4,7 @@
 #include "model/definition.h"
 
 extern void pgd_mapping_resolve(PgdDefinition *definition);
+extern PgdEncoding pgd_mapping_encoding(const PgdType *type, bool from_table);
 extern char *pgd_mapping_why_left_out(const PgdDefinition *definition,
 									  const PgdColumn *column, bool *refused);
 

@@ -53,6 +53,17 @@ pgd_metric_aggregators(void)
 	return types;
 }
 
+/* The keys that a metric may have: none of them reads another column. */
+List *
+pgd_metric_keys(void)
+{
+	return pgd_json_texts(
+		pgd_json(
+			"['type','name','fieldName','size','lgK','tgtHllType','k','round',"
+			"'maxStringBytes','maxStreamLength','shouldFinalize','stringEncoding']"),
+		"");
+}
+
 /* Can it read every value of the type without truncating one? */
 bool
 pgd_metric_takes(const PgdAggregator *aggregator, const PgdType *type)

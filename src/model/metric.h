@@ -33,6 +33,7 @@ typedef struct PgdAggregator
 
 extern const PgdAggregator *pgd_metric_aggregator(const char *type);
 extern List *pgd_metric_aggregators(void);
+extern List *pgd_metric_keys(void);
 extern bool pgd_metric_takes(const PgdAggregator *aggregator,
 							 const PgdType *type);
 extern PgdEncoding pgd_metric_encoding(const PgdAggregator *aggregator,

@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "model/proof.h"
+#include "model/spec.h"
 
 /* Of the sum of magnitudes; Druid adds in another order than we do. */
 #define DOUBLE_TOLERANCE 1e-9
@@ -33,8 +34,8 @@ has_total(const PgdField *field)
 static bool
 has_count(const PgdField *field)
 {
-	return field->role == PGD_ROLE_DIMENSION && !field->array &&
-		   field->encoding != PGD_AS_JSON;
+	return field->role == PGD_ROLE_DIMENSION && !field->hidden &&
+		   !field->array && field->encoding != PGD_AS_JSON;
 }
 
 /* Under rollup, one stored row stands for many of the source's. */
@@ -42,9 +43,17 @@ static Jsonb *
 count_rows(const PgdDefinition *definition, const char *name)
 {
 	PgdField *counter = pgd_definition_counter(definition);
+	bool uncounted =
+		pgd_json_is(definition->settings, "adopted.counted", "false") ||
+		pgd_json_is(definition->settings, "adopted.rollup", "false");
 
 	if (counter == NULL)
 		return pgd_json("{'type':'count','name':%s}", name);
+	if (uncounted) /* in the segments from before the adoption, a row counts
+					  once */
+		return pgd_json(
+			"{'type':'longSum','name':%s,'expression':%s}", name,
+			psprintf("nvl(%s, 1)", pgd_spec_identifier(counter->name)));
 	return pgd_json("{'type':'longSum','name':%s,'fieldName':%s}", name,
 					counter->name);
 }
@@ -54,7 +63,9 @@ count_rows(const PgdDefinition *definition, const char *name)
 Jsonb *
 pgd_proof_totals_query(const PgdDefinition *definition, const List *intervals)
 {
-	List *aggregations = list_make1(count_rows(definition, "rows"));
+	List *aggregations =
+		list_make2(count_rows(definition, "rows"),
+				   pgd_json("{'type':'count','name':'stored'}"));
 
 	for (int i = 0; i < list_length(definition->fields); i++)
 	{
@@ -95,7 +106,9 @@ pgd_proof_totals(const PgdDefinition *definition, const Jsonb *answer)
 		PgdTally *tally = pgd_tally_new(pgd_json_int(row, "timestamp"),
 										definition->fields, NULL);
 
-		tally->rows = pgd_json_int(result, "rows");
+		/* Segments that someone else wrote may lack the count. */
+		tally->rows =
+			Max(pgd_json_int(result, "rows"), pgd_json_int(result, "stored"));
 		for (int i = 0; i < list_length(definition->fields); i++)
 		{
 			const PgdField *field = list_nth(definition->fields, i);
@@ -117,9 +130,21 @@ pgd_proof_totals(const PgdDefinition *definition, const Jsonb *answer)
 	return tallies;
 }
 
-static char *
-total_difference(const PgdField *field, const PgdTotal *want,
-				 const PgdTotal *got)
+/* The number that is compared for a field; NULL if there is none. */
+char *
+pgd_proof_total_text(const PgdField *field, const PgdTotal *total)
+{
+	if (has_total(field) && pgd_tally_wire(field) == PGD_WIRE_REAL)
+		return psprintf("%.15g", total->real);
+	if (has_total(field) || has_count(field))
+		return psprintf(INT64_FORMAT,
+						has_total(field) ? total->whole : total->present);
+	return NULL;
+}
+
+char *
+pgd_proof_total_difference(const PgdField *field, const PgdTotal *want,
+						   const PgdTotal *got)
 {
 	if (has_count(field) && want->present != got->present)
 		return psprintf(INT64_FORMAT " values of \"%s\", not " INT64_FORMAT,
@@ -153,8 +178,8 @@ pgd_proof_difference(const PgdDefinition *definition, const PgdTally *expected,
 	{
 		const PgdField *field = list_nth(definition->fields, i);
 		const PgdTotal *want = pgd_tally_total(expected, field->name);
-		char *difference = total_difference(field, want ? want : &nothing,
-											list_nth(found->totals, i));
+		char *difference = pgd_proof_total_difference(
+			field, want ? want : &nothing, list_nth(found->totals, i));
 
 		if (difference)
 			return difference;
@@ -172,44 +197,51 @@ pgd_proof_segments_query(const PgdDefinition *definition, const List *intervals)
 }
 
 /*
- * Were all these segments made at or after a time on the Overlord's clock?
+ * The segments that were made at or after a time on the Overlord's clock.
  * Totals cannot tell old segments from new when only a dimension has changed.
  * An id ends in the segment's version, which is a time, and perhaps a number.
  */
-bool
-pgd_proof_segments_newer(const Jsonb *answer, const char *time)
+List *
+pgd_proof_new_segments(const Jsonb *answer, const char *time)
 {
+	List *segments = NIL;
+
 	each (Jsonb, segment, pgd_json_items(answer, ""))
 	{
 		char *id = pgd_json_text(segment, "id");
 		char *end = id ? strrchr(id, 'Z') : NULL;
 
-		if (end == NULL || end + 1 - id < ISO_LENGTH ||
-			strncmp(end + 1 - ISO_LENGTH, time, ISO_LENGTH) < 0)
-			return false;
+		if (end && end + 1 - id >= ISO_LENGTH &&
+			strncmp(end + 1 - ISO_LENGTH, time, ISO_LENGTH) >= 0)
+			segments = lappend(segments, segment);
 	}
-	return true;
+	return segments;
 }
 
 /* NULL where Druid chooses the type by the values in each segment. */
-static const char *
-stored_type(const PgdField *field)
+const char *
+pgd_proof_stored_type(const PgdField *field)
 {
 	if (field->aggregator)
 		return field->aggregator->stored;
+	if (field->declared)
+		return pgd_text_in(pgd_json_text(field->declared, "type"),
+						   list_make4("string", "long", "float", "double"))
+				   ? pgd_json_text(field->declared, "type")
+				   : NULL;
 	return has_count(field) ? pgd_type_in_druid(field->encoding) : NULL;
 }
 
 char *
-pgd_proof_wrong_type(const PgdDefinition *definition, const Jsonb *answer)
+pgd_proof_wrong_type(const PgdDefinition *definition, const List *segments)
 {
-	each (Jsonb, segment, pgd_json_items(answer, ""))
+	each (Jsonb, segment, segments)
 	{
 		Jsonb *columns = pgd_json_get(segment, "columns");
 
 		each (PgdField, field, definition->fields)
 		{
-			const char *want = stored_type(field);
+			const char *want = pgd_proof_stored_type(field);
 			char *got = pgd_json_text(pgd_json_field(columns, field->name),
 									  "typeSignature");
 
@@ -246,7 +278,7 @@ pgd_proof_missing_column(const PgdDefinition *definition, const Jsonb *answer)
 	each (Jsonb, row, pgd_json_items(answer, ""))
 		known = lappend(known, pgd_json_text(row, "name"));
 	each (PgdField, field, definition->fields)
-		if (!pgd_text_in(field->name, known))
+		if (!field->hidden && !pgd_text_in(field->name, known))
 			return field->name;
 	return NULL;
 }

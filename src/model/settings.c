@@ -14,6 +14,7 @@
 
 #include "base/compat.h"
 #include "base/text.h"
+#include "model/input.h"
 #include "model/metric.h"
 #include "model/settings.h"
 #include "model/timeformat.h"
@@ -107,7 +108,7 @@ clean_name(const char *what, const char *typed)
 
 /* Checks that a value is an object, and respells its keys as known ones. */
 static Jsonb *
-clean_keys(const char *what, const Jsonb *value, const char *known,
+clean_keys(const char *what, const Jsonb *value, const List *known,
 		   const char *example)
 {
 	Jsonb *clean = pgd_json("{}");
@@ -117,11 +118,10 @@ clean_keys(const char *what, const Jsonb *value, const char *known,
 						pgd_text_clip(pgd_json_print(value), 100)),
 			   psprintf("For example: %s.", example));
 	each (char, key, pgd_json_keys(value))
-		clean =
-			pgd_json_set(clean,
-						 choose(psprintf("%s key", what),
-								pgd_text_replace(key, "_", ""), words(known)),
-						 pgd_json_field(value, key));
+		clean = pgd_json_set(clean,
+							 choose(psprintf("%s key", what),
+									pgd_text_replace(key, "_", ""), known),
+							 pgd_json_field(value, key));
 	return clean;
 }
 
@@ -237,9 +237,7 @@ static Jsonb *
 clean_metric(const Jsonb *given, const PgdShape *shape)
 {
 	Jsonb *metric = clean_keys(
-		"metric", given,
-		"['type','name','fieldName','size','lgK','tgtHllType','k','round',"
-		"'maxStringBytes','maxStreamLength','shouldFinalize','stringEncoding']",
+		"metric", given, pgd_metric_keys(),
 		"{\"type\": \"longSum\", \"name\": \"bytes\", \"fieldName\": "
 		"\"resp_bytes\"}");
 	char *type = choose("aggregator", pgd_json_text(metric, "type"),
@@ -306,7 +304,7 @@ clean_paths(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 	each (char, name, pgd_json_keys(value))
 	{
 		Jsonb *entry = clean_keys("path", pgd_json_field(value, name),
-								  "['column','path','type']", example);
+								  words("['column','path','type']"), example);
 		char *path = pgd_json_text(entry, "path");
 		char *type = pgd_json_text(entry, "type");
 
@@ -355,6 +353,19 @@ clean_tuning(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 					   words("['dynamic','hashed','range','single_dim']")))));
 }
 
+static Jsonb *
+clean_input(const Setting *setting, const Jsonb *value, const PgdShape *shape)
+{
+	return pgd_input_clean(value);
+}
+
+/* Only druid_adopt gives these. */
+static Jsonb *
+clean_adopted(const Setting *setting, const Jsonb *value, const PgdShape *shape)
+{
+	return (Jsonb *) value;
+}
+
 static const Setting known_settings[] = {
 	{"time_column", clean_column},
 	{"time_format", clean_time_format},
@@ -374,6 +385,9 @@ static const Setting known_settings[] = {
 	{"lookback", clean_seconds, "86400"},
 	{"datasource", clean_datasource},
 	{"tuning", clean_tuning},
+	{"input", clean_input},
+	{"adopted", clean_adopted},
+	{"declared_types", clean_adopted},
 };
 
 /* The only timestamp column or, where there is none, the only date. */
@@ -427,6 +441,7 @@ check_together(const Jsonb *settings)
 			   psprintf("Set segment_granularity => '%s', or use a finer "
 						"query_granularity.",
 						query->name));
+	pgd_input_check(settings, bucket);
 	each (char, name, pgd_json_texts(settings, "exclude"))
 		if (pgd_text_in(name, wanted))
 			refuse(psprintf("column \"%s\" is both excluded and a dimension "
@@ -460,6 +475,7 @@ pgd_settings_apply(const Jsonb *settings, const Jsonb *given, const List *reset,
 {
 	List *names = NIL;
 	Jsonb *result = (Jsonb *) settings;
+	const PgdGranularity *period;
 
 	for (size_t i = 0; i < lengthof(known_settings); i++)
 		names = lappend(names, (char *) known_settings[i].name);
@@ -478,6 +494,11 @@ pgd_settings_apply(const Jsonb *settings, const Jsonb *given, const List *reset,
 			result = pgd_json_set(result, setting->name,
 								  pgd_json(setting->fallback));
 	}
+	period = pgd_input_period(pgd_json_get(result, "input"));
+	if (settings == NULL && period &&
+		!pgd_json_field(given, "segment_granularity"))
+		result = pgd_json_set(result, "segment_granularity",
+							  pgd_json("%s", period->name));
 	if (!pgd_json_field(result, "time_column"))
 		result = pgd_json_set(result, "time_column",
 							  pgd_json("%s", default_time_column(shape)));
@@ -500,6 +521,18 @@ map_member(const Jsonb *object, const char *key,
 	return pgd_json_set(object, key, pgd_json("%s", map(name, arg)));
 }
 
+static Jsonb *
+map_list(const Jsonb *object, const char *key,
+		 char *(*map)(char *name, void *arg), void *arg)
+{
+	List *names = NIL;
+
+	each (char, name, pgd_json_texts(object, key))
+		names = lappend(names, map(name, arg));
+	return names ? pgd_json_set(object, key, pgd_json("%S", names))
+				 : (Jsonb *) object;
+}
+
 /* Passes every name of a column in the settings through map. */
 Jsonb *
 pgd_settings_map_columns(const Jsonb *settings,
@@ -510,14 +543,10 @@ pgd_settings_map_columns(const Jsonb *settings,
 	List *metrics = NIL;
 
 	each (char, key, words("['dimensions','exclude','keys']"))
-	{
-		List *names = NIL;
-
-		each (char, name, pgd_json_texts(settings, key))
-			names = lappend(names, map(name, arg));
-		if (names)
-			result = pgd_json_set(result, key, pgd_json("%S", names));
-	}
+		result = map_list(result, key, map, arg);
+	result = pgd_json_set(
+		result, "adopted",
+		map_list(pgd_json_get(settings, "adopted"), "inputs", map, arg));
 	each (Jsonb, metric, pgd_json_items(settings, "metrics"))
 		metrics = lappend(metrics, map_member(metric, "fieldName", map, arg));
 	if (metrics)

@@ -10,6 +10,7 @@
 #include "utils/json.h"
 
 #include "base/text.h"
+#include "model/adopted.h"
 #include "model/spec.h"
 
 /* After this, the task ends and the Broker alone is watched. */
@@ -46,6 +47,8 @@ pgd_spec_array_type(const PgdField *field)
 static Jsonb *
 dimension(const PgdField *field)
 {
+	if (field->declared)
+		return field->declared;
 	if (field->array)
 		return pgd_json("{'type':'auto','name':%s,'castToType':%s}",
 						field->name, pgd_spec_array_type(field));
@@ -88,33 +91,97 @@ tuning(const PgdDefinition *definition)
 				 spec, !pgd_json_is(spec, "type", "dynamic")));
 }
 
+static Jsonb *
+data_schema(const PgdDefinition *definition, const List *intervals,
+			const PgdFeed *feed)
+{
+	const Jsonb *settings = definition->settings;
+	const Jsonb *adopted =
+		feed->stored ? NULL : pgd_json_get(settings, "adopted");
+	List *dimensions = NIL;
+
+	each (PgdField, field, definition->fields)
+		if (field->role == PGD_ROLE_DIMENSION && !field->hidden)
+			dimensions = lappend(dimensions, dimension(field));
+	return pgd_adopted_patch(
+		definition, "dataSchema",
+		pgd_json(
+			"{'dataSource':%s,'timestampSpec':%j,'dimensionsSpec':%j,'metricsSpec':%J,"
+			"'transformSpec':%j,'granularitySpec':%j}",
+			definition->datasource, feed->timestamp,
+			pgd_adopted_patch(
+				definition, "dimensionsSpec",
+				pgd_json_merge(
+					feed->discovery,
+					pgd_json("{'dimensions':%J}",
+							 pgd_adopted_dimensions(definition, dimensions)))),
+			list_concat_copy(feed->metrics,
+							 adopted ? pgd_adopted_metrics(definition) : NIL),
+			pgd_json_set(pgd_json("{'transforms':%J}",
+								  list_concat_copy(
+									  feed->transforms,
+									  pgd_json_items(adopted, "transforms"))),
+						 "filter", pgd_json_get(adopted, "filter")),
+			pgd_adopted_patch(
+				definition, "granularitySpec",
+				pgd_json(
+					"{'type':'uniform','segmentGranularity':%s,'queryGranularity':%s,"
+					"'rollup':%b,'intervals':%S}",
+					pgd_json_text(settings, "segment_granularity"),
+					pgd_json_text(settings, "query_granularity"),
+					pgd_settings_rollup(settings) &&
+						!pgd_json_is(settings, "adopted.rollup", "false"),
+					intervals))));
+}
+
+static Jsonb *
+wrap(const PgdDefinition *definition, const char *type, const Jsonb *schema,
+	 const Jsonb *io, const Jsonb *tuning_config)
+{
+	return pgd_adopted_patch(
+		definition, "task",
+		pgd_json(
+			"{'type':%s,'context':%j,'spec':%j}", type,
+			pgd_adopted_patch(definition, "context",
+							  pgd_json("{'storeEmptyColumns':true}")),
+			pgd_adopted_patch(
+				definition, "spec",
+				pgd_json("{'dataSchema':%j,'ioConfig':%j,'tuningConfig':%j}",
+						 schema, pgd_adopted_patch(definition, "ioConfig", io),
+						 tuning_config))));
+}
+
 Jsonb *
 pgd_spec_task(const PgdDefinition *definition, const char *id,
 			  const List *intervals, const PgdFeed *feed)
 {
-	const Jsonb *settings = definition->settings;
-	List *dimensions = NIL;
-	Jsonb *task;
-
-	each (PgdField, field, definition->fields)
-		if (field->role == PGD_ROLE_DIMENSION)
-			dimensions = lappend(dimensions, dimension(field));
-	task = pgd_json(
-		"{'type':'index_parallel','context':{'storeEmptyColumns':true},"
-		"'spec':{'dataSchema':{'dataSource':%s,"
-		"'timestampSpec':%j,'dimensionsSpec':{'dimensions':%J},"
-		"'metricsSpec':%J,'transformSpec':{'transforms':%J},"
-		"'granularitySpec':{'type':'uniform','segmentGranularity':%s,"
-		"'queryGranularity':%s,'rollup':%b,'intervals':%S}},"
-		"'ioConfig':%j,'tuningConfig':%j}}",
-		definition->datasource, feed->timestamp, dimensions, feed->metrics,
-		feed->transforms, pgd_json_text(settings, "segment_granularity"),
-		pgd_json_text(settings, "query_granularity"),
-		pgd_settings_rollup(settings), intervals,
-		pgd_json_merge(feed->io, pgd_json("{'type':'index_parallel',"
-										  "'appendToExisting':false}")),
+	Jsonb *task = wrap(
+		definition, "index_parallel", data_schema(definition, intervals, feed),
+		pgd_json_merge(
+			feed->io,
+			pgd_json("{'type':'index_parallel','appendToExisting':false}")),
 		tuning(definition));
+
 	return id ? pgd_json_set(task, "id", pgd_json("%s", id)) : task;
+}
+
+/* The supervisor that an adopted stream's contract describes. */
+Jsonb *
+pgd_spec_supervisor(const PgdDefinition *definition, const PgdFeed *feed)
+{
+	char *type = pgd_json_text(feed->io, "type");
+
+	return wrap(definition, type, data_schema(definition, NIL, feed), feed->io,
+				pgd_json_merge(pgd_json_get(definition->settings, "tuning"),
+							   pgd_json("{'type':%s}", type)));
+}
+
+/* A metric as it reads raw rows. */
+Jsonb *
+pgd_spec_metric(const PgdField *field)
+{
+	return pgd_json_set(field->metric, "fieldName",
+						field->input ? pgd_json("%s", field->input) : NULL);
 }
 
 /* Druid looks for parameters in a query, so punctuation goes as an escape. */
@@ -181,15 +248,14 @@ pgd_spec_table_feed(const PgdDefinition *definition, const PgdLoad *load,
 			psprintf("parse_json(%s)", pgd_spec_identifier(field->name));
 
 		if (field->metric)
-			feed->metrics =
-				lappend(feed->metrics,
-						pgd_json_set(field->metric, "fieldName",
-									 field->input ? pgd_json("%s", field->input)
-												  : NULL));
+			feed->metrics = lappend(feed->metrics, pgd_spec_metric(field));
 		else if (field->array)
 			parsed =
 				psprintf("cast(%s, '%s')", parsed, pgd_spec_array_type(field));
-		if (field->array || field->encoding == PGD_AS_JSON)
+		if ((field->array ||
+			 (field->encoding == PGD_AS_JSON &&
+			  !pgd_json_is(field->declared, "type", "string"))) &&
+			!field->hidden)
 			feed->transforms = lappend(feed->transforms,
 									   pgd_spec_transform(field->name, parsed));
 	}

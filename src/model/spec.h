@@ -24,6 +24,8 @@ typedef struct PgdFeed
 	Jsonb *timestamp; /* timestampSpec */
 	List *transforms;
 	List *metrics;
+	Jsonb *discovery; /* more keys for dimensionsSpec */
+	bool stored;	  /* the rows come from a datasource, already transformed */
 } PgdFeed;
 
 extern Jsonb *pgd_spec_task(const PgdDefinition *definition, const char *id,
@@ -31,6 +33,9 @@ extern Jsonb *pgd_spec_task(const PgdDefinition *definition, const char *id,
 extern PgdFeed *pgd_spec_table_feed(const PgdDefinition *definition,
 									const PgdLoad *load,
 									const PgdAccess *access);
+extern Jsonb *pgd_spec_supervisor(const PgdDefinition *definition,
+								  const PgdFeed *feed);
+extern Jsonb *pgd_spec_metric(const PgdField *field);
 extern Jsonb *pgd_spec_transform(const char *name, const char *expression);
 extern char *pgd_spec_identifier(const char *name);
 extern char *pgd_spec_array_type(const PgdField *field);

@@ -228,6 +228,23 @@ pgd_tally_same(const PgdTally *loaded, const PgdTally *source)
 	return true;
 }
 
+static int
+compare_tallies(const ListCell *a, const ListCell *b)
+{
+	int64 first = ((PgdTally *) lfirst(a))->start;
+	int64 second = ((PgdTally *) lfirst(b))->start;
+
+	return (first > second) - (first < second);
+}
+
+/* In place, by time. */
+List *
+pgd_tally_sort(List *tallies)
+{
+	list_sort(tallies, compare_tallies);
+	return tallies;
+}
+
 /* Searches tallies that are in order of time. */
 PgdTally *
 pgd_tally_find(const List *tallies, int64 start)

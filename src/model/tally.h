@@ -62,6 +62,7 @@ extern bool pgd_tally_cap(PgdTally *tally);
 extern PgdTotal *pgd_tally_total(const PgdTally *tally, const char *name);
 extern bool pgd_tally_has_more(const PgdTally *tally, const PgdTally *than);
 extern bool pgd_tally_same(const PgdTally *loaded, const PgdTally *source);
+extern List *pgd_tally_sort(List *tallies);
 extern PgdTally *pgd_tally_find(const List *tallies, int64 start);
 
 #endif

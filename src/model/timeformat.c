@@ -182,6 +182,23 @@ pgd_timeformat_parse(const char *format, const char *text, pg_tz *zone,
 	return !per_second && parse_pattern(format, text, zone, instant);
 }
 
+/* ISO 8601 as Druid reads it: in UTC, unless it has an offset. */
+bool
+pgd_timeformat_parse_utc(const char *text, int64 *instant)
+{
+	char *time = pgd_text_trim(text);
+	size_t date = strspn(time, "0123456789-");
+
+	if (time[date] == '\0')
+		time = psprintf("%s%sT00:00Z", time,
+						date == 4	? "-01-01"
+						: date == 7 ? "-01"
+									: "");
+	else if (strpbrk(time + date, "Zz+-") == NULL)
+		time = psprintf("%s%sZ", time, strchr(time, ':') ? "" : ":00");
+	return parse_iso(time, instant);
+}
+
 /* Writes an instant in UTC by a checked pattern. */
 char *
 pgd_timeformat_print(const char *pattern, int64 instant)

@@ -9,6 +9,7 @@ extern bool pgd_timeformat_scale(int64 number, int64 per_second,
 								 int64 *instant);
 extern bool pgd_timeformat_parse(const char *format, const char *text,
 								 pg_tz *zone, int64 *instant);
+extern bool pgd_timeformat_parse_utc(const char *text, int64 *instant);
 extern char *pgd_timeformat_print(const char *pattern, int64 instant);
 
 #endif

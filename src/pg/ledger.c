@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "base/text.h"
+#include "model/adopted.h"
 #include "model/load.h"
 #include "model/proof.h"
 #include "pg/ledger.h"
@@ -166,6 +167,19 @@ pgd_ledger_expire(PgdLedger ledger, PgdRange range)
 		range.until);
 }
 
+/* The Broker's totals say nothing of when in the bucket its rows are. */
+static void
+adopt(PgdLedger ledger, PgdTally *found)
+{
+	found->first = found->start;
+	found->last = PGD_TIME_MAX;
+	pgd_ledger_write(ledger,
+					 &(PgdEntry){found->start, PGD_BUCKET_ADOPTED,
+								 .druid_rows = found->rows,
+								 .source_rows = found->rows, .tally = found},
+					 NULL);
+}
+
 /*
  * Withdraws the entries that the Broker's totals contradict.  Druid's rows are
  * only ever counted up: fewer may mean no more than that a Historical is down,
@@ -185,17 +199,19 @@ pgd_ledger_audit(PgdLedger ledger, PgdRange range, const List *found)
 			next++;
 		if (next == list_length(entries) ||
 			((PgdEntry *) list_nth(entries, next))->start != tally->start)
-			pgd_ledger_write(ledger,
-							 &(PgdEntry){tally->start, PGD_BUCKET_PROVISIONAL,
-										 .druid_rows = tally->rows,
-										 .source_rows = tally->rows},
-							 NULL);
+			adopt(ledger, tally);
 	}
 	each (PgdEntry, entry, entries)
 	{
 		PgdTally *tally = pgd_tally_find(found, entry->start);
 		bool more = tally && tally->rows > entry->druid_rows;
 
+		if (entry->state == PGD_BUCKET_ADOPTED && tally &&
+			(more || !entry->exact))
+			adopt(ledger, tally);
+		if (entry->state == PGD_BUCKET_ADOPTED ||
+			(pgd_adopted_filters(ledger.definition) && tally && !more))
+			continue;
 		if (!more &&
 			(!entry->exact || (entry->state == PGD_BUCKET_EXPIRED && !tally) ||
 			 !pgd_proof_difference(ledger.definition, entry->tally, tally)))

@@ -9,7 +9,11 @@
 #include "postgres.h"
 
 #include "base/text.h"
+#include "model/adopted.h"
 #include "model/carry.h"
+#include "model/input.h"
+#include "model/proof.h"
+#include "pg/files.h"
 #include "pg/inspect.h"
 #include "pg/overlay.h"
 #include "pg/plan.h"
@@ -65,7 +69,7 @@ previous_version(const PgdOrder *order)
 }
 
 static void
-absorb(PgdEntry *sum, const PgdEntry *old)
+absorb(PgdEntry *sum, const PgdEntry *old, bool countable)
 {
 	sum->druid_rows += old->druid_rows;
 	sum->source_rows += Min(old->source_rows, old->druid_rows);
@@ -75,6 +79,9 @@ absorb(PgdEntry *sum, const PgdEntry *old)
 		sum->state = PGD_BUCKET_KEPT;
 		sum->gap = Max(sum->gap, old->gap == PGD_GAP_GAINED ? old->gap : 0);
 	}
+	if (old->state == PGD_BUCKET_ADOPTED && !countable &&
+		sum->state != PGD_BUCKET_KEPT)
+		sum->state = PGD_BUCKET_ADOPTED;
 	if (old->tally == NULL)
 		return;
 	if (sum->tally == NULL)
@@ -104,7 +111,7 @@ inherited_entries(const Planning *p)
 			entries = lappend(entries, palloc0(sizeof(PgdEntry)));
 			((PgdEntry *) llast(entries))->start = start;
 		}
-		absorb(llast(entries), old);
+		absorb(llast(entries), old, pgd_adopted_comparable(p->previous));
 	}
 	return entries;
 }
@@ -112,11 +119,13 @@ inherited_entries(const Planning *p)
 static bool
 judge(const Planning *p, PgdEntry *entry, const PgdTally *source)
 {
-	PgdKeeping keeping = {p->order->mirror, entry->start < p->horizon};
+	PgdKeeping keeping = {p->order->mirror, entry->start < p->horizon,
+						  pgd_adopted_comparable(p->order->definition)};
 
 	/* The table is asked for earlier rows only when the answer matters. */
 	if (source == p->first && !keeping.mirror &&
-		pgd_bucket_lost_rows(entry, source, true))
+		(entry->state == PGD_BUCKET_ADOPTED ||
+		 pgd_bucket_lost_rows(entry, source, true)))
 		keeping.edge = !pgd_source_has_rows(
 			p->order->definition, (PgdRange){PGD_TIME_MIN, entry->start});
 	return pgd_bucket_judge(entry, source, keeping);
@@ -155,6 +164,27 @@ load_from_table(Planning *p, const PgdEntry *entry, PgdTally *source,
 		work->parts = pgd_survey_split(&p->rows, work, order->query_bytes);
 }
 
+/*
+ * The first look at a bucket that someone else loaded.  With the table's totals
+ * it is treated as ours from then on.  Where totals cannot tell, an old one is
+ * only watched for changes.
+ */
+static void
+meet_adopted(const Planning *p, PgdEntry *entry, PgdTally *source)
+{
+	const PgdDefinition *definition = p->order->definition;
+
+	if (p->order->mirror || entry->tally == NULL)
+		return;
+	if (!pgd_adopted_comparable(definition))
+		entry->exact =
+			entry->start < p->horizon && source->rows >= entry->druid_rows;
+	else
+		entry->exact = !pgd_proof_difference(definition, source, entry->tally);
+	if (entry->exact)
+		entry->tally = source;
+}
+
 static void
 plan_bucket(Planning *p, int64 start, PgdEntry *stored, PgdEntry *inherited,
 			PgdTally *source)
@@ -166,6 +196,9 @@ plan_bucket(Planning *p, int64 start, PgdEntry *stored, PgdEntry *inherited,
 	entry->start = start;
 	if (source == NULL)
 		source = pgd_tally_new(start, p->rows.fields, NULL);
+
+	if (entry->state == PGD_BUCKET_ADOPTED && !entry->exact)
+		meet_adopted(p, entry, source);
 
 	if (inherited && unloaded && !judge(p, inherited, source))
 	{
@@ -197,7 +230,8 @@ plan_bucket(Planning *p, int64 start, PgdEntry *stored, PgdEntry *inherited,
 	if (before.state == PGD_BUCKET_LOADING && entry->state == PGD_BUCKET_QUEUED)
 		entry->state = PGD_BUCKET_LOADING;
 	if (stored == NULL || entry->state != before.state ||
-		entry->gap != before.gap || entry->source_rows != before.source_rows)
+		entry->gap != before.gap || entry->exact != before.exact ||
+		entry->source_rows != before.source_rows)
 		p->plan->entries = lappend(p->plan->entries, entry);
 }
 
@@ -245,8 +279,8 @@ begin(const PgdOrder *order)
 	return p;
 }
 
-PgdPlan *
-pgd_plan_load(const PgdOrder *order)
+static PgdPlan *
+plan_table(const PgdOrder *order)
 {
 	const PgdDefinition *definition = order->definition;
 	PgdLedger ledger = {order->contract->id, definition};
@@ -282,6 +316,23 @@ pgd_plan_load(const PgdOrder *order)
 	plan->loads =
 		pgd_load_cut(definition, p.work, order->query_bytes, order->task_rows);
 	return plan;
+}
+
+PgdPlan *
+pgd_plan_load(const PgdOrder *order)
+{
+	if (pgd_input_kind(order->definition->settings) == PGD_INPUT_TABLE)
+		return plan_table(order);
+	return pgd_files_plan(order);
+}
+
+/* A load whose spec can be shown where there is nothing to do. */
+PgdLoad *
+pgd_plan_sample(const PgdOrder *order)
+{
+	if (pgd_input_kind(order->definition->settings) == PGD_INPUT_TABLE)
+		return palloc0(sizeof(PgdLoad));
+	return pgd_files_sample(order);
 }
 
 /* Copies each bucket that Druid holds onto itself, in the current revision. */

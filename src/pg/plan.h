@@ -1,6 +1,7 @@
 #ifndef PGD_PLAN_H
 #define PGD_PLAN_H
 
+#include "model/load.h"
 #include "pg/ledger.h"
 #include "pg/store.h"
 
@@ -16,6 +17,8 @@ typedef struct PgdOrder
 	int64 now;
 	int64 query_bytes;
 	int64 task_rows;
+	bool asked; /* by druid_load or druid_evolve */
+	TimestampTz ordered_at;
 } PgdOrder;
 
 /* What it takes to bring one window of a range into Druid. */
@@ -31,6 +34,7 @@ typedef struct PgdPlan
 } PgdPlan;
 
 extern PgdPlan *pgd_plan_load(const PgdOrder *order);
+extern PgdLoad *pgd_plan_sample(const PgdOrder *order);
 extern PgdPlan *pgd_plan_reindex(const PgdOrder *order);
 
 #endif

@@ -75,6 +75,7 @@ pgd_queue_job(int64 id)
 	job->buckets_done = (int) pgd_row_int(row, "buckets_done");
 	job->buckets_left = (int) pgd_row_int(row, "buckets_left");
 	job->busy_ms = pgd_row_int(row, "busy_ms");
+	job->created_at = pgd_row_int(row, "created_at");
 	job->attempts = (int) pgd_row_int(row, "attempts");
 	return job;
 }

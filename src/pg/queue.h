@@ -42,6 +42,7 @@ typedef struct PgdJob
 	int buckets_left;
 	int64 busy_ms;
 	int attempts;
+	TimestampTz created_at;
 } PgdJob;
 
 typedef struct PgdTask

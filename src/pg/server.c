@@ -159,6 +159,8 @@ pgd_server_cluster(Oid oid, const char *name, Oid role)
 	cluster->password = option(secrets, "password", false);
 	cluster->jdbc_user = option(secrets, "jdbc_user", true);
 	cluster->jdbc_password = option(secrets, "jdbc_password", false);
+	cluster->input_user = option(secrets, "input_user", true);
+	cluster->input_password = option(secrets, "input_password", false);
 	cluster->webhook = option(secrets, "webhook", true);
 	return cluster;
 }

@@ -57,20 +57,11 @@ pgd_survey_visit(const PgdRows *rows, PgdRange range, PgdRowVisitor visit,
 	return scan;
 }
 
-static int
-compare_tallies(const ListCell *a, const ListCell *b)
-{
-	int64 first = ((PgdTally *) lfirst(a))->start;
-	int64 second = ((PgdTally *) lfirst(b))->start;
-
-	return (first > second) - (first < second);
-}
-
 /* Gives up the latest buckets; the next window will count them. */
 static void
 shrink_window(PgdScan *scan, Counting *counting)
 {
-	list_sort(counting->tallies, compare_tallies);
+	pgd_tally_sort(counting->tallies);
 	while (list_length(counting->tallies) > counting->window * 3 / 4)
 	{
 		PgdTally *tally = llast(counting->tallies);
@@ -136,7 +127,7 @@ pgd_survey(const PgdRows *rows, PgdRange range)
 	PgdSurvey *survey = palloc(sizeof(PgdSurvey));
 
 	hash_destroy(counting.buckets);
-	list_sort(counting.tallies, compare_tallies);
+	pgd_tally_sort(counting.tallies);
 	each (PgdTally, tally, counting.tallies)
 		while (pgd_tally_cap(tally))
 		{

@@ -12,6 +12,7 @@
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 #include "utils/tuplestore.h"
 
 #include "base/compat.h"
@@ -97,6 +98,26 @@ pgd_caller_contract(FunctionCallInfo fcinfo, PgdIntent intent)
 	if (intent == PGD_TO_CHANGE && !contract->bound)
 		contract = pgd_binding_write(contract);
 	return contract;
+}
+
+/* The range that the second and third arguments give. */
+PgdRange
+pgd_caller_range(FunctionCallInfo fcinfo)
+{
+	PgdRange range = {
+		PG_ARGISNULL(1) ? PGD_TIME_MIN
+						: pgd_calendar_instant(PG_GETARG_TIMESTAMPTZ(1)),
+		PG_ARGISNULL(2) ? PGD_TIME_MAX
+						: pgd_calendar_instant(PG_GETARG_TIMESTAMPTZ(2))};
+
+	if (range.since >= range.until)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("since must be earlier than until"),
+			 errhint(
+				 "The range runs from since up to, and not including, until.")));
+	return range;
 }
 
 /* Deciding what leaves a table for Druid is its owner's right. */

@@ -17,6 +17,7 @@ extern List *pgd_caller_contracts(void);
 extern int pgd_caller_find(FunctionCallInfo fcinfo, PgdIntent intent);
 extern PgdContract *pgd_caller_contract(FunctionCallInfo fcinfo,
 										PgdIntent intent);
+extern PgdRange pgd_caller_range(FunctionCallInfo fcinfo);
 extern void pgd_caller_require_source(const PgdShape *shape);
 extern void pgd_caller_raise(const PgdProblem *problem);
 extern Tuplestorestate *pgd_caller_result(FunctionCallInfo fcinfo);

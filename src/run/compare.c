@@ -14,6 +14,8 @@
 
 #include "base/text.h"
 #include "model/carry.h"
+#include "model/input.h"
+#include "pg/files.h"
 #include "pg/inspect.h"
 #include "pg/overlay.h"
 #include "pg/staging.h"
@@ -34,7 +36,9 @@ pgd_compare_order(const PgdContract *contract, const PgdDefinition *definition,
 		mirror || pgd_json_is(definition->settings, "on_delete", "mirror"),
 		.now = pgd_calendar_instant(GetCurrentTimestamp()),
 		.query_bytes = (int64) pgd_guc_query_size * 1024,
-		.task_rows = pgd_guc_task_rows};
+		.task_rows = pgd_guc_task_rows,
+		.asked = true,
+		.ordered_at = GetCurrentTimestamp()};
 }
 
 /* What a job has yet to compare. */
@@ -107,6 +111,16 @@ hold(const PgdJob *job, PgdAssessment *assessment)
 	const PgdDefinition *wanted = assessment->wanted;
 	bool room;
 
+	if (pgd_input_kind(contract->accepted->settings) != PGD_INPUT_TABLE)
+	{
+		PgdOrder order =
+			pgd_compare_order(contract, contract->accepted,
+							  pgd_compare_range(job, contract), false);
+
+		order.asked = false;
+		pgd_files_hold(&order);
+		return;
+	}
 	if (!pgd_definition_readable(wanted))
 		return;
 	room = pgd_staging_hold(contract, wanted,
@@ -151,7 +165,7 @@ store_plan(const PgdJob *job, const PgdContract *contract,
 	each (PgdLoad, load, plan->loads)
 	{
 		pgd_queue_add_task(job, contract->accepted->revision, load);
-		buckets += list_length(load->tallies);
+		buckets += pgd_load_buckets(load);
 		rows += pgd_load_rows(load);
 		if (load->origin == PGD_FROM_DRUID && job->kind != PGD_JOB_REINDEX)
 			carried = load;
@@ -184,6 +198,8 @@ plan_window(const PgdJob *job, const PgdAssessment *assessment)
 				contract->id);
 	order = pgd_compare_order(contract, assessment->wanted,
 							  pgd_compare_range(job, contract), job->mirror);
+	order.asked = job->kind == PGD_JOB_LOAD;
+	order.ordered_at = job->created_at;
 	if (job->mirror)
 		pgd_staging_discard(contract->id, order.range);
 	order.staged = pgd_staging_freeze(contract);

@@ -13,13 +13,14 @@
 #include "utils/timestamp.h"
 
 #include "base/text.h"
-#include "model/carry.h"
+#include "model/input.h"
 #include "pg/plan.h"
 #include "pg/server.h"
 #include "pg/source.h"
 #include "run/advice.h"
 #include "run/caller.h"
 #include "run/compare.h"
+#include "run/send.h"
 #include "run/settle.h"
 #include "run/shared.h"
 
@@ -84,25 +85,17 @@ return_task(FunctionCallInfo fcinfo, const char *action, const PgdOrder *order,
 			const PgdCluster *cluster, const PgdLoad *load)
 {
 	const PgdDefinition *definition = order->definition;
-	PgdAccess access = {cluster->jdbc_url, cluster->jdbc_user, MASK, 0, MASK};
-	PgdFeed *feed =
-		load->origin == PGD_FROM_DRUID
-			? pgd_carry_feed(
-				  pgd_store_revision(order->contract, load->from_revision),
-				  definition, load)
-			: pgd_spec_table_feed(definition, load, &access);
 	PgdRange range = pgd_load_range(definition, load);
 
 	pgd_caller_return(
-		fcinfo,
-		pgd_json("[%s,%d,%s,%s,%s,%l,%j]", action, definition->version,
-				 definition->datasource,
-				 load->tallies ? pgd_calendar_sql(range.since) : NULL,
-				 load->tallies ? pgd_calendar_sql(range.until) : NULL,
-				 pgd_load_rows(load),
-				 pgd_spec_task(definition, NULL,
-							   pgd_load_intervals(definition, load->tallies),
-							   feed)));
+		fcinfo, pgd_json("[%s,%d,%s,%s,%s,%l,%j]", action, definition->version,
+						 definition->datasource,
+						 load->tallies ? pgd_calendar_sql(range.since) : NULL,
+						 load->tallies ? pgd_calendar_sql(range.until) : NULL,
+						 pgd_load_rows(load),
+						 pgd_send_spec(order->contract, definition,
+									   &(PgdTask){.load = (PgdLoad *) load},
+									   cluster, MASK)));
 }
 
 /* With nothing to load there is still one row, to show the spec. */
@@ -117,6 +110,7 @@ pgd_plan(PG_FUNCTION_ARGS)
 	bool any = false;
 
 	pgd_caller_result(fcinfo);
+	cluster->jdbc_password = cluster->input_password = MASK;
 	pgd_source_lock(assess_for_acceptance(contract)->wanted->shape, true);
 	assessment = assess_for_acceptance(contract);
 	order = pgd_compare_order(contract, pgd_settle_revision(assessment),
@@ -132,17 +126,27 @@ pgd_plan(PG_FUNCTION_ARGS)
 	}
 	if (!any)
 		return_task(fcinfo, action_of(assessment), &order, cluster,
-					&(PgdLoad){0});
+					pgd_plan_sample(&order));
 	return (Datum) 0;
 }
 
 static void
 require_worker(const PgdContract *contract)
 {
+	PgdInputKind input = pgd_input_kind(contract->seen->settings);
+
+	if (input == PGD_INPUT_STREAM)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("pg_druid cannot run a Kafka or Kinesis supervisor"),
+			 errhint(
+				 "druid_plan shows the spec that the table now calls for; post it yourself.")));
 	if (!pgd_guc_worker)
 		return;
 	pgd_shared_require();
-	pgd_server_require_jdbc(pgd_store_cluster(contract));
+	if (input == PGD_INPUT_TABLE)
+		pgd_server_require_jdbc(pgd_store_cluster(contract));
 	if (contract->paused || contract->copy)
 		ereport(
 			NOTICE,
@@ -204,20 +208,9 @@ static int64
 queue_range(FunctionCallInfo fcinfo, PgdJobKind kind, bool mirror)
 {
 	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_QUEUE);
-	PgdRange range = {
-		PG_ARGISNULL(1) ? PGD_TIME_MIN
-						: pgd_calendar_instant(PG_GETARG_TIMESTAMPTZ(1)),
-		PG_ARGISNULL(2) ? PGD_TIME_MAX
-						: pgd_calendar_instant(PG_GETARG_TIMESTAMPTZ(2))};
+	PgdRange range = pgd_caller_range(fcinfo);
 	PgdAssessment *assessment = pgd_settle_assess(contract, NULL);
 
-	if (range.since >= range.until)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg("since must be earlier than until"),
-			 errhint(
-				 "The range runs from since up to, and not including, until.")));
 	require_worker(contract);
 	if (!contract->started)
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

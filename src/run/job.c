@@ -204,7 +204,8 @@ check(PgdActivity *activity, const PgdJob *job, const PgdContract *contract)
 		pgd_activity_query(activity, pgd_store_cluster(contract),
 						   pgd_proof_published_query(definition),
 						   on_foreign_segments);
-	else if (job->kind == PGD_JOB_LOAD)
+	else if (job->kind == PGD_JOB_LOAD &&
+			 !pgd_json_get(definition->settings, "input"))
 		pgd_activity_query(activity, pgd_store_cluster(contract),
 						   pgd_proof_totals_query(
 							   definition, list_make1(pgd_calendar_interval(
@@ -281,7 +282,8 @@ finish(const PgdJob *job, const PgdContract *contract)
 	{
 		if (compared && job->range.since == PGD_TIME_MIN)
 			take_over(contract);
-		if (job->kind == PGD_JOB_REFRESH)
+		if (job->kind == PGD_JOB_REFRESH &&
+			!pgd_json_get(contract->accepted->settings, "input"))
 			queue_sweep(job, contract);
 		pgd_report_ledger(contract);
 	}
@@ -313,7 +315,18 @@ start_probe(const PgdJob *job, const PgdContract *contract)
 {
 	PgdLoad load = {PGD_FROM_NOWHERE,
 					.parts = list_make1(palloc0(sizeof(PgdPart)))};
+	const PgdCluster *cluster = pgd_store_cluster(contract);
 
+	/* Where Druid never reads PostgreSQL, only a person can say that this is no
+	 * clone. */
+	if (pgd_json_get(contract->accepted->settings, "input") &&
+		!(cluster->jdbc_url && cluster->jdbc_user))
+	{
+		pgd_notice_home(contract->id, contract->timeline ? PGD_HOME_ELSEWHERE
+														 : PGD_HOME_PROVEN);
+		pgd_queue_end(job, "done", NULL);
+		return;
+	}
 	set_phase(job, "tasks");
 	pgd_queue_add_task(job, contract->accepted->revision, &load);
 }

@@ -77,6 +77,7 @@ check_contract(const Doomed *doomed, Oid source, int id)
 
 	if (contract == NULL || !contract->started || contract->copy ||
 		contract->seen->shape->oid != source ||
+		pgd_json_get(contract->seen->settings, "input") ||
 		pgd_json_is(contract->seen->settings, "on_delete", "mirror"))
 		return;
 	rows = count_newer(doomed->relid,

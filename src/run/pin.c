@@ -24,6 +24,7 @@
 #include "pg/server.h"
 #include "run/advice.h"
 #include "run/caller.h"
+#include "run/pin.h"
 #include "run/settle.h"
 
 static Jsonb *
@@ -58,8 +59,8 @@ argument(Oid type, Datum datum)
 }
 
 /* The arguments that are not null, by name. */
-static Jsonb *
-arguments(FunctionCallInfo fcinfo)
+Jsonb *
+pgd_pin_arguments(FunctionCallInfo fcinfo)
 {
 	HeapTuple function =
 		SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(fcinfo->flinfo->fn_oid));
@@ -76,8 +77,9 @@ arguments(FunctionCallInfo fcinfo)
 	return given;
 }
 
-static PgdShape *
-open_source(Oid relid)
+/* Locks a relation that the caller owns, and reads its shape. */
+PgdShape *
+pgd_pin_source(Oid relid)
 {
 	PgdShape *shape;
 	PgdGuard guard;
@@ -183,7 +185,8 @@ describe_pin(const PgdContract *contract)
 			 errhint("Run %s to start loading.",
 					 pgd_advice_call("druid_evolve", contract))));
 
-	if (!pgd_type_is_string(time->column->type) &&
+	if (!pgd_json_get(definition->settings, "input") &&
+		!pgd_type_is_string(time->column->type) &&
 		pgd_catalog_needs_index(definition->shape->oid, time->column->attnum))
 		ereport(WARNING,
 				(errmsg("%s is large, and has no index on its time",
@@ -194,18 +197,18 @@ describe_pin(const PgdContract *contract)
 						 quote_identifier(time->source))));
 }
 
-PG_FUNCTION_INFO_V1(pgd_pin);
-Datum
-pgd_pin(PG_FUNCTION_ARGS)
+/* Checks and stores a new contract, and says what it is.  The reserved names
+ * are those of columns that its datasource has besides its fields. */
+PgdContract *
+pgd_pin_create(const Jsonb *given, PgdShape *shape, List *reserved)
 {
-	Jsonb *given = arguments(fcinfo);
 	char *name = pgd_json_text(given, "name");
 	PgdContract contract = {.owner = GetUserId(), .bound = true};
-	PgdDefinition first = {0};
+	PgdDefinition first = {.shape = shape};
+	PgdDefinition *revision;
 
 	PreventCommandIfReadOnly("druid_pin()");
 	pgd_binding_ensure(true);
-	first.shape = open_source((Oid) pgd_json_int(given, "source"));
 	set_name(&contract, name ? name : first.shape->name);
 	set_server(&contract, pgd_json_text(given, "server"));
 	contract.owner_name = GetUserNameFromId(contract.owner, false);
@@ -222,10 +225,22 @@ pgd_pin(PG_FUNCTION_ARGS)
 	pgd_store_create(&contract);
 	pgd_store_update(&contract);
 	pgd_store_watch(contract.id, list_make1_oid(contract.server), NIL);
-	pgd_store_accept(&contract, pgd_lineage_accept(&first, &first, true, 1));
+	revision = pgd_lineage_accept(&first, &first, true, 1);
+	revision->retired = reserved;
+	pgd_store_accept(&contract, revision);
 	pgd_journal_mark(PGD_EVENT_SETTLED, contract.id);
 	describe_pin(&contract);
-	PG_RETURN_TEXT_P(cstring_to_text(contract.name));
+	return pgd_store_load(contract.id);
+}
+
+PG_FUNCTION_INFO_V1(pgd_pin);
+Datum
+pgd_pin(PG_FUNCTION_ARGS)
+{
+	Jsonb *given = pgd_pin_arguments(fcinfo);
+	PgdShape *shape = pgd_pin_source((Oid) pgd_json_int(given, "source"));
+
+	PG_RETURN_TEXT_P(cstring_to_text(pgd_pin_create(given, shape, NIL)->name));
 }
 
 static void
@@ -297,9 +312,9 @@ PG_FUNCTION_INFO_V1(pgd_alter);
 Datum
 pgd_alter(PG_FUNCTION_ARGS)
 {
-	Jsonb *given = arguments(fcinfo);
+	Jsonb *given = pgd_pin_arguments(fcinfo);
 	Oid source = (Oid) pgd_json_int(given, "source");
-	PgdShape *shape = OidIsValid(source) ? open_source(source) : NULL;
+	PgdShape *shape = OidIsValid(source) ? pgd_pin_source(source) : NULL;
 	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_CHANGE);
 	Jsonb *before = contract->seen->settings;
 	PgdAssessment *assessment = pgd_settle_assess(contract, shape);

@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "model/bucket.h"
+#include "model/input.h"
 #include "pg/alert.h"
 #include "pg/staging.h"
 #include "run/advice.h"
@@ -60,6 +61,8 @@ holdings(const PgdAssessment *assessment)
 	const PgdDefinition *wanted = assessment->wanted;
 	PgdHeld held = pgd_staging_held(assessment->contract->id);
 
+	if (pgd_input_kind(wanted->settings) != PGD_INPUT_TABLE)
+		return "Keep the files: the buckets that are 'held' in druid.batches are replayed from them.";
 	if (held.buckets > 0)
 		return psprintf("Held in druid.staging: " INT64_FORMAT
 						" rows (%s) in " INT64_FORMAT " buckets, %s.",

@@ -11,7 +11,10 @@
 
 #include "base/text.h"
 #include "model/carry.h"
+#include "model/filefeed.h"
+#include "model/input.h"
 #include "model/proof.h"
+#include "model/structure.h"
 #include "pg/ledger.h"
 #include "pg/server.h"
 #include "run/notice.h"
@@ -82,39 +85,55 @@ begin_writing(PgdErrand *errand)
 	return true;
 }
 
+/* A task as Druid gets it.  It holds the cluster's secrets. */
+Jsonb *
+pgd_send_spec(const PgdContract *contract, const PgdDefinition *definition,
+			  const PgdTask *task, const PgdCluster *cluster, const char *token)
+{
+	const PgdLoad *load = task->load;
+	PgdAccess access = {cluster->jdbc_url, cluster->jdbc_user,
+						cluster->jdbc_password, task->job, token};
+	List *intervals = pgd_load_intervals(definition, load->tallies);
+	PgdFeed *feed;
+
+	if (load->origin == PGD_FROM_NOWHERE)
+		intervals =
+			list_make1(pgd_calendar_interval(pgd_load_range(definition, load)));
+	if (load->origin == PGD_FROM_DRUID)
+		feed = pgd_carry_feed(pgd_store_revision(contract, load->from_revision),
+							  definition, load);
+	else if (load->origin == PGD_FROM_FILES)
+		feed = pgd_filefeed(definition, load, cluster->input_user,
+							cluster->input_password);
+	else
+		feed = pgd_spec_table_feed(definition, load, &access);
+	if (pgd_input_kind(definition->settings) == PGD_INPUT_STREAM)
+		return pgd_spec_supervisor(definition, feed);
+	return pgd_spec_task(definition, task->id, intervals, feed);
+}
+
 static void
 post(PgdErrand *errand)
 {
 	const PgdCluster *cluster = errand->cluster;
 	const PgdTask *task = errand->task;
-	const PgdLoad *load = task->load;
-	PgdAccess access = {
-		cluster->jdbc_url, cluster->jdbc_user, cluster->jdbc_password,
-		task->job,
-		psprintf(PGD_TOKEN_PREFIX "%s", pgd_text_random(PGD_TOKEN_BYTES))};
-	List *intervals = errand->intervals;
-	PgdFeed *feed;
+	char *token =
+		psprintf(PGD_TOKEN_PREFIX "%s", pgd_text_random(PGD_TOKEN_BYTES));
+	Jsonb *spec = pgd_send_spec(errand->contract, errand->definition, task,
+								cluster, token);
 
-	pgd_server_require_jdbc(cluster);
-	if (load->origin == PGD_FROM_NOWHERE)
-		intervals = list_make1(
-			pgd_calendar_interval(pgd_load_range(errand->definition, load)));
-	else if (!begin_writing(errand))
+	pgd_structure_require(pgd_foreign_read(spec), "the task's spec");
+	if (task->load->parts)
+		pgd_server_require_jdbc(cluster);
+	if (task->load->origin != PGD_FROM_NOWHERE && !begin_writing(errand))
 		return;
-	feed = load->origin == PGD_FROM_DRUID
-			   ? pgd_carry_feed(
-					 pgd_store_revision(errand->contract, load->from_revision),
-					 errand->definition, load)
-			   : pgd_spec_table_feed(errand->definition, load, &access);
 	pgd_sql(
 		"UPDATE druid.task SET sent_at = clock_timestamp(), reader = $2, load = $4, tokens = "
 		"tokens[cardinality(tokens) - 8:] || sha256(convert_to($3, 'UTF8')) WHERE id = $1",
-		"tttj", task->id, access.user, access.token,
-		pgd_record_write(&pgd_load_record, load));
-	pgd_activity_ask(
-		errand->activity, cluster, PGD_OVERLORD, "/druid/indexer/v1/task",
-		pgd_spec_task(errand->definition, task->id, intervals, feed),
-		on_posted);
+		"tttj", task->id, cluster->jdbc_user, token,
+		pgd_record_write(&pgd_load_record, task->load));
+	pgd_activity_ask(errand->activity, cluster, PGD_OVERLORD,
+					 "/druid/indexer/v1/task", spec, on_posted);
 }
 
 static PgdDefinition *
@@ -206,18 +225,18 @@ on_copy_published(PgdActivity *activity)
 
 /*
  * A task that reads PostgreSQL needs a token, which a clone of this database
- * could not supply.  A copy needs none, so it waits for a probe since the last
- * start.
+ * could not supply.  Any other needs none, so it waits for a probe since the
+ * last start.
  */
 void
 pgd_send(PgdErrand *errand)
 {
 	PgdContract *contract = errand->contract;
 
-	if (errand->task->load->origin != PGD_FROM_DRUID)
-		post(errand);
-	else if (contract->proved_at < PgStartTime)
+	if (!errand->task->load->parts && contract->proved_at < PgStartTime)
 		pgd_notice_home(contract->id, PGD_HOME_DOUBTFUL);
+	else if (errand->task->load->origin != PGD_FROM_DRUID)
+		post(errand);
 	else
 		pgd_activity_query(errand->activity, errand->cluster,
 						   pgd_proof_published_query(copied_from(errand)),

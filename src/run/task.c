@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "druid/failure.h"
+#include "model/filefeed.h"
 #include "run/errand.h"
 #include "run/job.h"
 #include "run/logins.h"
@@ -46,7 +47,7 @@ on_running(PgdErrand *errand)
 {
 	PgdTask *task = errand->task;
 	char *refusal =
-		task->load->origin == PGD_FROM_DRUID
+		task->load->parts == NIL
 			? NULL
 			: pgd_logins_refusal(task->reader, errand->cluster->jdbc_url,
 								 task->sent_at);
@@ -102,13 +103,22 @@ on_failure_report(PgdActivity *activity)
 	PgdMemory *memory = activity->state;
 	Jsonb *report = report_in(activity->answered);
 	char *trace = pgd_json_text(report, "errorMsg");
+	PgdErrand *errand = pgd_errand_open(activity);
 
+	if (errand == NULL)
+		return;
 	if (trace == NULL)
 		trace = memory->failure;
 	each (Jsonb, event,
 		  pgd_json_items(report, "unparseableEvents.buildSegments"))
 		trace = psprintf("%s\nCaused by: %s", trace,
 						 pgd_text_join(pgd_json_texts(event, "details"), "; "));
+	if (errand->task->load->origin == PGD_FROM_FILES &&
+		pgd_filefeed_absent(errand->definition, trace))
+	{
+		pgd_verify(errand, NULL);
+		return;
+	}
 	memory->over = true;
 	pgd_failure_raise("Druid's task failed",
 					  pgd_client_mask(activity->answered, trace),

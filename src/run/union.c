@@ -67,6 +67,8 @@ select_from(const PgdDefinition *from, const PgdDefinition *to,
 		char *name = quoted(field->name);
 		char *value = from == to ? name : old_value(from, to, field);
 
+		if (field->hidden)
+			continue;
 		columns = lappend(columns, strcmp(value, name) == 0
 									   ? name
 									   : psprintf("%s AS %s", value, name));

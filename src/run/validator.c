@@ -106,6 +106,10 @@ static const Option options[] = {
 	{"password", UserMappingRelationId, NULL, false, "pass"},
 	{"jdbc_user", UserMappingRelationId, NULL, false, ""},
 	{"jdbc_password", UserMappingRelationId, NULL, false, ""},
+	{"input_user", UserMappingRelationId, NULL, false,
+	 "access_key accesskeyid"},
+	{"input_password", UserMappingRelationId, NULL, false,
+	 "secret_key secretaccesskey"},
 	{"webhook", UserMappingRelationId, check_webhook, false, "webhook_url"},
 };
 

@@ -12,7 +12,9 @@
 
 #include "base/compat.h"
 #include "base/text.h"
+#include "model/adopted.h"
 #include "model/proof.h"
+#include "pg/files.h"
 #include "pg/ledger.h"
 #include "run/verify.h"
 
@@ -71,11 +73,23 @@ is_expired(const PgdErrand *errand, const PgdTally *planned, const List *found)
 		   !pgd_tally_find(found, planned->start);
 }
 
+/* Do we know what each bucket must hold?  Otherwise only the task's count is
+ * checked. */
+static bool
+is_predictable(const PgdErrand *errand)
+{
+	PgdOrigin origin = errand->task->load->origin;
+
+	return origin == PGD_FROM_DRUID ||
+		   (origin == PGD_FROM_TABLE &&
+			!pgd_adopted_filters(errand->definition));
+}
+
 /* How a bucket differs from the plan, or NULL. */
 static char *
 difference(const PgdErrand *errand, const PgdTally *planned, const List *found)
 {
-	if (is_expired(errand, planned, found))
+	if (!is_predictable(errand) || is_expired(errand, planned, found))
 		return NULL;
 	return pgd_proof_difference(errand->definition, planned,
 								pgd_tally_find(found, planned->start));
@@ -124,7 +138,7 @@ enter_loaded(PgdEntry *entry, PgdTally *planned, const PgdTally *found,
  * the plan, those are the ones; if not, it could be any.
  */
 static void
-enter(const PgdErrand *errand)
+enter_buckets(const PgdErrand *errand)
 {
 	PgdLedger ledger = {errand->contract->id, errand->definition};
 	const PgdLoad *load = errand->task->load;
@@ -148,16 +162,38 @@ enter(const PgdErrand *errand)
 		if (errand->job->kind == PGD_JOB_REINDEX)
 			enter_reindexed(entry, errand->definition);
 		else
-			enter_loaded(entry, planned, pgd_tally_find(found, planned->start),
+			enter_loaded(entry, planned,
+						 is_predictable(errand)
+							 ? pgd_tally_find(found, planned->start)
+							 : planned,
 						 state);
 		pgd_ledger_write(ledger, entry, errand->task->id);
+	}
+}
+
+static void
+enter(const PgdErrand *errand)
+{
+	const PgdLoad *load = errand->task->load;
+	bool files = load->origin == PGD_FROM_FILES;
+
+	/* A bucket that is left over makes the job plan again. */
+	if (!files)
+		enter_buckets(errand);
+	else if (!pgd_files_enter(errand->contract, errand->definition, load,
+							  totals_of(errand), errand->memory->expired,
+							  errand->task->id))
+	{
+		pgd_queue_drop_task(errand->task);
+		return;
 	}
 	pgd_sql(
 		"UPDATE druid.job SET buckets_done = buckets_done + $2, buckets_left = buckets_left "
 		"- $2, rows_done = rows_done + $3, rows_left = greatest(rows_left - $3, 0), "
 		"busy_ms = busy_ms + $4 WHERE id = $1",
-		"lill", errand->job->id, list_length(load->tallies),
-		pgd_load_rows(load), errand->memory->duration_ms);
+		"lill", errand->job->id, pgd_load_buckets(load),
+		files ? errand->memory->processed : pgd_load_rows(load),
+		errand->memory->duration_ms);
 	pgd_queue_recovered(errand->job);
 	pgd_queue_drop_task(errand->task);
 }
@@ -259,17 +295,35 @@ on_totals(PgdActivity *activity)
 									  rows, expected));
 }
 
+/* Files replace only the buckets that they have rows for. */
+static List *
+intervals_of(const PgdErrand *errand, const List *segments)
+{
+	List *intervals = list_make1(pgd_calendar_interval(
+		(PgdRange){PGD_TIME_NOWHERE, PGD_TIME_NOWHERE + 1}));
+
+	if (errand->task->load->origin != PGD_FROM_FILES)
+		return errand->intervals;
+	each (Jsonb, segment, segments)
+		intervals =
+			list_concat(intervals, pgd_json_texts(segment, "intervals"));
+	return intervals;
+}
+
 static void
 on_segments(PgdActivity *activity)
 {
 	PgdErrand *errand = pgd_errand_open(activity);
-	Jsonb *segments;
+	Jsonb *answer;
+	List *segments;
 	char *wrong;
 
 	if (errand == NULL)
 		return;
-	segments = pgd_client_answer(activity->answered, "array");
-	if (!pgd_proof_segments_newer(segments, errand->memory->created))
+	answer = pgd_client_answer(activity->answered, "array");
+	segments = pgd_proof_new_segments(answer, errand->memory->created);
+	if (errand->task->load->origin != PGD_FROM_FILES &&
+		list_length(segments) < (int) JB_ROOT_COUNT(answer))
 	{
 		keep_waiting(errand, "The Broker still serves the old segments");
 		return;
@@ -277,19 +331,22 @@ on_segments(PgdActivity *activity)
 	wrong = pgd_proof_wrong_type(errand->definition, segments);
 	if (wrong)
 		mismatch(errand, psprintf("Druid stored %s", wrong));
-	pgd_activity_query(
-		activity, errand->cluster,
-		pgd_proof_totals_query(errand->definition, errand->intervals),
-		on_totals);
+	pgd_activity_query(activity, errand->cluster,
+					   pgd_proof_totals_query(errand->definition,
+											  intervals_of(errand, segments)),
+					   on_totals);
 }
 
 static void
 ask_for_segments(const PgdErrand *errand)
 {
-	pgd_activity_query(
-		errand->activity, errand->cluster,
-		pgd_proof_segments_query(errand->definition, errand->intervals),
-		on_segments);
+	List *intervals = errand->intervals
+						  ? errand->intervals
+						  : list_make1(pgd_calendar_interval(PGD_ALL_TIME));
+
+	pgd_activity_query(errand->activity, errand->cluster,
+					   pgd_proof_segments_query(errand->definition, intervals),
+					   on_segments);
 }
 
 static void
@@ -320,12 +377,39 @@ pgd_verify(PgdErrand *errand, const Jsonb *counts)
 	memory->moved = pgd_json_int(counts, "thrownAway");
 	each (PgdPart, part, load->parts)
 		pieces += list_length(part->pieces);
+
+	/* An adopted filter throws rows away too, so only the sum of the counts can
+	 * tell. */
+	if (pgd_adopted_filters(errand->definition) &&
+		load->origin != PGD_FROM_DRUID)
+		memory->moved = pieces > 0 && memory->processed + memory->moved !=
+										  pgd_load_rows(load);
+	if (load->origin == PGD_FROM_FILES && memory->moved > 0)
+	{
+		memory->over = true;
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_DATA_EXCEPTION),
+			 errmsg(INT64_FORMAT
+					" rows in the files for %s have a time outside it",
+					memory->moved, pgd_text_join(errand->intervals, ", ")),
+			 errdetail("Druid left them out, and loaded " INT64_FORMAT
+					   " others.",
+					   memory->processed),
+			 errhint(
+				 "The format of the time may have changed, as from milliseconds to seconds. Correct the files, or time_format.")));
+	}
+	if (load->origin == PGD_FROM_FILES && memory->processed == 0 && faulty == 0)
+	{
+		enter(errand);
+		return;
+	}
 	if (faulty > 0 || memory->moved > pieces)
 		mismatch(errand, psprintf("Druid could not parse " INT64_FORMAT
 								  " rows, and threw away " INT64_FORMAT,
 								  faulty, memory->moved));
-	if (load->origin == PGD_FROM_TABLE && memory->moved == 0 &&
-		memory->processed != pgd_load_rows(load))
+	if (load->origin == PGD_FROM_TABLE && is_predictable(errand) &&
+		memory->moved == 0 && memory->processed != pgd_load_rows(load))
 		mismatch(errand,
 				 psprintf("Druid read " INT64_FORMAT " rows, not " INT64_FORMAT,
 						  memory->processed, pgd_load_rows(load)));

@@ -1,0 +1,188 @@
+/*
+ * adopted.c
+ *		What an adopted spec had that a contract's other settings cannot say.
+ *
+ * The setting "adopted" holds:
+ *	dimensions	each as the spec declared it, in its order
+ *	derived		the names of the dimensions and metrics that are no field
+ *	metrics		that are not a plain aggregate of a column
+ *	transforms, filter
+ *	inputs		the columns that all these read, which DDL must not take away
+ *	counted		whether the segments can tell how many source rows they hold
+ *	rollup		whether the spec had it on
+ *	keys		those that we do not know, by the part of the spec that had them
+ *
+ * The setting "declared_types" has the encoding that each declared dimension's
+ *column had.
+ */
+#include "postgres.h"
+
+#include "base/text.h"
+#include "model/adopted.h"
+
+/* A column's dimension as the spec declared it, until the column's type
+ * changes. */
+Jsonb *
+pgd_adopted_declared(const Jsonb *settings, const PgdField *field)
+{
+	Jsonb *then =
+		pgd_json_field(pgd_json_get(settings, "declared_types"), field->name);
+
+	if (then == NULL || field->hidden ||
+		!pgd_json_is(then, "", pgd_definition_form(field)))
+		return NULL;
+	each (Jsonb, dimension, pgd_json_items(settings, "adopted.dimensions"))
+		if (pgd_json_is(dimension, "name", field->name))
+			return dimension;
+	return NULL;
+}
+
+/* Does Druid throw rows away on purpose? */
+bool
+pgd_adopted_filters(const PgdDefinition *definition)
+{
+	return pgd_json_get(definition->settings, "adopted.filter") != NULL;
+}
+
+/* Can the totals of segments that we did not load be held against the table's?
+ */
+bool
+pgd_adopted_comparable(const PgdDefinition *definition)
+{
+	return !pgd_json_is(definition->settings, "adopted.counted", "false") &&
+		   !pgd_adopted_filters(definition);
+}
+
+static bool
+is_derived(const PgdDefinition *definition, const Jsonb *dimension)
+{
+	return pgd_text_in(pgd_json_text(dimension, "name"),
+					   pgd_json_texts(definition->settings, "adopted.derived"));
+}
+
+/* The names that its transforms give a value. */
+List *
+pgd_adopted_transformed(const PgdDefinition *definition)
+{
+	List *names = NIL;
+
+	each (Jsonb, transform,
+		  pgd_json_items(definition->settings, "adopted.transforms"))
+		names = lappend(names, pgd_json_text(transform, "name"));
+	return names;
+}
+
+/* Does a field of the input's flattenSpec seem to read this column? */
+bool
+pgd_adopted_flattens(const PgdDefinition *definition, const char *column)
+{
+	each (Jsonb, field,
+		  pgd_json_items(definition->settings,
+						 "input.inputFormat.flattenSpec.fields"))
+		if (pgd_json_text(field, "expr") &&
+			strstr(pgd_json_text(field, "expr"), column))
+			return true;
+	return false;
+}
+
+/* Its metrics, but for those that one of the contract's own has since replaced.
+ */
+List *
+pgd_adopted_metrics(const PgdDefinition *definition)
+{
+	List *metrics = NIL;
+
+	each (Jsonb, metric,
+		  pgd_json_items(definition->settings, "adopted.metrics"))
+		if (!pgd_json_text(metric, "name") ||
+			!pgd_definition_field(definition, pgd_json_text(metric, "name")))
+			metrics = lappend(metrics, metric);
+	return metrics;
+}
+
+/* The contract's own dimensions and the derived ones, in the spec's order. */
+List *
+pgd_adopted_dimensions(const PgdDefinition *definition, const List *own)
+{
+	List *rest = list_copy(own);
+	List *all = NIL;
+
+	each (Jsonb, declared,
+		  pgd_json_items(definition->settings, "adopted.dimensions"))
+	{
+		Jsonb *dimension = is_derived(definition, declared) ? declared : NULL;
+
+		each (Jsonb, other, rest)
+			if (pgd_json_is(other, "name", pgd_json_text(declared, "name")))
+				dimension = other;
+		rest = list_delete_ptr(rest, dimension);
+		if (dimension)
+			all = lappend(all, dimension);
+	}
+	return list_concat(all, rest);
+}
+
+/* One part of a spec, with the keys put back that the adopted one had there. */
+Jsonb *
+pgd_adopted_patch(const PgdDefinition *definition, const char *part,
+				  const Jsonb *own)
+{
+	return pgd_json_merge(
+		pgd_json_field(pgd_json_get(definition->settings, "adopted.keys"),
+					   part),
+		own);
+}
+
+static bool
+same_inputs(const PgdDefinition *from, const PgdDefinition *to)
+{
+	each (PgdField, field, to->fields)
+	{
+		PgdField *old = pgd_definition_field(from, field->name);
+
+		if (field->needed && (old == NULL || old->column == NULL ||
+							  old->encoding != field->encoding ||
+							  old->column->origin != field->column->origin))
+			return false;
+	}
+	return true;
+}
+
+static Jsonb *
+merging(const Jsonb *metric, const char *stored)
+{
+	const Jsonb *inner = pgd_json_get(metric, "aggregator");
+	char *name = pgd_json_text(metric, "name");
+
+	if (inner)
+		return merging(name ? pgd_json_set(inner, "name", pgd_json("%s", name))
+							: inner,
+					   stored);
+	metric = pgd_json_set(metric, "expression", NULL);
+	if (pgd_json_is(metric, "type", "cardinality"))
+		metric = pgd_json("{'type':'hyperUnique','name':%s}", name);
+	if (pgd_metric_aggregator(pgd_json_text(metric, "type")))
+		return pgd_metric_merging(metric, stored ? stored : name);
+	return pgd_json_set(metric, "fieldName",
+						pgd_json("%s", stored ? stored : name));
+}
+
+/* A copy takes derived values as they are stored, while their inputs mean the
+ * same. */
+void
+pgd_adopted_carry(const PgdDefinition *from, const PgdDefinition *to,
+				  PgdFeed *feed)
+{
+	bool same = same_inputs(from, to);
+
+	feed->stored = true;
+	each (Jsonb, metric, pgd_adopted_metrics(to))
+		feed->metrics = lappend(feed->metrics,
+								merging(metric, same ? NULL : PGD_NO_COLUMN));
+	each (Jsonb, dimension,
+		  same ? NIL : pgd_json_items(to->settings, "adopted.dimensions"))
+		if (is_derived(to, dimension))
+			feed->transforms = lappend(
+				feed->transforms,
+				pgd_spec_transform(pgd_json_text(dimension, "name"), "null"));
+}

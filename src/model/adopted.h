@@ -1,0 +1,21 @@
+#ifndef PGD_ADOPTED_H
+#define PGD_ADOPTED_H
+
+#include "model/spec.h"
+
+extern Jsonb *pgd_adopted_declared(const Jsonb *settings,
+								   const PgdField *field);
+extern bool pgd_adopted_filters(const PgdDefinition *definition);
+extern bool pgd_adopted_comparable(const PgdDefinition *definition);
+extern List *pgd_adopted_transformed(const PgdDefinition *definition);
+extern bool pgd_adopted_flattens(const PgdDefinition *definition,
+								 const char *column);
+extern List *pgd_adopted_metrics(const PgdDefinition *definition);
+extern List *pgd_adopted_dimensions(const PgdDefinition *definition,
+									const List *own);
+extern Jsonb *pgd_adopted_patch(const PgdDefinition *definition,
+								const char *part, const Jsonb *own);
+extern void pgd_adopted_carry(const PgdDefinition *from,
+							  const PgdDefinition *to, PgdFeed *feed);
+
+#endif

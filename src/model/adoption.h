@@ -1,0 +1,18 @@
+#ifndef PGD_ADOPTION_H
+#define PGD_ADOPTION_H
+
+#include "model/foreign.h"
+
+/* A spec, as the arguments that would have pinned it. */
+typedef struct PgdAdoption
+{
+	Jsonb *arguments;
+	List *notes;   /* sentences on what could not be mapped as it was */
+	List *derived; /* names of Druid's columns that are no field of the contract
+					*/
+} PgdAdoption;
+
+extern PgdAdoption *pgd_adoption(const PgdForeign *spec, PgdShape *shape,
+								 const Jsonb *given, bool from_table);
+
+#endif

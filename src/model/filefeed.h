@@ -1,0 +1,12 @@
+#ifndef PGD_FILEFEED_H
+#define PGD_FILEFEED_H
+
+#include "model/spec.h"
+
+extern PgdFeed *pgd_filefeed(const PgdDefinition *definition,
+							 const PgdLoad *load, const char *user,
+							 const char *password);
+extern bool pgd_filefeed_absent(const PgdDefinition *definition,
+								const char *trace);
+
+#endif

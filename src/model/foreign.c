@@ -1,0 +1,323 @@
+/*
+ * foreign.c
+ *		Reads an ingestion spec that someone else wrote.
+ *
+ * It may be a task or a supervisor, as typed, as the console exports it, or as
+ *the API returns it, and in the old form with a parser.  Nothing is judged
+ *here: what is absent or of the wrong JSON type is simply NULL.
+ */
+#include "postgres.h"
+
+#include "utils/formatting.h"
+
+#include "base/compat.h"
+#include "base/text.h"
+#include "model/foreign.h"
+
+#define MAX_SPEC_SIZE (8 * 1024 * 1024)
+#define MAX_ITEMS 2000
+#define MAX_QUERIES_READ 100
+
+void
+pgd_foreign_note(List **findings, const char *severity, const char *path,
+				 const char *message, const char *fix)
+{
+	PgdFinding *finding = palloc(sizeof(PgdFinding));
+
+	*finding = (PgdFinding){severity, path, message, fix};
+	*findings = lappend(*findings, finding);
+}
+
+/* The path is one that jsonb_path_query() takes. */
+PgdNode
+pgd_foreign_child(PgdNode parent, const char *key)
+{
+	bool plain = isalpha((unsigned char) *key);
+
+	for (const char *c = key; *c; c++)
+		plain &=
+			!IS_HIGHBIT_SET(*c) && (isalnum((unsigned char) *c) || *c == '_');
+	return (PgdNode){
+		pgd_json_field(parent.json, key),
+		psprintf("%s.%s", parent.path,
+				 plain ? key : pgd_json_print(pgd_json("%s", key)))};
+}
+
+PgdItem *
+pgd_foreign_item(const List *items, const char *name)
+{
+	each (PgdItem, item, items)
+		if (pgd_text_equal(item->name, name))
+			return item;
+	return NULL;
+}
+
+static List *
+add_read(List *reads, char *name)
+{
+	if (list_length(reads) >= MAX_ITEMS || pgd_text_in(name, reads))
+		return reads;
+	return lappend(reads, name);
+}
+
+static const char *
+end_of_quote(const char *quote)
+{
+	const char *c = quote + 1;
+
+	while (*c && *c != *quote)
+		c += *c == '\\' && c[1] ? 2 : 1;
+	return c + (*c != '\0');
+}
+
+static bool
+is_word(char c)
+{
+	return isalnum((unsigned char) c) || c == '_' || c == '$';
+}
+
+/* The identifiers in a Druid expression. */
+static List *
+expression_reads(List *reads, const char *c)
+{
+	while (*c)
+	{
+		const char *end = c + 1;
+		char *name = NULL;
+
+		if (*c == '"' || *c == '\'')
+			end = end_of_quote(c);
+		while (is_word(*c) && is_word(*end))
+			end++;
+		if (*c == '"')
+			name = pgd_json_text(pgd_json_parse(pnstrdup(c, end - c)), "");
+		else if (is_word(*c) && !isdigit((unsigned char) *c) &&
+				 end[strspn(end, " ")] != '(')
+			name = pnstrdup(c, end - c);
+		if (name && (*c == '"' || strcmp(name, "null") != 0))
+			reads = add_read(reads, name);
+		c = end;
+	}
+	return reads;
+}
+
+/* The fields that a filter or an aggregator names, at any depth. */
+static List *
+json_reads(List *reads, const Jsonb *json, const char *key)
+{
+	static const char *const naming[] = {
+		"fieldName", "fieldNames", "fields",	"column",
+		"dimension", "dimensions", "timeColumn"};
+	char *text = pgd_json_text(json, "");
+
+	CHECK_FOR_INTERRUPTS();
+	if (text && strcmp(key, "expression") == 0)
+		return expression_reads(reads, text);
+	for (size_t i = 0; text && i < lengthof(naming); i++)
+		if (strcmp(key, naming[i]) == 0)
+			return add_read(reads, text);
+	each (Jsonb, item, pgd_json_items(json, ""))
+		reads = json_reads(reads, item, key);
+	each (char, inner, pgd_json_keys(json))
+		reads = json_reads(reads, pgd_json_field(json, inner), inner);
+	return reads;
+}
+
+static List *
+read_items(PgdNode list, const char *default_type)
+{
+	List *elements = pgd_json_items(list.json, "");
+	List *items = NIL;
+
+	if (list_length(elements) > MAX_ITEMS)
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("%s has more than %d items", list.path, MAX_ITEMS),
+				 errhint("No table has that many columns.")));
+	each (Jsonb, json, elements)
+	{
+		PgdItem *item = palloc0(sizeof(PgdItem));
+
+		if (pgd_json_text(json, ""))
+			json = pgd_json("{'name':%j}", json);
+		if (default_type && !pgd_json_get(json, "type") && pgd_json_keys(json))
+			json = pgd_json_set(json, "type", pgd_json("%s", default_type));
+		item->node =
+			(PgdNode){json, psprintf("%s[%d]", list.path, list_length(items))};
+		item->type = pgd_json_text(json, "type");
+		item->name = pgd_json_text(json, "name");
+		if (item->name == NULL)
+			item->name = pgd_json_text(json, "aggregator.name");
+		item->reads = json_reads(NIL, json, "");
+		items = lappend(items, item);
+	}
+	return items;
+}
+
+/* Steps into the API's wrappers, down to the object that has the dataSchema. */
+static void
+find_parts(PgdForeign *spec, PgdNode node)
+{
+	PgdNode holder;
+
+	if (pgd_json_get(node.json, "payload"))
+		node = pgd_foreign_child(node, "payload");
+	if (pgd_json_get(node.json, "spec.spec"))
+		node = pgd_foreign_child(node, "spec");
+	spec->task = node;
+	spec->spec = pgd_json_get(node.json, "spec") ||
+						 !pgd_json_get(node.json, "dataSchema")
+					 ? pgd_foreign_child(node, "spec")
+					 : node;
+	spec->schema = holder = pgd_foreign_child(spec->spec, "dataSchema");
+	spec->io = pgd_foreign_child(spec->spec, "ioConfig");
+	spec->tuning = pgd_foreign_child(spec->spec, "tuningConfig");
+	spec->format = pgd_foreign_child(spec->io, "inputFormat");
+	if (pgd_json_get(holder.json, "parser.parseSpec"))
+		spec->format = holder =
+			pgd_foreign_child(pgd_foreign_child(holder, "parser"), "parseSpec");
+	spec->timestamp = pgd_foreign_child(holder, "timestampSpec");
+	spec->dimensions_spec = pgd_foreign_child(holder, "dimensionsSpec");
+	spec->granularity = pgd_foreign_child(spec->schema, "granularitySpec");
+	spec->transform_spec = pgd_foreign_child(spec->schema, "transformSpec");
+}
+
+static void
+check_document(const Jsonb *document)
+{
+	if (strcmp(pgd_json_type(document), "object") != 0)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("a spec must be a JSON object, not %s",
+					pgd_json_type(document)),
+			 errhint(
+				 "Give one task or supervisor, as it is posted to the Overlord.")));
+	if (VARSIZE(document) > MAX_SPEC_SIZE ||
+		pgd_json_too_deep(pgd_json_print(document)))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			 errmsg("the spec is too large"),
+			 errhint(
+				 "It can have 8 MB and %d levels. Leave out any inline data.",
+				 PGD_JSON_MAX_DEPTH)));
+}
+
+PgdForeign *
+pgd_foreign_read(const Jsonb *document)
+{
+	PgdForeign *spec = palloc0(sizeof(PgdForeign));
+	Jsonb *dimensions;
+
+	check_document(document);
+	find_parts(spec, (PgdNode){(Jsonb *) document, "$"});
+	spec->type = pgd_json_text(spec->task.json, "type");
+	spec->stream = pgd_text_equal(spec->type, "kafka") ||
+				   pgd_text_equal(spec->type, "kinesis");
+	spec->dimensions = read_items(
+		pgd_foreign_child(spec->dimensions_spec, "dimensions"), "string");
+	spec->metrics =
+		read_items(pgd_foreign_child(spec->schema, "metricsSpec"), NULL);
+	spec->transforms =
+		read_items(pgd_foreign_child(spec->transform_spec, "transforms"), NULL);
+	spec->flattened = read_items(
+		pgd_foreign_child(pgd_foreign_child(spec->format, "flattenSpec"),
+						  "fields"),
+		"root");
+	spec->filter_reads =
+		json_reads(NIL, pgd_json_get(spec->transform_spec.json, "filter"), "");
+
+	spec->time_field = pgd_json_text(spec->timestamp.json, "column");
+	spec->time_field = spec->time_field ? spec->time_field : "timestamp";
+	spec->time_format = pgd_json_text(spec->timestamp.json, "format");
+	spec->time_format = spec->time_format ? spec->time_format : "auto";
+	spec->rollup = !pgd_json_is(spec->granularity.json, "rollup", "false");
+	dimensions = spec->dimensions_spec.json;
+	spec->discovers = spec->dimensions == NIL ||
+					  pgd_json_bool(dimensions, "useSchemaDiscovery") ||
+					  pgd_json_bool(dimensions, "includeAllDimensions");
+	each (char, text, pgd_json_texts(spec->io.json, "inputSource.sqls"))
+		if (list_length(spec->queries) < MAX_QUERIES_READ)
+			spec->queries = lappend(spec->queries, pgd_query_read(text));
+	return spec;
+}
+
+static char *
+as_druid_sees(const PgdForeign *spec, char *name)
+{
+	return pgd_json_bool(spec->io.json, "inputSource.foldCase")
+			   ? asc_tolower(name, strlen(name))
+			   : name;
+}
+
+/* The column of the sql source's result that has this name. */
+PgdOutput *
+pgd_foreign_output(const PgdForeign *spec, const char *field)
+{
+	each (PgdOutput, output,
+		  spec->queries ? ((PgdQuery *) linitial(spec->queries))->outputs : NIL)
+		if (strcmp(as_druid_sees(spec, output->name), field) == 0)
+			return output;
+	return NULL;
+}
+
+/* Does the sql source select from this very relation?  If not, it stands for
+ * the result. */
+bool
+pgd_foreign_reads_table(const PgdForeign *spec, const PgdShape *shape)
+{
+	return spec->queries &&
+		   pgd_text_equal(((PgdQuery *) linitial(spec->queries))->relation,
+						  shape->name);
+}
+
+/* With transformed, as dimensions and metrics see it; else as transforms do. */
+PgdProvenance
+pgd_foreign_field(const PgdForeign *spec, const PgdShape *shape,
+				  const char *field, bool transformed)
+{
+	const PgdQuery *query = spec->queries ? linitial(spec->queries) : NULL;
+	PgdOutput *output = pgd_foreign_output(spec, field);
+	PgdColumn *column = pgd_shape_column(shape, field);
+
+	if (transformed && (pgd_foreign_item(spec->transforms, field) ||
+						strcmp(field, "__time") == 0))
+		return (PgdProvenance){.computed = true};
+	if (output && pgd_foreign_reads_table(spec, shape))
+	{
+		if (!output->bare && !output->cast)
+			return (PgdProvenance){.computed = true};
+		return (PgdProvenance){
+			pgd_shape_column(shape, linitial(output->columns)), output->bare};
+	}
+	if (query && (query->ours || (!output && !query->star)))
+		return (PgdProvenance){.computed = output != NULL};
+	if (query && column == NULL)
+		each (PgdColumn, other, shape->columns)
+			if (strcmp(as_druid_sees(spec, other->name), field) == 0)
+				column = other;
+	if (column)
+		return (PgdProvenance){column, true};
+	return (PgdProvenance){
+		.computed = output ||
+					(query && !pgd_foreign_reads_table(spec, shape)) ||
+					pgd_foreign_item(spec->flattened, field) ||
+					(spec->stream && strncmp(field, "kafka.", 6) == 0)};
+}
+
+/* A granularity in any of Druid's spellings; NULL unless it is one of ours. */
+const PgdGranularity *
+pgd_foreign_granularity(const Jsonb *json)
+{
+	char *zone = pgd_json_text(json, "timeZone");
+	char *name = pgd_json_text(json, "");
+
+	if (pgd_json_get(json, "origin") ||
+		(zone && !pgd_calendar_same_zone(zone, "UTC")))
+		return NULL;
+	if (name == NULL)
+		name = pgd_json_text(
+			json, pgd_json_is(json, "type", "period") ? "period" : "type");
+	return name ? pgd_calendar_granularity(name) : NULL;
+}

@@ -1,0 +1,394 @@
+/*
+ * input.c
+ *		The input setting: Druid's own ioConfig, for rows that are not read from
+ *		the table.
+ *
+ * A path may hold a time pattern in braces, as in s3://lake/web/{yyyy-MM-dd}/,
+ *which says which files belong to which bucket.  Secrets are never stored: they
+ *are put in from the user mapping when a task is sent.
+ */
+#include "postgres.h"
+
+#include "utils/formatting.h"
+
+#include "base/compat.h"
+#include "base/text.h"
+#include "model/input.h"
+#include "model/timeformat.h"
+
+#define EXAMPLE                                                                \
+	"For example: {\"inputSource\": {\"type\": \"s3\", \"prefixes\": "         \
+	"[\"s3://lake/web/{yyyy-MM-dd}/\"]}, \"inputFormat\": {\"type\": \"json\"}}."
+
+pg_noreturn static void refuse(const char *message, const char *hint);
+
+static void
+refuse(const char *message, const char *hint)
+{
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg_internal("%s", message), errhint("%s", hint)));
+}
+
+static bool
+is_stream(const Jsonb *input)
+{
+	return pgd_json_is(input, "type", "kafka") ||
+		   pgd_json_is(input, "type", "kinesis");
+}
+
+PgdInputKind
+pgd_input_kind(const Jsonb *settings)
+{
+	Jsonb *input = pgd_json_get(settings, "input");
+
+	if (input == NULL)
+		return PGD_INPUT_TABLE;
+	return is_stream(input) ? PGD_INPUT_STREAM : PGD_INPUT_FILES;
+}
+
+static bool
+is_secret(const char *key)
+{
+	static const char *const signs[] = {
+		"password",		"secret",		"accesskey",	 "token",
+		"jaas",			"credential",	"authorization", "user.info",
+		"keystore.key", "sharedaccess", "apikey",		 "api-key"};
+	char *lower = asc_tolower(key, strlen(key));
+
+	for (size_t i = 0; i < lengthof(signs); i++)
+		if (strstr(lower, signs[i]))
+			return true;
+	return strcmp(lower, "key") == 0;
+}
+
+/* A URL without the login in it, and without a query that signs it. */
+static char *
+without_login(const char *text)
+{
+	const char *host = strstr(text, "://");
+	const char *at =
+		host ? memchr(host + 3, '@', strcspn(host + 3, "/")) : NULL;
+	char *clean = at ? psprintf("%.*s%s", (int) (host + 3 - text), text, at + 1)
+					 : pstrdup(text);
+	char *query = host ? strchr(clean, '?') : NULL;
+
+	if (query &&
+		(is_secret(query) || strstr(asc_tolower(query, strlen(query)), "sig")))
+		*query = '\0';
+	return clean;
+}
+
+/* A copy of any JSON without what may be a secret; their keys go to removed. */
+Jsonb *
+pgd_input_without_secrets(const Jsonb *json, List **removed)
+{
+	const char *type = pgd_json_type(json);
+	List *items = NIL;
+
+	if (strcmp(type, "string") == 0)
+	{
+		char *clean = without_login(pgd_json_text(json, ""));
+
+		if (!pgd_json_is(json, "", clean))
+			*removed = lappend(*removed, "the login in a URL");
+		return pgd_json("%s", clean);
+	}
+	if (strcmp(type, "array") == 0)
+	{
+		each (Jsonb, item, pgd_json_items(json, ""))
+			items = lappend(items, pgd_input_without_secrets(item, removed));
+		return pgd_json("%J", items);
+	}
+	each (char, key, pgd_json_keys(json))
+	{
+		Jsonb *value = pgd_json_field(json, key);
+		int before = list_length(*removed);
+
+		if (value && is_secret(key))
+			*removed = lappend(*removed, key);
+		value =
+			is_secret(key) ? NULL : pgd_input_without_secrets(value, removed);
+		if (list_length(*removed) > before)
+			json = pgd_json_set(json, key, value);
+	}
+	return (Jsonb *) json;
+}
+
+/* The pattern that starts at a brace, or NULL: braces also make globs. */
+static char *
+pattern_at(const char *brace)
+{
+	size_t length = strcspn(brace + 1, "{},");
+	char *pattern = pnstrdup(brace + 1, length);
+
+	if (brace[length + 1] != '}' || strspn(pattern, "yMdH") == 0 ||
+		!pgd_timeformat_check(psprintf("yyyy%s", pattern)))
+		return NULL;
+	return pattern;
+}
+
+/* Inline data is no path. */
+static char *
+paths_of(const Jsonb *input)
+{
+	return pgd_json_print(
+		pgd_json_set(pgd_json_get(input, "inputSource"), "data", NULL));
+}
+
+static char *
+patterns_of(const Jsonb *input)
+{
+	List *patterns = NIL;
+
+	for (const char *c = paths_of(input); (c = strchr(c, '{')) != NULL; c++)
+		if (pattern_at(c))
+			patterns = lappend(patterns, pattern_at(c));
+	return pgd_text_join(patterns, " ");
+}
+
+/* How much time one path covers; NULL if the paths hold no pattern. */
+const PgdGranularity *
+pgd_input_period(const Jsonb *input)
+{
+	static const char *const fields[][2] = {{"yyyy", "year"},
+											{"MM", "month"},
+											{"dd", "day"},
+											{"HH", "hour"},
+											{"mm", "minute"}};
+	char *patterns = patterns_of(input);
+	const char *finest = NULL;
+	bool gap = false;
+
+	for (size_t i = 0; i < lengthof(fields); i++)
+	{
+		if (strstr(patterns, fields[i][0]) && gap)
+			refuse(
+				psprintf(
+					"the time pattern in input has %s, but not every larger unit",
+					fields[i][0]),
+				"The year is yyyy, the month MM, the day dd and the hour HH.");
+		if (strstr(patterns, fields[i][0]))
+			finest = fields[i][1];
+		else
+			gap = true;
+	}
+	return finest ? pgd_calendar_granularity(finest) : NULL;
+}
+
+static char *
+expand_text(const char *text, int64 instant)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	for (const char *c = text; *c; c++)
+	{
+		char *pattern = *c == '{' ? pattern_at(c) : NULL;
+
+		if (pattern)
+		{
+			appendStringInfoString(&out,
+								   pgd_timeformat_print(pattern, instant));
+			c += strlen(pattern) + 1;
+		}
+		else
+			appendStringInfoChar(&out, *c);
+	}
+	return out.data;
+}
+
+/* "start/end", each a date or a time in UTC unless it says otherwise. */
+bool
+pgd_input_parse_interval(const char *text, PgdRange *range)
+{
+	const char *slash = strchr(text, '/');
+
+	return slash &&
+		   pgd_timeformat_parse_utc(pnstrdup(text, slash - text),
+									&range->since) &&
+		   pgd_timeformat_parse_utc(slash + 1, &range->until) &&
+		   range->since < range->until;
+}
+
+/* The List of PgdRange in which a fixed set of files has its rows. */
+List *
+pgd_input_intervals(const Jsonb *input)
+{
+	List *ranges = NIL;
+
+	each (char, text, pgd_json_texts(input, "intervals"))
+	{
+		PgdRange *range = palloc(sizeof(PgdRange));
+
+		if (!pgd_input_parse_interval(text, range))
+			refuse(
+				psprintf("invalid interval \"%s\"", pgd_text_clip(text, 100)),
+				"Write it as \"2026-07-01/2026-08-01\".");
+		ranges = lappend(ranges, range);
+	}
+	return ranges;
+}
+
+static Jsonb *
+clean_type(const Jsonb *object, const char *what, const char *types)
+{
+	List *names = pgd_json_texts(pgd_json(types), "");
+	char *typed = pgd_json_text(object, "type");
+	char *type = pgd_text_match(typed ? typed : "", names);
+
+	if (type == NULL)
+		refuse(psprintf("unknown %s type \"%s\" in input", what,
+						typed ? typed : ""),
+			   pgd_text_suggest(typed ? typed : "", names));
+	return pgd_json_set(object, "type", pgd_json("%s", type));
+}
+
+/* Paths as people paste them: with spaces around, or one where a list belongs.
+ */
+static Jsonb *
+clean_paths(Jsonb *source)
+{
+	each (char, key, list_make3("prefixes", "uris", "files"))
+	{
+		List *paths = NIL;
+
+		if (pgd_json_text(source, key))
+			source = pgd_json_set(source, key,
+								  pgd_json("[%j]", pgd_json_get(source, key)));
+		each (char, path, pgd_json_texts(source, key))
+			paths = lappend(paths, pgd_text_trim(path));
+		if (paths)
+			source = pgd_json_set(source, key, pgd_json("%S", paths));
+	}
+	if (pgd_json_text(source, "baseDir"))
+		source = pgd_json_merge(
+			pgd_json("{'filter':'*'}"),
+			pgd_json_set(source, "baseDir",
+						 pgd_json("%s", pgd_text_trim(pgd_json_text(
+											source, "baseDir")))));
+	return source;
+}
+
+/* Takes an ioConfig, or an input source by itself. */
+Jsonb *
+pgd_input_clean(const Jsonb *given)
+{
+	Jsonb *source = pgd_json_get(given, "inputSource");
+	Jsonb *format = pgd_json_get(given, "inputFormat");
+	Jsonb *intervals = pgd_json_get(given, "intervals");
+	List *secrets = NIL;
+
+	if (strcmp(pgd_json_type(given), "object") != 0)
+		refuse("input must be a JSON object", EXAMPLE);
+	pgd_input_without_secrets(given, &secrets);
+	if (secrets)
+		refuse(
+			psprintf("input holds a secret: %s", pgd_text_join(secrets, ", ")),
+			"Anyone who monitors could read it there. Set input_user and input_password in "
+			"the user mapping.");
+	if (is_stream(given))
+		return (Jsonb *) given;
+
+	if (source == NULL)
+		source = pgd_json_set(pgd_json_set(given, "inputFormat", NULL),
+							  "intervals", NULL);
+	source = clean_paths(clean_type(
+		source, "source",
+		"['s3','local','http','google','azure','azureStorage','hdfs','inline']"));
+	format = clean_type(format ? format : pgd_json("{'type':'json'}"), "format",
+						"['json','csv','tsv','parquet','orc','avro_ocf']");
+	if ((pgd_json_is(format, "type", "csv") ||
+		 pgd_json_is(format, "type", "tsv")) &&
+		!pgd_json_get(format, "columns"))
+		format =
+			pgd_json_merge(pgd_json("{'findColumnsFromHeader':true}"), format);
+	if (pgd_json_text(intervals, ""))
+		intervals = pgd_json("[%j]", intervals);
+	return pgd_json_set(
+		pgd_json("{'inputSource':%j,'inputFormat':%j}", source, format),
+		"intervals", intervals);
+}
+
+/* What an input asks of the other settings.  An adopted spec stands as it is.
+ */
+void
+pgd_input_check(const Jsonb *settings, const PgdGranularity *bucket)
+{
+	Jsonb *input = pgd_json_get(settings, "input");
+	const PgdGranularity *period = pgd_input_period(input);
+	bool adopted = pgd_json_get(settings, "adopted") != NULL;
+	bool fixed = pgd_input_intervals(input) != NIL;
+
+	if (input == NULL)
+		return;
+	if (is_stream(input) && !adopted)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("pg_druid cannot run a Kafka or Kinesis supervisor"),
+			 errhint(
+				 "druid_adopt can still check a running one against the table.")));
+	if (!pgd_calendar_same_zone(pgd_json_text(settings, "time_zone"), "UTC"))
+		refuse(
+			"time_zone cannot be used with input",
+			"Druid reads times without an offset as UTC. Write them with one.");
+	if (period == NULL && !fixed && !adopted)
+		refuse(
+			"input does not say which files belong to which time",
+			"Put a time pattern in the path, as in web/{yyyy-MM-dd}/, or for a fixed set of "
+			"files add \"intervals\": [\"2026-07-01/2026-08-01\"].");
+	if (period && period != bucket &&
+		!(pgd_calendar_nests(period, bucket) &&
+		  pgd_json_get(input, "inputSource.prefixes")))
+		refuse(
+			psprintf(
+				"each path in input covers one %s, but segment_granularity is \"%s\"",
+				period->name, bucket->name),
+			psprintf(
+				"A load replaces whole buckets. Set segment_granularity => '%s'.",
+				period->name));
+}
+
+static Jsonb *
+add_login(Jsonb *source, const char *user, const char *password)
+{
+	if (user && pgd_json_is(source, "type", "s3"))
+		return pgd_json_set(
+			source, "properties",
+			pgd_json_merge(pgd_json_get(source, "properties"),
+						   pgd_json("{'accessKeyId':%s,'secretAccessKey':%s}",
+									user, password)));
+	if (user && pgd_json_is(source, "type", "http"))
+		return pgd_json_merge(
+			source,
+			pgd_json(
+				"{'httpAuthenticationUsername':%s,'httpAuthenticationPassword':%s}",
+				user, password));
+	return source;
+}
+
+/* The input source that reads one bucket's files. */
+Jsonb *
+pgd_input_source(const Jsonb *input, PgdRange range, const char *user,
+				 const char *password)
+{
+	const PgdGranularity *period = pgd_input_period(input);
+	Jsonb *source = pgd_json_get(input, "inputSource");
+	List *templates = pgd_json_texts(source, "prefixes");
+	List *prefixes = NIL;
+
+	if (period == NULL)
+		return add_login(source, user, password);
+
+	/* A pattern has no character that JSON escapes, so the text can be filled
+	 * in. */
+	source = pgd_json_parse(expand_text(pgd_json_print(source), range.since));
+	for (int64 start = range.since; templates && start < range.until;
+		 start = pgd_calendar_next(period, start))
+		each (char, template, templates)
+			if (!pgd_text_in(expand_text(template, start), prefixes))
+				prefixes = lappend(prefixes, expand_text(template, start));
+	if (prefixes)
+		source = pgd_json_set(source, "prefixes", pgd_json("%S", prefixes));
+	return add_login(source, user, password);
+}

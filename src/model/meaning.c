@@ -1,0 +1,375 @@
+/*
+ * meaning.c
+ *		The second layer of druid_validate: what a spec does to a table's data.
+ *
+ * Druid accepts everything that is found here.  An error is a wrong number or a
+ *lost value; a warning is likely to become one, or to surprise.
+ */
+#include "postgres.h"
+
+#include "base/compat.h"
+#include "base/text.h"
+#include "model/meaning.h"
+#include "model/metric.h"
+#include "model/timeformat.h"
+
+/* Events are taken to lie between 1973 and 2200. */
+#define PLAUSIBLE_SINCE INT64CONST(100000000000)
+#define PLAUSIBLE_UNTIL INT64CONST(7258118400000)
+
+typedef struct Check
+{
+	const PgdForeign *spec;
+	const PgdShape *shape;
+	List *findings;
+	List *used; /* columns that reach Druid in some form */
+} Check;
+
+/*
+ * What Druid does, in silence, to a type's values in a column that it stores as
+ * long, float, double or string; NULL if they arrive as they are.
+ */
+const char *
+pgd_meaning_coercion(const PgdType *type, const char *stored, bool *lossy)
+{
+	PgdEncoding natural = pgd_type_encoding(type);
+	bool whole = pg_strcasecmp(stored, "long") == 0;
+	bool single = pg_strcasecmp(stored, "float") == 0;
+
+	*lossy = false;
+	if (pg_strcasecmp(stored, "string") == 0)
+		return pgd_type_is_number(type) && natural != PGD_AS_DECIMAL
+				   ? "its numbers become strings, which neither add up nor sort as numbers"
+				   : NULL;
+	if (!whole && !single && pg_strcasecmp(stored, "double") != 0)
+		return NULL;
+
+	*lossy = true;
+	if (type->array || natural == PGD_AS_TEXT || natural == PGD_AS_HEX ||
+		natural == PGD_AS_JSON)
+		return "each value that is no such number becomes null, or fails the task";
+	if (whole && pgd_type_is_number(type) && natural != PGD_AS_LONG)
+		return type->kind == PGD_KIND_NUMERIC && type->size > 0 &&
+					   type->scale <= 0
+				   ? "large values wrap around"
+				   : "fractions are cut off";
+	*lossy = false;
+	if (single && pgd_type_is_number(type) && type->kind != PGD_KIND_FLOAT &&
+		(type->size < 0 || type->size > 6))
+		return "values are rounded to about 7 digits";
+	return NULL;
+}
+
+/* Druid's iso wants a T where PostgreSQL prints a space. */
+static bool
+reads_as(const char *format, const char *sample, int64 *instant)
+{
+	bool digits = sample[strspn(sample, "-0123456789")] == '\0' &&
+				  !strchr(sample + 1, '-');
+	char *whole = pnstrdup(sample, strspn(sample, "-0123456789"));
+
+	if (strcmp(format, "iso") == 0 && digits)
+		format = "millis";
+	if (strcmp(format, "iso") == 0 && strchr(sample, ' '))
+		return false;
+	if (sample[strlen(whole)] == '.' && pgd_timeformat_per_second(format))
+		sample = whole;
+	return pgd_timeformat_parse(format, sample, pg_tzset("UTC"), instant);
+}
+
+static bool
+fits(const char *format, const char *sample)
+{
+	int64 instant;
+
+	return reads_as(format, sample, &instant) &&
+		   (strpbrk(sample + 1, "-/:") ||
+			(instant >= PLAUSIBLE_SINCE && instant < PLAUSIBLE_UNTIL));
+}
+
+/* How a format misreads a column's values, and one that would not; NULL if it
+ * fits. */
+char *
+pgd_meaning_time_fault(const char *format, const List *samples,
+					   const char **fitting)
+{
+	static const char *const candidates[] = {"posix", "millis", "micro", "nano",
+											 "auto"};
+	char *known = pgd_timeformat_check(format);
+
+	*fitting = NULL;
+	each (char, sample, known ? samples : NIL)
+	{
+		int64 instant;
+
+		if (*sample == '\0' || strcmp(sample, "0") == 0 || fits(known, sample))
+			continue;
+		for (size_t i = 0; i < lengthof(candidates) && *fitting == NULL; i++)
+			*fitting = fits(candidates[i], sample) ? candidates[i] : NULL;
+		if (!reads_as(known, sample, &instant))
+			return psprintf("format \"%s\" cannot read the value \"%s\"",
+							format, pgd_text_clip(sample, 60));
+		if (*fitting)
+			return psprintf("format \"%s\" reads the value %s as a time %s",
+							format, sample,
+							instant < PLAUSIBLE_SINCE ? "around 1970"
+													  : "in the far future");
+	}
+	return NULL;
+}
+
+/* Follows a field to the table, and reports it if it leads nowhere. */
+static PgdProvenance
+trace(Check *c, const char *field, bool transformed, const char *path,
+	  const char *consequence)
+{
+	PgdProvenance from =
+		pgd_foreign_field(c->spec, c->shape, field, transformed);
+	PgdOutput *output = pgd_foreign_output(c->spec, field);
+	PgdItem *flattened = pgd_foreign_item(c->spec->flattened, field);
+	char *expression =
+		flattened ? pgd_json_text(flattened->node.json, "expr") : NULL;
+	bool unselected = c->spec->queries && pgd_shape_column(c->shape, field);
+
+	if (from.column)
+		c->used = lappend(c->used, from.column->name);
+	if (output)
+		c->used = list_concat(c->used, output->columns);
+	each (PgdColumn, column, expression ? c->shape->columns : NIL)
+		if (strstr(expression, column->name))
+			c->used = lappend(c->used, column->name);
+	if (!from.column && !from.computed && consequence)
+		pgd_foreign_note(
+			&c->findings, "error", path,
+			psprintf("%s has no column \"%s\", so %s",
+					 unselected ? "the query" : pgd_shape_name(c->shape),
+					 pgd_text_clip(field, NAMEDATALEN), consequence),
+			unselected
+				? "Add it to the query's SELECT list."
+				: pgd_text_suggest(field, pgd_shape_column_names(c->shape)));
+	return from;
+}
+
+static void
+check_time(Check *c, const List *samples)
+{
+	const PgdForeign *spec = c->spec;
+	char *path = pgd_foreign_child(spec->timestamp, "format").path;
+	bool replaced = pgd_foreign_item(spec->transforms, "__time") != NULL;
+	PgdProvenance from =
+		trace(c, spec->time_field, false,
+			  pgd_foreign_child(spec->timestamp, "column").path,
+			  replaced ? NULL : "no row has a time");
+	int64 per_second =
+		pgd_timeformat_per_second(pgd_timeformat_check(spec->time_format));
+	const PgdType *type = from.bare && !replaced ? from.column->type : NULL;
+	const char *fitting;
+	char *fault;
+
+	if (type == NULL)
+		return;
+	if (pgd_type_is_instant(type))
+	{
+		/* Over JDBC a timestamp arrives as milliseconds; in a file, as its
+		 * writer chose. */
+		if (per_second && !(spec->queries && per_second == 1000))
+			pgd_foreign_note(
+				&c->findings, spec->queries ? "error" : "warning", path,
+				psprintf(
+					"format \"%s\" is for numbers in that unit, but \"%s\" is of type %s",
+					spec->time_format, from.column->name, type->name),
+				"Use \"auto\", unless whatever writes the input converts the time.");
+		return;
+	}
+	if (!pgd_type_is_number(type) && !pgd_type_is_string(type))
+		pgd_foreign_note(&c->findings, "error", path,
+						 psprintf("\"%s\" is of type %s, which is no time",
+								  from.column->name, type->name),
+						 "Name another column.");
+	else if ((fault = pgd_meaning_time_fault(spec->time_format, samples,
+											 &fitting)) != NULL)
+		pgd_foreign_note(&c->findings, "error", path,
+						 psprintf("%s of \"%s\"", fault, from.column->name),
+						 fitting ? psprintf("Use \"%s\".", fitting)
+								 : "Give the pattern that the values have.");
+}
+
+static void
+check_coercion(Check *c, const PgdItem *item, const PgdColumn *column,
+			   const char *stored, const char *better)
+{
+	bool lossy;
+	const char *effect = pgd_meaning_coercion(column->type, stored, &lossy);
+
+	if (effect)
+		pgd_foreign_note(
+			&c->findings, lossy ? "error" : "warning", item->node.path,
+			psprintf("column \"%s\" of type %s is read as a %s: %s",
+					 column->name, column->type->name, item->type, effect),
+			better);
+}
+
+/* What the JDBC driver makes of some types is not what anyone wants. */
+static void
+check_over_jdbc(Check *c, const PgdItem *item, const PgdColumn *column)
+{
+	const PgdType *type = column->type;
+	const char *effect = NULL;
+
+	if (strcmp(type->base, "uuid") == 0 && !type->array)
+		effect = "arrives in base64";
+	else if (type->array || type->kind == PGD_KIND_JSON ||
+			 type->kind == PGD_KIND_COMPOSITE || type->kind == PGD_KIND_MONEY ||
+			 strcmp(type->base, "inet") == 0 ||
+			 strcmp(type->base, "interval") == 0)
+		effect = "fails the task";
+	if (effect)
+		pgd_foreign_note(
+			&c->findings, "error", item->node.path,
+			psprintf("selected as it is, column \"%s\" of type %s %s",
+					 column->name, type->name, effect),
+			"Cast it to text in the query.");
+}
+
+static void
+check_dimension(Check *c, const PgdItem *item)
+{
+	PgdProvenance from = trace(c, item->name, true, item->node.path,
+							   "the dimension is always null");
+	const PgdColumn *column = from.column;
+
+	if (!from.bare)
+		return;
+	check_coercion(
+		c, item, column, item->type,
+		psprintf("Declare it with \"type\": \"%s\".",
+				 column->type->array
+					 ? "auto"
+					 : pgd_type_in_druid(pgd_type_encoding(column->type))));
+	if (c->spec->queries)
+		check_over_jdbc(c, item, column);
+	if (column->unique && c->spec->rollup && c->spec->metrics)
+		pgd_foreign_note(
+			&c->findings, "warning", item->node.path,
+			psprintf("column \"%s\" is unique, so no rows are rolled up",
+					 column->name),
+			"Leave it out, or set rollup to false.");
+}
+
+static void
+check_metric(Check *c, const PgdItem *item)
+{
+	const PgdAggregator *aggregator = pgd_metric_aggregator(item->type);
+	char *field = pgd_json_text(item->node.json, "fieldName");
+
+	if (pgd_text_equal(item->type, "count"))
+		return;
+	each (char, name, item->reads)
+	{
+		PgdProvenance from =
+			trace(c, name, true, item->node.path, "the metric is always null");
+
+		if (from.bare && aggregator && aggregator->stored &&
+			pgd_text_equal(name, field))
+			check_coercion(
+				c, item, from.column, aggregator->stored,
+				pgd_type_is_number(from.column->type)
+					? psprintf("Use double%s.",
+							   item->type + strcspn(item->type, "SM"))
+					: "Aggregate a column of numbers.");
+	}
+}
+
+static void
+check_unused(Check *c)
+{
+	const PgdForeign *spec = c->spec;
+	List *excluded =
+		pgd_json_texts(spec->dimensions_spec.json, "dimensionExclusions");
+
+	if (spec->queries && ((PgdQuery *) linitial(spec->queries))->ours)
+		return;
+	each (PgdColumn, column, c->shape->columns)
+	{
+		bool taken =
+			spec->discovers &&
+			pgd_foreign_field(spec, c->shape, column->name, false).column;
+
+		if (!taken && !pgd_text_in(column->name, c->used) &&
+			!pgd_text_in(column->name, excluded))
+			pgd_foreign_note(
+				&c->findings, column->unique ? "info" : "warning",
+				pgd_foreign_child(spec->dimensions_spec, "dimensions").path,
+				psprintf("column \"%s\" is never ingested", column->name),
+				"Add it as a dimension, or list it in dimensionExclusions if that is "
+				"meant.");
+	}
+}
+
+static void
+check_leniency(Check *c)
+{
+	const PgdForeign *spec = c->spec;
+	bool counted = false;
+
+	each (PgdItem, item, spec->metrics)
+		counted |= pgd_text_equal(item->type, "count");
+	if (spec->discovers && spec->rollup)
+		pgd_foreign_note(
+			&c->findings, "warning", spec->dimensions_spec.path,
+			"every field that schema discovery finds joins the rollup key, so one new "
+			"column can defeat rollup",
+			"List the dimensions and turn discovery off, or set rollup to false.");
+	if (spec->rollup && !counted)
+		pgd_foreign_note(
+			&c->findings, "info",
+			pgd_foreign_child(spec->schema, "metricsSpec").path,
+			"under rollup with no count, the number of source rows is lost",
+			"Add {\"type\": \"count\", \"name\": \"count\"}.");
+	if (!pgd_json_is(spec->tuning.json, "maxParseExceptions", "0") &&
+		!pgd_json_bool(spec->tuning.json, "reportParseExceptions"))
+		pgd_foreign_note(
+			&c->findings, "warning",
+			pgd_foreign_child(spec->tuning, "maxParseExceptions").path,
+			"maxParseExceptions is not 0, so a task succeeds while it drops rows and nulls "
+			"values",
+			"Set \"maxParseExceptions\": 0.");
+}
+
+/* time_samples are some values, as text, of the column that holds the time. */
+List *
+pgd_meaning_check(const PgdForeign *spec, const PgdShape *shape,
+				  const List *time_samples)
+{
+	Check c = {spec, shape};
+
+	/* A reindex reads Druid's columns, not the table's. */
+	if (pgd_json_keys(spec->schema.json) == NIL ||
+		pgd_json_is(spec->io.json, "inputSource.type", "druid"))
+		return NIL;
+	check_time(&c, time_samples);
+	each (PgdItem, item, spec->dimensions)
+		if (item->name && item->type && !pgd_text_equal(item->type, "spatial"))
+			check_dimension(&c, item);
+	each (PgdItem, item, spec->metrics)
+		check_metric(&c, item);
+	each (PgdItem, item, spec->transforms)
+	{
+		char *expression = pgd_json_text(item->node.json, "expression");
+
+		CHECK_FOR_INTERRUPTS();
+		each (char, name, item->reads)
+			trace(&c, name, false, item->node.path,
+				  !expression || strstr(expression, "->") ||
+						  strchr(expression, '[') || strcmp(name, "__time") == 0
+					  ? NULL
+					  : "the transform reads null");
+	}
+	each (char, name, spec->filter_reads)
+		trace(&c, name, true,
+			  pgd_foreign_child(spec->transform_spec, "filter").path,
+			  "the filter sees null");
+	check_unused(&c);
+	check_leniency(&c);
+	return c.findings;
+}

@@ -1,0 +1,41 @@
+#ifndef PGD_SEGMENTS_H
+#define PGD_SEGMENTS_H
+
+#include "model/calendar.h"
+#include "model/shape.h"
+
+/* A stretch of time in which a column is stored in one way. */
+typedef struct PgdRun
+{
+	PgdRange range;
+	char *type;
+	char *aggregator; /* in its merging form; NULL for a dimension */
+} PgdRun;
+
+typedef struct PgdStored
+{
+	char *name;
+	List *runs; /* in order of time */
+} PgdStored;
+
+/* What a datasource's segments say of themselves, however many they are. */
+typedef struct PgdSegments
+{
+	List *columns; /* of PgdStored */
+	int64 count;
+	int64 far_future; /* segments later than any that we could load */
+	Jsonb *newest;	  /* the latest segment's whole metadata */
+} PgdSegments;
+
+extern Jsonb *pgd_segments_starts_query(const char *datasource);
+extern List *pgd_segments_pages(PgdSegments *segments, const Jsonb *starts,
+								PgdRange range, int columns);
+extern Jsonb *pgd_segments_query(const char *datasource, PgdRange range);
+extern void pgd_segments_add(PgdSegments *segments, const Jsonb *answer,
+							 MemoryContext keep);
+extern PgdStored *pgd_segments_column(const PgdSegments *segments,
+									  const char *name);
+extern Jsonb *pgd_segments_spec(const PgdSegments *segments,
+								const char *datasource, const PgdShape *shape);
+
+#endif

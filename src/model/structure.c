@@ -1,0 +1,479 @@
+/*
+ * structure.c
+ *		The first layer of druid_validate: what Druid makes of a spec by itself.
+ *
+ * An error is something that the Overlord refuses, or that fails every task.  A
+ * warning is something that Druid ignores without a word.
+ */
+#include "postgres.h"
+
+#include "utils/formatting.h"
+
+#include "base/compat.h"
+#include "base/text.h"
+#include "model/input.h"
+#include "model/metric.h"
+#include "model/settings.h"
+#include "model/structure.h"
+
+#define MAX_UNKNOWN_KEYS 50
+
+#define TASK_KEYS                                                                  \
+	"type id resource spec context dataSource groupId suspended baseSequenceName " \
+	"baseSubtaskSpecName dataSchema ioConfig tuningConfig"
+#define SCHEMA_KEYS                                                                      \
+	"dataSource timestampSpec dimensionsSpec metricsSpec granularitySpec transformSpec " \
+	"parser projections"
+#define DIMENSIONS_KEYS                                                        \
+	"dimensions dimensionExclusions spatialDimensions includeAllDimensions "   \
+	"useSchemaDiscovery forceSegmentSortByTime"
+#define DIMENSION_KEYS                                                         \
+	"type name multiValueHandling createBitmapIndex castToType formatVersion dims"
+#define BATCH_IO_KEYS                                                          \
+	"type inputSource inputFormat appendToExisting dropExisting firehose"
+#define STREAM_IO_KEYS                                                                   \
+	"type topic topicPattern stream inputFormat consumerProperties replicas taskCount "  \
+	"taskDuration startDelay period useEarliestOffset useEarliestSequenceNumber "        \
+	"completionTimeout lateMessageRejectionPeriod earlyMessageRejectionPeriod "          \
+	"lateMessageRejectionStartDateTime pollTimeout autoScalerConfig idleConfig "         \
+	"stopTaskCount configOverrides emitTimeLagMetrics endpoint region fetchDelayMillis " \
+	"recordsPerFetch awsAssumedRoleArn awsExternalId deaggregate lagAggregator"
+#define TUNING_KEYS                                                                      \
+	"type targetPartitionSize maxRowsPerSegment appendableIndexSpec maxRowsInMemory "    \
+	"maxBytesInMemory skipBytesInMemoryOverheadCheck maxTotalRows numShards "            \
+	"rowFlushBoundary splitHintSpec partitionsSpec partitionDimensions indexSpec "       \
+	"indexSpecForIntermediatePersists maxPendingPersists forceGuaranteedRollup "         \
+	"reportParseExceptions publishTimeout pushTimeout segmentWriteOutMediumFactory "     \
+	"maxNumSubTasks maxNumConcurrentSubTasks maxRetry taskStatusCheckPeriodMs "          \
+	"chatHandlerTimeout chatHandlerNumRetries maxNumSegmentsToMerge totalNumMergeTasks " \
+	"logParseExceptions maxParseExceptions maxSavedParseExceptions maxColumnsToMerge "   \
+	"awaitSegmentAvailabilityTimeoutMillis maxAllowedLockCount numPersistThreads "       \
+	"buildV9Directly intermediatePersistPeriod intermediateHandoffPeriod "               \
+	"handoffConditionTimeout resetOffsetAutomatically workerThreads chatThreads "        \
+	"chatRetries chatAsync httpTimeout shutdownTimeout offsetFetchPeriod "               \
+	"basePersistDirectory skipSequenceNumberAvailabilityCheck recordBufferSize "         \
+	"recordBufferSizeBytes recordBufferOfferTimeout recordBufferFullWait fetchThreads "  \
+	"maxRecordsPerPoll maxBytesPerPoll repartitionTransitionDuration useListShards"
+#define PARTITIONS_KEYS                                                        \
+	"type maxRowsPerSegment maxTotalRows targetRowsPerSegment numShards "      \
+	"partitionDimensions partitionDimension partitionFunction assumeGrouped "  \
+	"targetPartitionSize maxPartitionSize"
+#define OTHER_AGGREGATORS                                                                 \
+	"filtered cardinality javascript expression grouping longAny doubleAny floatAny "     \
+	"stringAny floatFirst floatLast doubleMean HLLSketchMerge HLLSketch "                 \
+	"quantilesDoublesSketchMerge KllFloatsSketch KllDoublesSketchMerge "                  \
+	"KllFloatsSketchMerge arrayOfDoublesSketch approxHistogram approxHistogramFold "      \
+	"fixedBucketsHistogram variance varianceFold histogram bloom tDigestSketch ddSketch " \
+	"momentSketch momentSketchMerge timeMin timeMax spectatorHistogram distinctCount "    \
+	"compressedBigDecimalSum compressedBigDecimalMin compressedBigDecimalMax"
+
+static List *
+words(const char *text)
+{
+	char *rest = pstrdup(text);
+	List *all = NIL;
+	char *word;
+
+	while ((word = strtok_r(rest, " ", &rest)) != NULL)
+		all = lappend(all, word);
+	return all;
+}
+
+static bool
+is_object(PgdNode node)
+{
+	return strcmp(pgd_json_type(node.json), "object") == 0;
+}
+
+static void
+refused(List **findings, const char *path, const char *message, const char *fix)
+{
+	pgd_foreign_note(findings, "error", path, message, fix);
+}
+
+/* False, with a finding, if a part that is there is not of that JSON type. */
+static bool
+expect(List **findings, PgdNode node, const char *type, bool required)
+{
+	if (strcmp(pgd_json_type(node.json), type) == 0)
+		return true;
+	if (node.json)
+		refused(findings, node.path,
+				psprintf("Druid needs a JSON %s here, not a %s", type,
+						 pgd_json_type(node.json)),
+				psprintf("Write it as a JSON %s.", type));
+	else if (required)
+		refused(findings, node.path, "Druid needs this, and it is missing",
+				"Add it.");
+	return false;
+}
+
+static void
+check_keys(List **findings, PgdNode node, const char *known_keys)
+{
+	List *known = words(known_keys);
+	int unknown = 0;
+
+	each (char, key, pgd_json_keys(node.json))
+		if (!pgd_text_in(key, known) && unknown++ < MAX_UNKNOWN_KEYS)
+			pgd_foreign_note(
+				findings, "warning", pgd_foreign_child(node, key).path,
+				psprintf("Druid does not know key \"%s\" here, and ignores it",
+						 pgd_text_clip(key, NAMEDATALEN)),
+				strcmp(key, "columnType") == 0 || strcmp(key, "dataType") == 0
+					? "Write \"type\"; without it the dimension is a string."
+					: pgd_text_suggest(key, known));
+}
+
+static void
+check_part(List **findings, PgdNode node, const char *known_keys, bool required)
+{
+	if (expect(findings, node, "object", required))
+		check_keys(findings, node, known_keys);
+}
+
+static void
+check_choice(List **findings, PgdNode node, const char *what,
+			 const List *choices)
+{
+	char *value = pgd_json_text(node.json, "");
+
+	if (value == NULL)
+		expect(findings, node, "string", true);
+	else if (!pgd_text_in(value, choices))
+		refused(findings, node.path,
+				psprintf("Druid does not know the %s \"%s\"", what,
+						 pgd_text_clip(value, NAMEDATALEN)),
+				pgd_text_suggest(value, choices));
+}
+
+static void
+check_datasource(List **findings, PgdNode node)
+{
+	char *name = pgd_json_text(node.json, "");
+
+	if (name == NULL)
+		expect(findings, node, "string", true);
+	else if (*name == '\0' || *name == '.' || strpbrk(name, "/\t\n\r\f\v") ||
+			 strlen(name) > 200)
+		refused(
+			findings, node.path, "Druid cannot use this name for a datasource",
+			"Use at most 200 characters, with no leading dot, slash, tab or line break.");
+}
+
+static void
+check_name(List **findings, const PgdItem *item, List **taken)
+{
+	char *path = pgd_foreign_child(item->node, "name").path;
+	bool time = pgd_text_equal(item->name, "__time");
+
+	if (item->name == NULL || *item->name == '\0')
+		refused(findings, path, "Druid needs a name here", "Add one.");
+	else if (pgd_text_in(item->name, *taken))
+		refused(findings, path,
+				psprintf("\"%s\" names two columns, and Druid refuses that",
+						 item->name),
+				"Give each dimension and metric a name of its own.");
+	else if (time ? !pgd_text_equal(item->type, "long")
+				  : strlen(item->name) < NAMEDATALEN &&
+						pgd_settings_name_fault(item->name))
+		refused(findings, path,
+				psprintf("\"%s\" cannot be a column: %s", item->name,
+						 pgd_settings_name_fault(item->name)),
+				"Rename it with a transform.");
+	*taken = lappend(*taken, item->name);
+}
+
+static void
+check_dimension(List **findings, const PgdForeign *spec, const PgdItem *item)
+{
+	List *types = words("string long float double json auto spatial");
+
+	check_keys(findings, item->node, DIMENSION_KEYS);
+	if (item->type && !pgd_text_in(item->type, types))
+		pgd_foreign_note(
+			findings, "warning", pgd_foreign_child(item->node, "type").path,
+			psprintf(
+				"Druid does not know the dimension type \"%s\", and stores a "
+				"string",
+				pgd_text_clip(item->type, NAMEDATALEN)),
+			pgd_text_suggest(item->type, types));
+	if (item->name && strcmp(item->name, "__time") != 0 &&
+		pgd_text_in(item->name, pgd_json_texts(spec->dimensions_spec.json,
+											   "dimensionExclusions")))
+		refused(
+			findings, item->node.path,
+			psprintf(
+				"\"%s\" is a dimension and is in dimensionExclusions, and Druid refuses "
+				"that",
+				item->name),
+			"Remove it from dimensionExclusions.");
+}
+
+static void
+check_metric(List **findings, const PgdItem *item)
+{
+	const PgdAggregator *aggregator = pgd_metric_aggregator(item->type);
+	bool field = pgd_json_get(item->node.json, "fieldName") != NULL;
+	bool expression = pgd_json_get(item->node.json, "expression") != NULL;
+
+	check_choice(
+		findings, pgd_foreign_child(item->node, "type"), "aggregator",
+		list_concat(pgd_metric_aggregators(), words(OTHER_AGGREGATORS)));
+	if (aggregator == NULL || aggregator->fold == PGD_FOLD_NONE)
+		return;
+	check_keys(findings, item->node,
+			   aggregator->fold == PGD_FOLD_COUNT
+				   ? "type name"
+				   : "type name fieldName expression");
+	if (aggregator->fold != PGD_FOLD_COUNT && field == expression)
+		refused(findings, item->node.path,
+				psprintf("a %s needs either a fieldName or an expression",
+						 item->type),
+				"Give exactly one of them.");
+}
+
+static void
+check_columns(List **findings, const PgdForeign *spec)
+{
+	List *taken = NIL;
+
+	expect(findings, pgd_foreign_child(spec->dimensions_spec, "dimensions"),
+		   "array", false);
+	expect(findings, pgd_foreign_child(spec->schema, "metricsSpec"), "array",
+		   false);
+	expect(findings, pgd_foreign_child(spec->transform_spec, "transforms"),
+		   "array", false);
+	each (PgdItem, item, list_concat_copy(spec->dimensions, spec->metrics))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!expect(findings, item->node, "object", true))
+			continue;
+		check_name(findings, item, &taken);
+		if (list_member_ptr(spec->metrics, item))
+			check_metric(findings, item);
+		else
+			check_dimension(findings, spec, item);
+	}
+	each (PgdItem, item, spec->transforms)
+	{
+		check_keys(findings, item->node, "type name expression");
+		check_choice(findings, pgd_foreign_child(item->node, "type"),
+					 "transform", words("expression"));
+		expect(findings, pgd_foreign_child(item->node, "name"), "string", true);
+		expect(findings, pgd_foreign_child(item->node, "expression"), "string",
+			   true);
+	}
+}
+
+static void
+check_granularity(List **findings, PgdNode node)
+{
+	char *name = pgd_json_text(node.json, "");
+	List *names = lappend(pgd_calendar_granularities(), "all");
+
+	if (name && !pgd_text_in(asc_tolower(name, strlen(name)), names))
+		refused(findings, node.path,
+				psprintf("Druid does not know the granularity \"%s\"",
+						 pgd_text_clip(name, NAMEDATALEN)),
+				pgd_text_suggest(name, names));
+}
+
+static void
+check_intervals(List **findings, const PgdForeign *spec)
+{
+	PgdNode intervals = pgd_foreign_child(spec->granularity, "intervals");
+	List *texts = pgd_json_texts(intervals.json, "");
+	PgdNode drop = pgd_foreign_child(spec->io, "dropExisting");
+	PgdRange range;
+
+	expect(findings, intervals, "array", false);
+	each (char, text, texts)
+		if (!pgd_input_parse_interval(text, &range) &&
+			strpbrk(text, "P") == NULL && !(*text == '-' && strchr(text, '/')))
+		{
+			refused(
+				findings, intervals.path,
+				psprintf("Druid cannot read the interval \"%s\"",
+						 pgd_text_clip(text, 100)),
+				"Write it as \"2026-07-01/2026-08-01\", the earlier time first.");
+			break;
+		}
+	if (pgd_json_bool(drop.json, "") &&
+		pgd_json_bool(spec->io.json, "appendToExisting"))
+		refused(findings, drop.path,
+				"Druid refuses dropExisting together with appendToExisting",
+				"Set only one of them.");
+	else if (pgd_json_bool(drop.json, "") && texts == NIL)
+		refused(findings, drop.path,
+				"Druid refuses dropExisting without intervals",
+				"List the intervals to replace in granularitySpec.");
+}
+
+static void
+check_partitions(List **findings, const PgdForeign *spec)
+{
+	PgdNode partitions = pgd_foreign_child(spec->tuning, "partitionsSpec");
+	PgdNode forced = pgd_foreign_child(spec->tuning, "forceGuaranteedRollup");
+	char *type = pgd_json_text(partitions.json, "type");
+	bool dynamic = pgd_text_equal(type, "dynamic");
+
+	if (!expect(findings, partitions, "object", false))
+		return;
+	check_keys(findings, partitions, PARTITIONS_KEYS);
+	type = type ? type : "hashed";
+	if (!dynamic && !pgd_json_bool(forced.json, ""))
+		refused(findings, partitions.path,
+				psprintf(
+					"Druid refuses %s partitions without forceGuaranteedRollup",
+					type),
+				"Add \"forceGuaranteedRollup\": true to tuningConfig.");
+	if (dynamic && pgd_json_bool(forced.json, ""))
+		refused(findings, forced.path,
+				"Druid refuses forceGuaranteedRollup with dynamic partitions",
+				"Remove it, or use hashed or range partitions.");
+	if (strcmp(type, "range") == 0 &&
+		!pgd_json_items(partitions.json, "partitionDimensions"))
+		refused(findings, partitions.path,
+				"range partitions need partitionDimensions", "List them.");
+	if ((strcmp(type, "range") == 0 || strcmp(type, "single_dim") == 0) &&
+		!pgd_json_get(partitions.json, "targetPartitionSize") &&
+		!pgd_json_get(partitions.json, "maxPartitionSize") &&
+		!pgd_json_get(partitions.json, "targetRowsPerSegment") ==
+			!pgd_json_get(partitions.json, "maxRowsPerSegment"))
+		refused(
+			findings, partitions.path,
+			psprintf(
+				"%s partitions need targetRowsPerSegment or maxRowsPerSegment",
+				type),
+			"Give exactly one of them.");
+	if (pgd_json_get(partitions.json, "numShards") &&
+		(pgd_json_get(partitions.json, "targetRowsPerSegment") ||
+		 pgd_json_get(partitions.json, "maxRowsPerSegment")))
+		refused(findings, partitions.path,
+				"Druid refuses numShards together with a segment size",
+				"Give only one of them.");
+}
+
+static void
+check_format(List **findings, const PgdForeign *spec, bool required)
+{
+	Jsonb *format = spec->format.json;
+	bool delimited = pgd_json_is(format, "type", "csv") ||
+					 pgd_json_is(format, "type", "tsv");
+
+	if (expect(findings, spec->format, "object", required) && delimited &&
+		!pgd_json_items(format, "columns") &&
+		!pgd_json_bool(format, "findColumnsFromHeader") &&
+		!pgd_json_bool(format, "hasHeaderRow"))
+		refused(findings, spec->format.path,
+				"Druid cannot tell the columns of these files",
+				"List them in columns, or set findColumnsFromHeader.");
+}
+
+static void
+check_batch_input(List **findings, const PgdForeign *spec)
+{
+	PgdNode source = pgd_foreign_child(spec->io, "inputSource");
+	List *sqls = pgd_json_texts(source.json, "sqls");
+
+	check_keys(findings, spec->io, BATCH_IO_KEYS);
+	if (!expect(findings, source, "object",
+				!pgd_json_get(spec->io.json, "firehose")))
+		return;
+	check_choice(
+		findings, pgd_foreign_child(source, "type"), "input source",
+		words(
+			"sql druid inline local http s3 google azure azureStorage hdfs oss "
+			"combining iceberg delta"));
+	check_format(findings, spec,
+				 !pgd_json_is(source.json, "type", "sql") &&
+					 !pgd_json_is(source.json, "type", "druid") &&
+					 !pgd_json_is(source.json, "type", "delta"));
+	for (int i = 0; i < list_length(sqls); i++)
+		if (pgd_query_has_parameter(list_nth(sqls, i)))
+		{
+			refused(
+				findings, psprintf("%s.sqls[%d]", source.path, i),
+				"Druid takes \"::\", \":name\" and \"?\" in a query for parameters, and the task "
+				"fails",
+				"Write CAST(x AS type), and double a question mark.");
+			break;
+		}
+	check_intervals(findings, spec);
+	check_partitions(findings, spec);
+}
+
+static void
+check_stream_input(List **findings, const PgdForeign *spec)
+{
+	bool kafka = strcmp(spec->type, "kafka") == 0;
+
+	check_keys(findings, spec->io, STREAM_IO_KEYS);
+	check_format(findings, spec, true);
+	if (!pgd_json_get(spec->io.json, "topicPattern"))
+		expect(findings,
+			   pgd_foreign_child(spec->io, kafka ? "topic" : "stream"),
+			   "string", true);
+	if (kafka)
+		expect(
+			findings,
+			pgd_foreign_child(pgd_foreign_child(spec->io, "consumerProperties"),
+							  "bootstrap.servers"),
+			"string", true);
+}
+
+List *
+pgd_structure_check(const PgdForeign *spec)
+{
+	bool parser = pgd_json_get(spec->schema.json, "parser") != NULL;
+	List *findings = NIL;
+
+	check_choice(&findings, pgd_foreign_child(spec->task, "type"),
+				 "ingestion type", words("index_parallel index kafka kinesis"));
+	check_keys(&findings, spec->task, TASK_KEYS);
+	if (!spec->stream && spec->spec.json == spec->task.json)
+		expect(&findings, pgd_foreign_child(spec->task, "spec"), "object",
+			   true);
+	else if (spec->spec.json != spec->task.json)
+		check_part(&findings, spec->spec,
+				   "type id dataSchema ioConfig tuningConfig", true);
+	if (!is_object(spec->spec))
+		return findings;
+
+	check_part(&findings, spec->schema, SCHEMA_KEYS, true);
+	if (is_object(spec->schema))
+	{
+		check_datasource(&findings,
+						 pgd_foreign_child(spec->schema, "dataSource"));
+		check_part(&findings, spec->timestamp, "column format missingValue",
+				   !parser);
+		check_part(&findings, spec->dimensions_spec, DIMENSIONS_KEYS, !parser);
+		check_part(&findings, spec->transform_spec, "transforms filter", false);
+		check_part(&findings, spec->granularity,
+				   "type segmentGranularity queryGranularity rollup intervals",
+				   false);
+		check_granularity(&findings, pgd_foreign_child(spec->granularity,
+													   "segmentGranularity"));
+		check_granularity(&findings, pgd_foreign_child(spec->granularity,
+													   "queryGranularity"));
+		check_columns(&findings, spec);
+	}
+	check_part(&findings, spec->tuning, TUNING_KEYS, false);
+	if (expect(&findings, spec->io, "object", true))
+		(spec->stream ? check_stream_input : check_batch_input)(&findings,
+																spec);
+	return findings;
+}
+
+/* Raises the first error, if there is one. */
+void
+pgd_structure_require(const PgdForeign *spec, const char *whose)
+{
+	each (PgdFinding, finding, pgd_structure_check(spec))
+		if (strcmp(finding->severity, "error") == 0)
+			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+							errmsg("%s is not valid at %s: %s", whose,
+								   finding->path, finding->message),
+							errhint("%s", finding->fix)));
+}

@@ -1,0 +1,296 @@
+/*
+ * files.c
+ *		The ledger of a contract whose rows are in files.
+ *
+ * Only Druid can see the files, so nothing can be compared.  Buckets within
+ *lookback are loaded at each refresh, and older ones once, or when someone
+ *asks.  A bucket whose files are gone keeps what it has, and a new version
+ *copies it.
+ */
+#include "postgres.h"
+
+#include "base/text.h"
+#include "model/carry.h"
+#include "model/input.h"
+#include "pg/files.h"
+
+#define MAX_BUCKETS 100000
+
+/* The serving version, while a newer one is built. */
+static PgdDefinition *
+previous_version(const PgdContract *contract, const PgdDefinition *definition)
+{
+	if (contract->serving == 0 || contract->serving == definition->version)
+		return NULL;
+	return pgd_store_version(contract, contract->serving);
+}
+
+/* How many rows the previous version could give for a bucket. */
+static int64
+inherited_rows(const PgdContract *contract, const PgdDefinition *definition,
+			   int64 start)
+{
+	PgdDefinition *previous = previous_version(contract, definition);
+	PgdRange range = {
+		start,
+		pgd_calendar_next(pgd_settings_bucket(definition->settings), start)};
+	int64 rows = 0;
+
+	if (previous && pgd_carry_possible(previous, definition))
+		each (PgdEntry, entry,
+			  pgd_ledger_read((PgdLedger){contract->id, previous}, range))
+			rows += entry->state == PGD_BUCKET_EXPIRED ? 0 : entry->druid_rows;
+	return rows;
+}
+
+static int64
+lookback_start(const PgdOrder *order)
+{
+	const Jsonb *settings = order->definition->settings;
+
+	return pgd_calendar_floor(
+		pgd_settings_bucket(settings),
+		order->now - (int64) (pgd_json_real(settings, "lookback") * 1000));
+}
+
+static List *
+add_buckets(List *starts, const PgdOrder *order, PgdRange range)
+{
+	const PgdGranularity *unit =
+		pgd_settings_bucket(order->definition->settings);
+
+	range = pgd_calendar_widen(unit, range);
+	for (int64 start = range.since; start < range.until;
+		 start = pgd_calendar_next(unit, start))
+	{
+		if (list_length(starts) >= MAX_BUCKETS)
+			ereport(ERROR,
+					(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					 errmsg("a load of files can have at most %d buckets",
+							MAX_BUCKETS),
+					 errhint("Give a shorter range.")));
+		starts = lappend(starts, pgd_tally_new(start, NIL, NULL));
+	}
+	return starts;
+}
+
+/* Buckets that this version or the previous one knows of. */
+static List *
+add_known(List *starts, const PgdOrder *order)
+{
+	each (
+		PgdRow, row,
+		pgd_sql(
+			"SELECT since, until FROM druid.bucket WHERE contract = $1 AND since >= $4 AND "
+			"since < $5 AND (version = $2 AND state IN ('queued', 'loading') OR version = "
+			"$3 AND version <> $2 AND state <> 'expired' AND (druid_rows > 0 OR state = "
+			"'queued'))",
+			"iiimm", order->contract->id, order->definition->version,
+			order->contract->serving, order->range.since, order->range.until))
+		starts = add_buckets(starts, order,
+							 (PgdRange){pgd_row_instant(row, "since"),
+										pgd_row_instant(row, "until")});
+	return starts;
+}
+
+static List *
+in_order(List *tallies)
+{
+	List *unique = NIL;
+
+	each (PgdTally, tally, pgd_tally_sort(tallies))
+		if (unique == NIL ||
+			((PgdTally *) llast(unique))->start != tally->start)
+			unique = lappend(unique, tally);
+	return unique;
+}
+
+static bool
+loaded_since(const PgdOrder *order, int64 start, TimestampTz time)
+{
+	return pgd_sql(
+			   "SELECT FROM druid.bucket WHERE contract = $1 AND version = $2 AND since = $3 "
+			   "AND loaded_at >= $4",
+			   "iimT", order->contract->id, order->definition->version, start,
+			   time) != NIL;
+}
+
+static void
+add_load(PgdPlan *plan, const PgdOrder *order, PgdOrigin origin, List *tallies)
+{
+	PgdLedger ledger = {order->contract->id, order->definition};
+	PgdLoad *load = palloc0(sizeof(PgdLoad));
+
+	load->origin = origin;
+	load->tallies = tallies;
+	if (origin == PGD_FROM_DRUID)
+		load->from_revision =
+			previous_version(order->contract, order->definition)->revision;
+	plan->loads = lappend(plan->loads, load);
+	each (PgdTally, tally, tallies)
+	{
+		PgdEntry *entry = pgd_ledger_entry(ledger, tally->start);
+
+		entry->state = PGD_BUCKET_QUEUED;
+		plan->entries = lappend(plan->entries, entry);
+	}
+}
+
+/* True if the previous version has the bucket, and this one has yet to. */
+static bool
+carry(PgdPlan *plan, const PgdOrder *order, PgdTally *tally,
+	  const PgdEntry *entry)
+{
+	tally->rows =
+		entry->druid_rows
+			? 0
+			: inherited_rows(order->contract, order->definition, tally->start);
+	if (tally->rows > 0)
+		add_load(plan, order, PGD_FROM_DRUID, list_make1(tally));
+	return tally->rows > 0;
+}
+
+static void
+plan_dated(PgdPlan *plan, const PgdOrder *order, const List *intervals)
+{
+	PgdLedger ledger = {order->contract->id, order->definition};
+	bool asked = order->asked && order->range.since > PGD_TIME_MIN;
+	int64 live = lookback_start(order);
+	PgdRange range = order->range;
+	List *starts = add_known(NIL, order);
+
+	if (range.until >= PGD_TIME_MAX)
+		range.until = order->now + 1;
+	if (range.since <= PGD_TIME_MIN)
+	{
+		range.since = live;
+		each (PgdRange, interval, intervals)
+			range.since = Min(range.since, interval->since);
+	}
+	each (PgdTally, tally, in_order(add_buckets(starts, order, range)))
+	{
+		PgdEntry *entry = pgd_ledger_entry(ledger, tally->start);
+		bool unsettled = entry->state <= PGD_BUCKET_LOADING;
+
+		if (entry->state == PGD_BUCKET_EMPTY &&
+			carry(plan, order, tally, entry))
+			continue;
+		if (unsettled ||
+			((asked || tally->start >= live) &&
+			 !loaded_since(order, tally->start, order->ordered_at)))
+			add_load(plan, order, PGD_FROM_FILES, list_make1(tally));
+	}
+}
+
+/*
+ * Files with no pattern are loaded whole.  Those of an adopted spec may be only
+ * the last of many batches, so they never replace its history unless mirror
+ * says so.
+ */
+static void
+plan_fixed(PgdPlan *plan, const PgdOrder *order)
+{
+	PgdLedger ledger = {order->contract->id, order->definition};
+	bool adopted = pgd_json_get(order->definition->settings, "adopted") != NULL;
+	bool loaded = false;
+	bool foreign = false;
+
+	each (PgdTally, tally, adopted ? in_order(add_known(NIL, order)) : NIL)
+		foreign |=
+			carry(plan, order, tally, pgd_ledger_entry(ledger, tally->start));
+	each (PgdEntry, entry, pgd_ledger_read(ledger, PGD_ALL_TIME))
+	{
+		loaded |= entry->state > PGD_BUCKET_LOADING;
+		foreign |= entry->state == PGD_BUCKET_ADOPTED ||
+				   (adopted && entry->state == PGD_BUCKET_KEPT);
+	}
+	if ((!loaded || order->asked) &&
+		(!foreign || (order->asked && order->mirror && !plan->loads)))
+		add_load(plan, order, PGD_FROM_FILES, pgd_files_sample(order)->tallies);
+}
+
+PgdPlan *
+pgd_files_plan(const PgdOrder *order)
+{
+	Jsonb *input = pgd_json_get(order->definition->settings, "input");
+	PgdPlan *plan = palloc0(sizeof(PgdPlan));
+
+	plan->window = order->range;
+	plan->timeless = -1;
+	if (pgd_input_kind(order->definition->settings) == PGD_INPUT_STREAM)
+		return plan;
+	if (pgd_input_period(input))
+		plan_dated(plan, order, pgd_input_intervals(input));
+	else
+		plan_fixed(plan, order);
+	return plan;
+}
+
+/* The load of a fixed set of files, or of the current bucket's. */
+PgdLoad *
+pgd_files_sample(const PgdOrder *order)
+{
+	Jsonb *input = pgd_json_get(order->definition->settings, "input");
+	PgdLoad *load = palloc0(sizeof(PgdLoad));
+
+	load->origin = PGD_FROM_FILES;
+	if (pgd_input_period(input))
+		load->tallies =
+			add_buckets(NIL, order, (PgdRange){order->now, order->now + 1});
+	else
+		each (PgdRange, interval, pgd_input_intervals(input))
+			load->tallies =
+				in_order(add_buckets(load->tallies, order, *interval));
+	return load;
+}
+
+/* In quarantine, the files are the staging area: the ledger only notes what is
+ * due. */
+void
+pgd_files_hold(const PgdOrder *order)
+{
+	if (pgd_input_period(pgd_json_get(order->definition->settings, "input")))
+		each (PgdEntry, entry, pgd_files_plan(order)->entries)
+			pgd_ledger_write(
+				(PgdLedger){order->contract->id, order->definition}, entry,
+				NULL);
+}
+
+/*
+ * Records what the Broker has of a task's new segments.  False if a bucket had
+ * no files, and must be copied from the previous version instead.
+ */
+bool
+pgd_files_enter(const PgdContract *contract, const PgdDefinition *definition,
+				const PgdLoad *load, const List *found, bool expired,
+				const char *task)
+{
+	PgdLedger ledger = {contract->id, definition};
+	bool dated =
+		pgd_input_period(pgd_json_get(definition->settings, "input")) != NULL;
+	bool complete = true;
+
+	each (PgdTally, planned, load->tallies)
+	{
+		PgdEntry *entry = pgd_ledger_entry(ledger, planned->start);
+
+		entry->source_rows = 0;
+		entry->state = entry->druid_rows ? PGD_BUCKET_KEPT : PGD_BUCKET_EMPTY;
+		if (expired)
+			entry->state = PGD_BUCKET_EXPIRED;
+		if (pgd_tally_find(found, planned->start))
+			continue;
+		pgd_ledger_write(ledger, entry, task);
+		if (dated && entry->state == PGD_BUCKET_EMPTY)
+			complete &=
+				inherited_rows(contract, definition, planned->start) == 0;
+	}
+	each (PgdTally, tally, found)
+		pgd_ledger_write(ledger,
+						 &(PgdEntry){tally->start, PGD_BUCKET_VERIFIED,
+									 .druid_rows = tally->rows,
+									 .source_rows = tally->rows,
+									 .tally = tally},
+						 task);
+	return complete;
+}

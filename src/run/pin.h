@@ -1,0 +1,13 @@
+#ifndef PGD_PIN_H
+#define PGD_PIN_H
+
+#include "fmgr.h"
+
+#include "pg/store.h"
+
+extern Jsonb *pgd_pin_arguments(FunctionCallInfo fcinfo);
+extern PgdShape *pgd_pin_source(Oid relid);
+extern PgdContract *pgd_pin_create(const Jsonb *given, PgdShape *shape,
+								   List *reserved);
+
+#endif
