@@ -283,17 +283,12 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 		pgd_commit_prepared_waiting();
 	Running outer = running;
 	bool was_hooked = hooked;
+	volatile bool evicted = false;
 
 	if (OidIsValid(database) && may_evict(tree, database))
 	{
 		pgd_shared_evict(database);
-		PG_ENSURE_ERROR_CLEANUP(pgd_shared_readmit, 0);
-		next(planned, query, read_only_tree, context, params, environment, dest,
-			 completion);
-		PG_END_ENSURE_ERROR_CLEANUP(pgd_shared_readmit, 0);
-		pgd_shared_readmit(0, 0);
-		pgd_shared_wake(database, 0);
-		return;
+		evicted = true;
 	}
 	PG_TRY();
 	{
@@ -306,11 +301,15 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	}
 	PG_FINALLY();
 	{
+		if (evicted)
+			pgd_shared_readmit(0, 0);
 		hooked = was_hooked;
 		if (ddl)
 			running = outer;
 	}
 	PG_END_TRY();
+	if (evicted)
+		pgd_shared_wake(database, 0);
 	if (wake)
 		pgd_shared_wake(MyDatabaseId, 0);
 }

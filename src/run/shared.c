@@ -135,6 +135,11 @@ pgd_shared_evicted(Oid database)
 void
 pgd_shared_evict(Oid database)
 {
+	static bool registered;
+
+	if (!registered)
+		before_shmem_exit(pgd_shared_readmit, 0);
+	registered = true;
 	LWLockAcquire(pgd_shared->lock, LW_EXCLUSIVE);
 	for (size_t i = 0; i < lengthof(pgd_shared->evictions); i++)
 		if (pgd_shared->evictions[i].pid == 0)
@@ -149,7 +154,7 @@ pgd_shared_evict(Oid database)
 	LWLockRelease(pgd_shared->lock);
 }
 
-/* Fits PG_ENSURE_ERROR_CLEANUP. */
+/* Also runs when the session ends. */
 void
 pgd_shared_readmit(int code, Datum arg)
 {
