@@ -56,3 +56,6 @@ SELECT * FROM druid_evolve('events_web');
 SELECT druid_wait('events_web');
 SELECT name, state, version, datasource FROM druid.status;
 SELECT * FROM totals('session_len');
+
+-- 8. Every change is on record.
+SELECT role, class, statement FROM druid.changes ORDER BY id;
