@@ -142,6 +142,8 @@ CREATE TABLE druid.task (
     revision int NOT NULL,
     load jsonb NOT NULL,
     sent_at timestamptz,
+    ended_at timestamptz,                   -- when its success was first seen
+    route bigint,                           -- a hash of its JDBC URL and login
     reader text,
     tokens bytea[] NOT NULL DEFAULT '{}',   -- hashed; one for each time sent
     stop text                               -- why it is being shut down

@@ -8,6 +8,7 @@
 #ifndef PGD_COMPAT_H
 #define PGD_COMPAT_H
 
+#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "pgstat.h"

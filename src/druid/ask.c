@@ -1,7 +1,6 @@
 /*
  * ask.c
- *		Questions to Druid from a user's own session, which waits for the
- *answer.
+ *		Questions to Druid from a user's own session, which waits for them.
  *
  * They change nothing, and a cancel or a statement_timeout ends them at once.
  */

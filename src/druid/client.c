@@ -122,6 +122,7 @@ pgd_client_call(const PgdCluster *cluster, PgdService service, const char *path,
 	call->request.password = to_utf8(cluster->password);
 	call->request.ca_file = cluster->ca_file ? pstrdup(cluster->ca_file) : NULL;
 	call->request.verify_tls = cluster->verify_tls;
+	call->request.direct = true;
 	return call;
 }
 
@@ -185,12 +186,7 @@ pgd_client_text(const PgdCall *call)
 char *
 pgd_client_mask(const PgdCall *call, const char *text)
 {
-	char *masked = pstrdup(text);
-
-	each (char, secret, call->secrets)
-		masked = pgd_text_replace(masked, secret, "***");
-	pgd_failure_mask_tokens(masked);
-	return masked;
+	return pgd_failure_mask(text, call->secrets);
 }
 
 static char *
@@ -229,7 +225,9 @@ raise_unreached(const PgdCall *call)
 	if (transfer->status == 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_CONNECTION_FAILURE),
-				 errmsg("could not reach %s", peer(call)),
+				 transfer->sent
+					 ? errmsg("got no whole answer from %s", peer(call))
+					 : errmsg("could not reach %s", peer(call)),
 				 errdetail("%s.", transfer->failure),
 				 errhint("Check that it is up, and option %s of server %s.",
 						 option_names[call->service], server)));
@@ -287,14 +285,16 @@ pgd_client_check(const PgdCall *call)
 					 option_names[call->service], server)));
 
 	reason = stated_reason(call);
-	reason = reason ? pgd_client_mask(call, reason) : NULL;
 	if (status == 400 && reason)
 		pgd_failure_raise(psprintf("%s refused the request", peer(call)),
-						  reason, ERRCODE_EXTERNAL_ROUTINE_EXCEPTION);
-	ereport(ERROR, (errcode(ERRCODE_CONNECTION_EXCEPTION),
-					errmsg("%s answered HTTP %d", peer(call), status),
-					reason ? errdetail("%s", pgd_failure_cause(reason)) : 0,
-					errhint("See Druid's log if this does not pass.")));
+						  reason, call->secrets,
+						  ERRCODE_EXTERNAL_ROUTINE_EXCEPTION);
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_CONNECTION_EXCEPTION),
+		 errmsg("%s answered HTTP %d", peer(call), status),
+		 reason ? errdetail("%s", pgd_failure_cause(reason, call->secrets)) : 0,
+		 errhint("See Druid's log if this does not pass.")));
 }
 
 /* The answer, which must be JSON of that type. */

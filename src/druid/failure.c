@@ -76,6 +76,17 @@ pgd_failure_mask_tokens(char *text)
 	}
 }
 
+char *
+pgd_failure_mask(const char *text, const List *secrets)
+{
+	char *masked = pstrdup(text);
+
+	pgd_failure_mask_tokens(masked);
+	each (char, secret, secrets)
+		masked = pgd_text_replace(masked, secret, "***");
+	return masked;
+}
+
 /* Steps over "org.example.SomeException: " as often as it stands there. */
 static const char *
 skip_classes(const char *line)
@@ -93,7 +104,7 @@ skip_classes(const char *line)
 
 /* The one line of a trace that says what went wrong. */
 char *
-pgd_failure_cause(const char *trace)
+pgd_failure_cause(const char *trace, const List *secrets)
 {
 	static const char *const leads[] = {
 		"Caused by: ", "PSQLException: ", "problem: "};
@@ -103,22 +114,28 @@ pgd_failure_cause(const char *trace)
 		for (const char *hit = line; (hit = strstr(hit, leads[i])) != NULL;
 			 line = hit)
 			hit += strlen(leads[i]);
-	line = skip_classes(line);
+	line = pgd_failure_mask(skip_classes(line), secrets);
 	return pgd_text_clip(pnstrdup(line, strcspn(line, "\n")), MAX_CAUSE);
 }
 
-/* context and otherwise are for a trace that nothing here explains. */
+/*
+ * context and otherwise are for a trace that nothing here explains.  Secrets
+ * are masked only in what is quoted: a password may be a word of some sign.
+ */
 void
-pgd_failure_raise(const char *context, const char *trace, int otherwise)
+pgd_failure_raise(const char *context, const char *trace, const List *secrets,
+				  int otherwise)
 {
 	for (size_t i = 0; i < lengthof(known); i++)
 		if (strstr(trace, known[i].sign))
-			ereport(
-				ERROR,
-				(errcode(known[i].sqlerrcode), errmsg("%s", known[i].message),
-				 known[i].quote ? errdetail("%s", pgd_failure_cause(trace)) : 0,
-				 known[i].hint ? errhint("%s", known[i].hint) : 0));
+			ereport(ERROR,
+					(errcode(known[i].sqlerrcode),
+					 errmsg("%s", known[i].message),
+					 known[i].quote
+						 ? errdetail("%s", pgd_failure_cause(trace, secrets))
+						 : 0,
+					 known[i].hint ? errhint("%s", known[i].hint) : 0));
 	ereport(ERROR, (errcode(otherwise), errmsg("%s", context),
-					errdetail("%s", pgd_failure_cause(trace)),
+					errdetail("%s", pgd_failure_cause(trace, secrets)),
 					errhint("Druid's log has the whole error.")));
 }

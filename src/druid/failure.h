@@ -10,8 +10,10 @@
 #define PGD_READ_SHRANK "the source lost rows after the job was planned"
 
 extern void pgd_failure_mask_tokens(char *text);
-extern char *pgd_failure_cause(const char *trace);
+extern char *pgd_failure_mask(const char *text, const List *secrets);
+extern char *pgd_failure_cause(const char *trace, const List *secrets);
 pg_noreturn extern void pgd_failure_raise(const char *context,
-										  const char *trace, int otherwise);
+										  const char *trace,
+										  const List *secrets, int otherwise);
 
 #endif

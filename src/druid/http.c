@@ -157,6 +157,8 @@ pgd_http_start(const PgdRequest *request)
 	SET(CONNECTTIMEOUT_MS, (long) Min(request->timeout_ms, CONNECT_TIMEOUT_MS));
 	SET(SSL_VERIFYPEER, request->verify_tls ? 1L : 0L);
 	SET(SSL_VERIFYHOST, request->verify_tls ? 2L : 0L);
+	if (request->direct)
+		SET(PROXY, "");
 	if (request->ca_file)
 		SET(CAINFO, request->ca_file);
 	if (request->user)
@@ -176,6 +178,7 @@ finish(CURL *easy, CURLcode code)
 	Transfer *transfer;
 	PgdTransfer *result;
 	long status = 0;
+	long sent = 0;
 
 	curl_easy_getinfo(easy, CURLINFO_PRIVATE, (char **) &transfer);
 	result = &transfer->result;
@@ -190,6 +193,8 @@ finish(CURL *easy, CURLcode code)
 		result->failure = transfer->too_large
 							  ? "The answer is larger than 16 MB"
 							  : curl_easy_strerror(code);
+	curl_easy_getinfo(easy, CURLINFO_REQUEST_SIZE, &sent);
+	result->sent = sent > 0;
 	result->status = (int) status;
 	result->untrusted = code == CURLE_PEER_FAILED_VERIFICATION ||
 						code == CURLE_SSL_CACERT_BADFILE;

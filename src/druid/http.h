@@ -11,6 +11,7 @@ typedef struct PgdRequest
 	const char *password;
 	const char *ca_file;
 	bool verify_tls;
+	bool direct; /* whatever proxy the environment names */
 	int timeout_ms;
 } PgdRequest;
 
@@ -20,7 +21,8 @@ typedef struct PgdTransfer
 	bool done;
 	int status;			 /* 0 if no whole answer came */
 	const char *failure; /* why not; never holds the URL's path */
-	bool untrusted;		 /* and that was the certificate's fault */
+	bool sent;			 /* the request got as far as the peer */
+	bool untrusted;		 /* it did not, by the certificate's fault */
 	const char *location;
 	char *answer; /* never NULL once done */
 	size_t length;

@@ -4,7 +4,7 @@
  *
  * A user's transaction only adds a job, so a rollback sends nothing.  All else
  * is the worker's.  A job that fails stays open and is tried again: it ends
- *only when it is done, or when a newer one has taken its purpose.
+ * only when it is done, or when a newer one has taken its purpose.
  */
 #include "postgres.h"
 
@@ -201,7 +201,9 @@ pgd_queue_task(const char *id)
 				  pgd_record_read(&pgd_load_record, pgd_row_json(row, "load")),
 				  pgd_row_int(row, "sent_at"),
 				  pgd_row_text(row, "reader"),
-				  pgd_row_text(row, "stop")};
+				  pgd_row_text(row, "stop"),
+				  pgd_row_int(row, "ended_at"),
+				  pgd_row_int(row, "route")};
 	return task;
 }
 

@@ -54,6 +54,8 @@ typedef struct PgdTask
 	TimestampTz sent_at; /* 0 if it never was */
 	char *reader;
 	char *stop;
+	TimestampTz ended_at;
+	int64 route;
 } PgdTask;
 
 extern int64 pgd_queue_add(const PgdContract *contract, PgdJobKind kind,

@@ -18,6 +18,7 @@
 #include "utils/timestamp.h"
 
 #include "base/compat.h"
+#include "pg/sql.h"
 #include "run/activity.h"
 #include "run/guc.h"
 #include "run/watchdog.h"
@@ -99,6 +100,29 @@ pgd_activity_transaction(void (*work)(void *arg), void *arg)
 }
 
 static void
+check_installed(void *installed)
+{
+	*(bool *) installed = pgd_sql_installed();
+}
+
+/* Logs an error, unless a lock or DROP EXTENSION explains it.  True if it did.
+ */
+bool
+pgd_activity_warn(const char *attempt, const ErrorData *error)
+{
+	bool installed = true;
+
+	if (pgd_activity_gave_way(error))
+		return false;
+	pgd_activity_transaction(check_installed, &installed);
+	if (installed)
+		ereport(WARNING,
+				(errcode(error->sqlerrcode),
+				 errmsg("pg_druid could not %s: %s", attempt, error->message)));
+	return installed;
+}
+
+static void
 drop_call(PgdCall **call)
 {
 	if (*call)
@@ -143,11 +167,9 @@ run_step(PgdActivity *activity)
 		  try_step(activity, activity->kind->on_error)))
 	{
 		/* There is nowhere to record it, so begin again, ever more slowly. */
-		if (!pgd_activity_gave_way(activity->error))
-			ereport(WARNING, (errcode(activity->error->sqlerrcode),
-							  errmsg("pg_druid could not go on with %s %s: %s",
-									 activity->kind->name, activity->key,
-									 activity->error->message)));
+		pgd_activity_warn(
+			psprintf("go on with %s %s", activity->kind->name, activity->key),
+			activity->error);
 		memset(activity->state, 0, activity->kind->state_size);
 		pgd_activity_sleep(activity,
 						   Min(FIRST_RETRY_MS << Min(activity->failures, 10),

@@ -47,6 +47,7 @@ extern void pgd_activity_ask(PgdActivity *activity, const PgdCluster *cluster,
 extern void pgd_activity_query(PgdActivity *activity, const PgdCluster *cluster,
 							   const Jsonb *query, PgdStep next);
 extern bool pgd_activity_gave_way(const ErrorData *error);
+extern bool pgd_activity_warn(const char *attempt, const ErrorData *error);
 extern int64 pgd_activity_id(const PgdActivity *activity);
 
 #endif

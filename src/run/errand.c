@@ -6,6 +6,7 @@
 
 #include "utils/timestamp.h"
 
+#include "base/text.h"
 #include "run/errand.h"
 #include "run/guc.h"
 
@@ -59,6 +60,19 @@ pgd_errand_pause(const PgdErrand *errand, TimestampTz since, PgdStep next)
 
 	pgd_activity_sleep(errand->activity,
 					   Max(MIN_PAUSE_MS, Min(ms, MAX_PAUSE_MS)), next);
+}
+
+/* Stands for the way by which the task would reach PostgreSQL, if sent now. */
+int64
+pgd_errand_route(const PgdErrand *errand)
+{
+	const PgdCluster *cluster = errand->cluster;
+
+	if (errand->task->load->parts == NIL)
+		return 0;
+	return (int64) pgd_text_hash(pgd_json_print(
+		pgd_json("[%s,%s,%s,%s]", errand->task->id, cluster->jdbc_url,
+				 cluster->jdbc_user, cluster->jdbc_password)));
 }
 
 bool

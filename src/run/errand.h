@@ -7,11 +7,13 @@
 /* What a task's activity remembers from one step to the next. */
 typedef struct PgdMemory
 {
-	bool over;			  /* an error from here on is the task's end */
-	bool shut_down;		  /* Druid has been asked to */
-	TimestampTz ended_at; /* when it was first seen to have ended */
-	char created[32];	  /* by the Overlord's clock */
-	char failure[1100];	  /* the status's own, in case there is no report */
+	bool over;			   /* an error from here on is the task's end */
+	bool accepted;		   /* by the Overlord */
+	TimestampTz queued_at; /* when it was last seen to wait its turn */
+	bool shut_down;		   /* Druid has been asked to */
+	TimestampTz ended_at;  /* when it was first seen to have ended */
+	char created[32];	   /* by the Overlord's clock */
+	char failure[1100];	   /* the status's own, in case there is no report */
 	int64 duration_ms;
 	int64 processed;
 	int64 moved;	/* pieces that changed between the plan and the read */
@@ -38,6 +40,7 @@ extern void pgd_errand_ask(const PgdErrand *errand, const char *task,
 						   const char *what, const Jsonb *body, PgdStep next);
 extern void pgd_errand_pause(const PgdErrand *errand, TimestampTz since,
 							 PgdStep next);
+extern int64 pgd_errand_route(const PgdErrand *errand);
 extern bool pgd_errand_overdue(const PgdErrand *errand);
 
 #endif

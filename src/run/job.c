@@ -71,8 +71,10 @@ scan_within(PgdActivity *activity, int ms)
 {
 	static TimeoutId timeout;
 	PgdJob *job = pgd_queue_job(pgd_activity_id(activity));
+	PgdContract *contract = job ? pgd_store_load(job->contract) : NULL;
 
-	if (job == NULL || !job->open || job->phase != PGD_PHASE_SCAN)
+	if (contract == NULL || contract->paused || !job->open ||
+		job->phase != PGD_PHASE_SCAN)
 		return;
 	if (timeout == 0)
 		timeout = RegisterTimeout(USER_TIMEOUT, on_scan_timeout);
@@ -87,6 +89,10 @@ scan_within(PgdActivity *activity, int ms)
 	}
 	PG_END_TRY();
 	CHECK_FOR_INTERRUPTS();
+
+	/* Whatever kept it from planning may last, and must not make us spin. */
+	if (pgd_queue_job(job->id)->phase == PGD_PHASE_CHECK)
+		pgd_queue_postpone(job, GIVE_WAY_MS);
 }
 
 static void

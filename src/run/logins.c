@@ -3,12 +3,14 @@
  *		Watches the server's log for Druid's sessions.
  *
  * Druid retries a refused login for four minutes before its task says so; here
- * the worker learns of it at once.  The same hook keeps tokens out of the log.
+ * the worker learns of it at once.  The same hook keeps tokens out of the log,
+ * and finds the sessions whose query failed before it reached druid.read().
  */
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
 #include "tcop/tcopprot.h"
+#include "utils/guc.h"
 #include "utils/timestamp.h"
 
 #include "base/text.h"
@@ -20,7 +22,23 @@
 /* One refusal could be someone's typing error. */
 #define REFUSALS 2
 
+#define TASK_QUERY "SELECT * FROM druid.read("
+
 static emit_log_hook_type next_log_hook;
+static bool limited;
+
+/*
+ * Druid never closes a task's connection, and its pool opens another if need
+ * be.  One that stops reading would keep its snapshot.  As overrides, these
+ * settings outlast an error.
+ */
+void
+pgd_logins_limit_session(void)
+{
+	SetConfigOption("idle_session_timeout", "2s", PGC_USERSET, PGC_S_OVERRIDE);
+	SetConfigOption("tcp_user_timeout", "2min", PGC_USERSET, PGC_S_OVERRIDE);
+	limited = true;
+}
 
 static void
 note_refusal(const char *reason)
@@ -53,7 +71,14 @@ on_log(ErrorData *error)
 		pgd_failure_mask_tokens(error->message);
 		pgd_failure_mask_tokens(error->detail);
 		pgd_failure_mask_tokens(error->context);
+		if (error->elevel == ERROR && !limited &&
+			strncmp(debug_query_string, TASK_QUERY, strlen(TASK_QUERY)) == 0)
+			pgd_logins_limit_session();
 	}
+
+	/* Every task ends so, and a FATAL in the log would wake someone. */
+	if (limited && error->sqlerrcode == ERRCODE_IDLE_SESSION_TIMEOUT)
+		error->output_to_server = false;
 	if (next_log_hook)
 		next_log_hook(error);
 }

@@ -3,12 +3,12 @@
  *		druid.read(): the rows of one query of one running task.
  *
  * This runs in Druid's session, whose role has no grants: a task's payload
- *shows its password to Druid's users.  The token is what entitles it, to these
- *rows only and while the task lasts.
+ * shows its password to Druid's users.  The token is what entitles it, to
+ * these rows only and while the task lasts.
  *
  * The rows are gathered in a subtransaction that is then rolled back, so no
- *lock is held while they are sent to a client that may be slow.  If the
- *gathering blocks anyone, the watchdog cancels it, and it starts again.
+ * lock is held while they are sent to a client that may be slow.  If the
+ * gathering blocks anyone, the watchdog cancels it, and it starts again.
  */
 #include "postgres.h"
 
@@ -34,9 +34,6 @@
 
 #define REPLAY_WAIT_MS 60000
 #define REPLAY_POLL_MS 20
-
-/* Druid never closes a task's connection; its pool opens another if need be. */
-#define IDLE_TIMEOUT "2s"
 
 /* What one piece of the part has turned out to hold. */
 typedef struct Found
@@ -260,21 +257,19 @@ try_gather(Reading *reading)
 	pgd_watchdog_enter(false);
 	error = pgd_shield_try(gather, reading, false);
 	gave_way = pgd_watchdog_leave();
-	if (error && !(gave_way && error->sqlerrcode == ERRCODE_QUERY_CANCELED))
+	if (error && error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED &&
+		!(gave_way && error->sqlerrcode == ERRCODE_QUERY_CANCELED))
 		ReThrowError(error);
 	MemoryContextDelete(MemoryContextSwitchTo(caller));
 	return error == NULL;
 }
 
-/* As an override, the timeout outlasts an error, after which Druid leaks too.
- */
 static void
 prepare_session(void)
 {
 	char *query = pstrdup(debug_query_string ? debug_query_string : "");
 
-	SetConfigOption("idle_session_timeout", IDLE_TIMEOUT, PGC_USERSET,
-					PGC_S_OVERRIDE);
+	pgd_logins_limit_session();
 	pgd_failure_mask_tokens(query);
 	pgstat_report_activity(STATE_RUNNING, query);
 }

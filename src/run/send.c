@@ -3,7 +3,8 @@
  *		Hands a task to the Overlord.
  *
  * The task's id and its token's hash are committed before the POST, so after
- *any crash or timeout the same id can be sent again: Druid takes it only once.
+ * any crash or timeout the same id can be sent again: Druid takes it only
+ * once.
  */
 #include "postgres.h"
 
@@ -37,7 +38,7 @@ on_posted(PgdActivity *activity)
 		errand->memory->over = status == 400 || status == 403 || status == 404;
 		pgd_client_answer(activity->answered, "object");
 	}
-	pgd_queue_recovered(errand->job);
+	errand->memory->accepted = true;
 	pgd_errand_pause(errand, GetCurrentTimestamp(), activity->kind->first);
 }
 
@@ -128,10 +129,12 @@ post(PgdErrand *errand)
 	if (task->load->origin != PGD_FROM_NOWHERE && !begin_writing(errand))
 		return;
 	pgd_sql(
-		"UPDATE druid.task SET sent_at = clock_timestamp(), reader = $2, load = $4, tokens = "
-		"tokens[cardinality(tokens) - 8:] || sha256(convert_to($3, 'UTF8')) WHERE id = $1",
-		"tttj", task->id, cluster->jdbc_user, token,
-		pgd_record_write(&pgd_load_record, task->load));
+		"UPDATE druid.task SET sent_at = clock_timestamp(), ended_at = NULL, "
+		"reader = $2, load = $4, route = $5, tokens = tokens[cardinality(tokens) - 8:] "
+		"|| sha256(convert_to($3, 'UTF8')) WHERE id = $1",
+		"tttjl", task->id, cluster->jdbc_user, token,
+		pgd_record_write(&pgd_load_record, task->load),
+		pgd_errand_route(errand));
 	pgd_activity_ask(errand->activity, cluster, PGD_OVERLORD,
 					 "/druid/indexer/v1/task", spec, on_posted);
 }

@@ -105,6 +105,36 @@ pgd_shared_wake(Oid database, int64 job)
 		SetLatch(latch);
 }
 
+/* The jobs that have a scanner, as a List of int64 pointers. */
+List *
+pgd_shared_scans(Oid database)
+{
+	int64 *jobs = palloc(lengthof(pgd_shared->slots) * sizeof(int64));
+	List *scans = NIL;
+
+	LWLockAcquire(pgd_shared->lock, LW_SHARED);
+	for (size_t i = 0; i < lengthof(pgd_shared->slots); i++)
+	{
+		jobs[i] = pgd_shared->slots[i].what.job;
+		if (jobs[i] && pgd_shared->slots[i].what.database == database)
+			scans = lappend(scans, &jobs[i]);
+	}
+	LWLockRelease(pgd_shared->lock);
+	return scans;
+}
+
+void
+pgd_shared_cancel(Oid database, int64 job)
+{
+	PgdSlot *slot;
+
+	LWLockAcquire(pgd_shared->lock, LW_SHARED);
+	slot = find_slot(database, job);
+	if (slot && slot->pid)
+		kill(slot->pid, SIGINT);
+	LWLockRelease(pgd_shared->lock);
+}
+
 /* A timeout for a wait, which must fit an int; -1 for PGD_NEVER. */
 long
 pgd_shared_ms_until(TimestampTz time)

@@ -2,6 +2,7 @@
 #define PGD_SHARED_H
 
 #include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 #include "storage/spin.h"
@@ -73,6 +74,8 @@ extern PgdShared *pgd_shared;
 extern void pgd_shared_install(void);
 extern void pgd_shared_require(void);
 extern void pgd_shared_wake(Oid database, int64 job);
+extern List *pgd_shared_scans(Oid database);
+extern void pgd_shared_cancel(Oid database, int64 job);
 extern long pgd_shared_ms_until(TimestampTz time);
 extern bool pgd_shared_evicted(Oid database);
 extern void pgd_shared_evict(Oid database);

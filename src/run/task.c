@@ -3,8 +3,8 @@
  *		Follows one task at the Overlord until it has ended.
  *
  * A task that fails is never sent again: it may have published, and the source
- *may have moved.  Its job compares again instead.  A task is given up only once
- *it has been seen to stop, so a bucket never has two.
+ * may have moved.  Its job compares again instead.  A task is given up only
+ * once it has been seen to stop, so a bucket never has two.
  */
 #include "postgres.h"
 
@@ -25,6 +25,7 @@
 #define REPORT_WAIT_MS 5000
 
 #define OVERDUE "the task did not finish within pg_druid.task_timeout"
+#define REROUTED "its JDBC URL or login has changed"
 #define REFUSED "PostgreSQL refused Druid's JDBC login: "
 
 static void follow(PgdActivity *activity);
@@ -42,23 +43,41 @@ on_shut_down(PgdActivity *activity)
 	pgd_activity_sleep(activity, 0, follow);
 }
 
+static bool
+is_rerouted(const PgdErrand *errand)
+{
+	return errand->task->route != pgd_errand_route(errand);
+}
+
+/* Druid would retry a bad address or login for minutes, whatever is mended. */
+static char *
+reason_to_stop(const PgdErrand *errand)
+{
+	const PgdTask *task = errand->task;
+	char *refusal = NULL;
+
+	if (is_rerouted(errand))
+		return REROUTED;
+	if (task->load->parts)
+		refusal =
+			pgd_logins_refusal(task->reader, errand->cluster->jdbc_url,
+							   Max(task->sent_at, errand->memory->queued_at));
+	if (refusal)
+		return psprintf(REFUSED "%s", refusal);
+	return pgd_errand_overdue(errand) ? OVERDUE : NULL;
+}
+
 static void
-on_running(PgdErrand *errand)
+on_running(PgdErrand *errand, const Jsonb *status)
 {
 	PgdTask *task = errand->task;
-	char *refusal =
-		task->load->parts == NIL
-			? NULL
-			: pgd_logins_refusal(task->reader, errand->cluster->jdbc_url,
-								 task->sent_at);
 
+	if (!pgd_json_is(status, "runnerStatusCode", "RUNNING"))
+		errand->memory->queued_at = GetCurrentTimestamp();
 	pgd_queue_recovered(errand->job);
-	if (task->stop == NULL && (refusal || pgd_errand_overdue(errand)))
-	{
-		task->stop = refusal ? psprintf(REFUSED "%s", refusal) : OVERDUE;
+	if (task->stop == NULL && (task->stop = reason_to_stop(errand)) != NULL)
 		pgd_sql("UPDATE druid.task SET stop = $2 WHERE id = $1", "tt", task->id,
 				task->stop);
-	}
 	if (task->stop && !errand->memory->shut_down)
 		pgd_errand_ask(errand, task->id, "shutdown", pgd_json("{}"),
 					   on_shut_down);
@@ -73,7 +92,8 @@ on_stopped(const PgdErrand *errand)
 	const char *stop = errand->task->stop;
 
 	errand->memory->over = true;
-	if (!errand->job->open)
+	if (!errand->job->open || is_rerouted(errand) ||
+		strcmp(stop, REROUTED) == 0)
 		pgd_queue_drop_task(errand->task);
 	else if (strcmp(stop, OVERDUE) == 0)
 		ereport(
@@ -120,8 +140,7 @@ on_failure_report(PgdActivity *activity)
 		return;
 	}
 	memory->over = true;
-	pgd_failure_raise("Druid's task failed",
-					  pgd_client_mask(activity->answered, trace),
+	pgd_failure_raise("Druid's task failed", trace, activity->answered->secrets,
 					  ERRCODE_CONNECTION_EXCEPTION);
 }
 
@@ -148,6 +167,12 @@ static void
 on_failed(const PgdErrand *errand, const Jsonb *status)
 {
 	char *failure = pgd_json_text(status, "errorMsg");
+
+	if (is_rerouted(errand))
+	{
+		pgd_queue_drop_task(errand->task);
+		return;
+	}
 
 	strlcpy(errand->memory->failure,
 			pgd_text_clip(failure ? failure : "No cause is given.", 1000),
@@ -200,6 +225,20 @@ on_success_report(PgdActivity *activity)
 		 errhint("If this does not pass, check druid.indexer.logs.")));
 }
 
+/*
+ * After a failover or a recovery to a point in time, Druid may hold loads that
+ * this ledger never heard of.  A load compares the two.
+ */
+static void
+on_proven(const PgdErrand *errand)
+{
+	if (errand->contract->timeline != 0)
+		pgd_queue_add(errand->contract, PGD_JOB_LOAD, PGD_ALL_TIME, false);
+	pgd_notice_home(errand->contract->id, PGD_HOME_PROVEN);
+	pgd_queue_drop_task(errand->task);
+	pgd_queue_end(errand->job, "done", NULL);
+}
+
 static void
 on_succeeded(const PgdErrand *errand, const Jsonb *status)
 {
@@ -208,13 +247,18 @@ on_succeeded(const PgdErrand *errand, const Jsonb *status)
 
 	if (errand->task->load->origin == PGD_FROM_NOWHERE)
 	{
-		pgd_notice_home(errand->contract->id, PGD_HOME_PROVEN);
-		pgd_queue_drop_task(errand->task);
-		pgd_queue_end(errand->job, "done", NULL);
+		on_proven(errand);
 		return;
 	}
+
+	/* On record, as a worker that takes turns may not see a wait through. */
+	memory->ended_at = errand->task->ended_at;
 	if (memory->ended_at == 0)
+	{
 		memory->ended_at = GetCurrentTimestamp();
+		pgd_sql("UPDATE druid.task SET ended_at = $2 WHERE id = $1", "tT",
+				errand->task->id, memory->ended_at);
+	}
 	memory->duration_ms = Max(0, pgd_json_int(status, "duration"));
 	strlcpy(memory->created, created ? created : "", sizeof(memory->created));
 	pgd_errand_ask(errand, errand->task->id, "reports", NULL,
@@ -234,13 +278,21 @@ on_status(PgdActivity *activity)
 							  "status");
 
 	if (pgd_json_is(status, "statusCode", "RUNNING"))
-		on_running(errand);
+		on_running(errand, status);
 	else if (errand->task->stop)
 		on_stopped(errand);
 	else if (pgd_json_is(status, "statusCode", "FAILED"))
 		on_failed(errand, status);
 	else if (pgd_json_is(status, "statusCode", "SUCCESS"))
 		on_succeeded(errand, status);
+	else if (pgd_client_status(activity->answered) == 404 &&
+			 errand->memory->accepted)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_PROTOCOL_VIOLATION),
+			 errmsg("the Overlord accepted the task, but does not know it"),
+			 errhint(
+				 "If this does not pass, check that option overlord of the server leads to one cluster.")));
 	else if (pgd_client_status(activity->answered) == 404)
 		pgd_send(errand); /* it never arrived */
 	else

@@ -3,10 +3,10 @@
  *		Makes our work give way to anyone who waits for one of its locks.
  *
  * The workers' transactions and Druid's reads sign in here.  While any is
- *signed in, the launcher looks for sessions that they block and cancels them,
- *much as autovacuum is cancelled, but long before deadlock_timeout.  So a user
- *neither waits for us nor loses a deadlock to us, whatever we are doing at the
- *time.
+ * signed in, the launcher looks for sessions that they block and cancels them,
+ * much as autovacuum is cancelled, but long before deadlock_timeout.  So a
+ * user neither waits for us nor loses a deadlock to us, whatever we are doing
+ * at the time.
  */
 #include "postgres.h"
 

@@ -34,7 +34,7 @@
 #define LINGER_MS 5000
 
 /* What a worker gets before it makes room for another database's. */
-#define TURN_MS 500
+#define TURN_MS 2000
 
 #define AGENDA_RETRY_MS 500
 
@@ -138,6 +138,20 @@ check_wanted(void *arg)
 	worker->extension = extension;
 }
 
+/* A scan can be long, and would keep its snapshot and its process for nothing.
+ */
+static void
+stop_unwanted_scans(const Worker *worker)
+{
+	each (int64, job, pgd_shared_scans(MyDatabaseId))
+		if (worker->unwanted ||
+			!pgd_sql(
+				"SELECT FROM druid.job j JOIN druid.standing s ON s.id = contract "
+				"WHERE j.id = $1 AND open AND NOT paused",
+				"l", *job))
+			pgd_shared_cancel(MyDatabaseId, *job);
+}
+
 static void
 read_agenda(void *arg)
 {
@@ -146,6 +160,7 @@ read_agenda(void *arg)
 	TimestampTz now = GetCurrentTimestamp();
 
 	check_wanted(worker);
+	stop_unwanted_scans(worker);
 	if (worker->unwanted || pgd_sql_lookup("binding", NULL, 1) == NIL)
 		return;
 	pgd_binding_ensure(false);
@@ -183,14 +198,9 @@ plan_ahead(Worker *worker)
 		return;
 	worker->next_due =
 		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), AGENDA_RETRY_MS);
-	if (!pgd_activity_gave_way(error))
-	{
-		ereport(WARNING, (errcode(error->sqlerrcode),
-						  errmsg("pg_druid could not read its jobs: %s",
-								 error->message)));
+	if (pgd_activity_warn("read its jobs", error))
 		worker->next_due =
 			TimestampTzPlusMilliseconds(worker->next_due, LINGER_MS);
-	}
 }
 
 /* Returns when the next of them wakes by itself, and whether any awaits Druid.
@@ -290,7 +300,7 @@ serve(Worker *worker)
 		due = advance_activities(worker, &calling);
 		due = worker->stale ? now : Min(due, worker->next_due);
 		if (now >= must_go ||
-			(crowded && !calling && (due > now || must_go != PGD_NEVER)))
+			(crowded && !calling && (due > turn_ends || must_go != PGD_NEVER)))
 			return calling ? now : due;
 		if (worker->activities == NIL && now >= idle_until &&
 			due > TimestampTzPlusMilliseconds(now, LINGER_MS))
@@ -335,6 +345,8 @@ pgd_worker_main(Datum arg)
 		if (GetConfigOption(settings[i][0], true, false))
 			SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET,
 							PGC_S_OVERRIDE);
+	SetConfigOption("application_name", MyBgworkerEntry->bgw_type, PGC_SUSET,
+					PGC_S_OVERRIDE);
 	pgstat_report_appname(MyBgworkerEntry->bgw_type);
 
 	if (worker.what.job)
