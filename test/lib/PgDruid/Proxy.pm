@@ -19,7 +19,7 @@ use PostgreSQL::Test::Utils ();
 my %choices = (
 	hold => qr/^(request|answer)$/,
 	fault => qr/^(cut|endless|drop|silence)$/,
-	map { $_ => qr/^/ } qw(times containing status headers body));
+	map { $_ => qr/^/ } qw(times containing unless_login status headers body));
 
 # new($upstream_url, %options) starts a proxy that forwards everything. Options:
 #   tls          serve HTTPS, with a certificate that ca_file() signs
@@ -113,6 +113,7 @@ sub DESTROY
 # method may be '*'. The oldest rule that matches a request handles it. Options:
 #   times       how many requests it takes; by default all, until released
 #   containing  a pattern that the request's body must match too
+#   unless_login   'user:password', with which a request does not match
 #   status, headers, body   answer with these, and do not forward
 #   hold        until released: the 'request', before it is forwarded, or the
 #               'answer', after Druid has given it

@@ -10,6 +10,7 @@ use HTTP::Tiny;
 use IO::Select;
 use IO::Socket::SSL;
 use List::Util qw(first);
+use MIME::Base64 qw(decode_base64);
 use PgDruid::ProxyState qw(update_state);
 use POSIX ();
 use Time::HiRes qw(sleep);
@@ -20,6 +21,9 @@ my @hop_headers = qw(connection content-length expect host transfer-encoding);
 sub matches
 {
 	my ($rule, $request) = @_;
+	my $login = decode_base64(($request->{headers}{authorization} // '') =~ s/^Basic //r);
+
+	return 0 if $rule->{unless_login} && $rule->{unless_login} eq $login;
 	return
 		 ($rule->{method} eq '*' || $rule->{method} eq $request->{method})
 	  && $request->{path} =~ $rule->{path}
@@ -116,7 +120,7 @@ sub _serve
 	if ($fault eq 'silence')
 	{
 		$act->();
-		1 while readline $client;
+		1 while defined scalar readline $client;
 		return;
 	}
 	$act->() if $hold eq 'request';
