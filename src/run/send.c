@@ -123,11 +123,14 @@ post(PgdErrand *errand)
 	Jsonb *spec = pgd_send_spec(errand->contract, errand->definition, task,
 								cluster, token);
 
-	pgd_structure_require(pgd_foreign_read(spec), "the task's spec");
 	if (task->load->parts)
 		pgd_server_require_jdbc(cluster);
-	if (task->load->origin != PGD_FROM_NOWHERE && !begin_writing(errand))
-		return;
+	if (task->load->origin != PGD_FROM_NOWHERE)
+	{
+		pgd_structure_require(pgd_foreign_read(spec), "the task's spec");
+		if (!begin_writing(errand))
+			return;
+	}
 	pgd_sql(
 		"UPDATE druid.task SET sent_at = clock_timestamp(), ended_at = NULL, "
 		"reader = $2, load = $4, route = $5, tokens = tokens[cardinality(tokens) - 8:] "
