@@ -17,19 +17,23 @@ install_postgres() {
 		install_packages postgresql-15
 		"${privileged[@]}" rm "$setting"
 	fi
-	install_packages postgresql-server-dev-15 libcurl4-openssl-dev gcc make rsync
+	install_packages postgresql-server-dev-15 libcurl4-openssl-dev gcc make rsync postgresql-15-repack
+}
+
+# install_conda NAME PACKAGE...: from conda-forge, into $PGD_CACHE/NAME.
+install_conda() {
+	local prefix=$PGD_CACHE/$1
+	[[ ! -f $prefix/complete ]] || return 0
+	command -v micromamba >/dev/null || die "$1 needs micromamba on the PATH"
+	echo "Installing $1 from conda-forge"
+	rm -rf "$prefix"
+	micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "${@:2}" >/dev/null
+	touch "$prefix/complete"
 }
 
 # install_conda_postgres MAJOR: its libcurl shares the server's OpenSSL.
 install_conda_postgres() {
-	local prefix=$PGD_CACHE/postgresql-$1
-	[[ ! -f $prefix/complete ]] || return 0
-	command -v micromamba >/dev/null || die "PostgreSQL $1 needs micromamba on the PATH"
-	echo "Installing PostgreSQL $1 from conda-forge"
-	rm -rf "$prefix"
-	micromamba create -q -y -p "$prefix" --override-channels -c conda-forge \
-		"postgresql=$1" libcurl >/dev/null
-	touch "$prefix/complete"
+	install_conda "postgresql-$1" "postgresql=$1" libcurl
 }
 
 # select_postgres PG_CONFIG [sanitize]
