@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "base/text.h"
 #include "model/bucket.h"
 
 const char *const pgd_bucket_states[] = {"queued",		"loading", "verified",
@@ -29,12 +30,19 @@ has_later_rows(const PgdEntry *entry, const PgdTally *source)
 		   source->last > entry->tally->last;
 }
 
-/* At the table's oldest edge, new rows can hide a loss from the count. */
+/*
+ * At the table's oldest edge, new rows can hide a loss from the count.  If the
+ * earliest row is gone, any further sign of retention is enough.
+ */
 bool
-pgd_bucket_lost_rows(const PgdEntry *entry, const PgdTally *source, bool edge)
+pgd_bucket_lost_rows(const PgdEntry *entry, const PgdTally *source,
+					 PgdKeeping keeping)
 {
-	return source->rows < entry->druid_rows ||
-		   (edge && entry->druid_rows > 0 && eroded(entry, source) &&
+	if (source->rows < entry->druid_rows)
+		return true;
+	return keeping.edge && entry->druid_rows > 0 && entry->tally &&
+		   eroded(entry, source) &&
+		   (keeping.old || source->rows < entry->source_rows ||
 			has_later_rows(entry, source));
 }
 
@@ -50,9 +58,14 @@ would_erase_history(const PgdEntry *entry, const PgdTally *source,
 		return keeping.old || keeping.edge || source->rows < entry->druid_rows;
 	if (keeping.old && pgd_tally_has_more(entry->tally, source))
 		return true;
-	return pgd_bucket_lost_rows(entry, source, keeping.edge) &&
-		   (source->rows == 0 || keeping.old ||
-			(keeping.edge && eroded(entry, source)));
+	if (!pgd_bucket_lost_rows(entry, source, keeping))
+		return false;
+
+	/* Among rows of one time, such as a date, nothing shows which were first.
+	 */
+	return source->rows == 0 || keeping.old ||
+		   (keeping.edge && (eroded(entry, source) ||
+							 entry->tally->first == entry->tally->last));
 }
 
 static PgdGap
@@ -64,7 +77,8 @@ find_gap(const PgdEntry *entry, const PgdTally *source, bool edge)
 	if (entry->gap == PGD_GAP_GAINED || source->rows > before ||
 		has_later_rows(entry, source))
 		return PGD_GAP_GAINED;
-	if (source->rows >= entry->druid_rows)
+	if (source->rows >= entry->druid_rows ||
+		(source->rows > 0 && pgd_tally_same(entry->tally, source)))
 		return PGD_GAP_CHANGED;
 	return source->rows > 0 && !edge ? PGD_GAP_THINNED : PGD_GAP_NONE;
 }
@@ -97,4 +111,44 @@ pgd_bucket_judge(PgdEntry *entry, const PgdTally *source, PgdKeeping keeping)
 	entry->gap = gap;
 	entry->source_rows = source->rows;
 	return state == PGD_BUCKET_QUEUED;
+}
+
+/*
+ * Brings an entry up to date with a rewrite of its bucket in place, whose
+ * totals are those of the current revision's fields.
+ */
+void
+pgd_bucket_reindexed(PgdEntry *entry, const PgdTally *copied)
+{
+	List *totals = NIL;
+
+	if (entry->tally == NULL)
+	{
+		entry->tally = pgd_tally_new(entry->start, NIL, NULL);
+		entry->tally->first = entry->start - 1;
+		entry->tally->last = PGD_TIME_MAX;
+	}
+	if (pgd_tally_has_more(entry->tally, copied))
+		entry->tally->hash = 0;
+	each (PgdTotal, total, copied->totals)
+	{
+		PgdTotal *known = pgd_tally_total(entry->tally, total->name);
+
+		/* No scan has hashed these values, but a hash says that there are some.
+		 */
+		if (known == NULL &&
+			(total->present || total->whole || total->real != 0))
+			total->hash = 1;
+		totals = lappend(totals, known ? known : total);
+	}
+	entry->tally->totals = totals;
+
+	/* It was kept only for the sake of a dropped column. */
+	if (entry->state == PGD_BUCKET_KEPT &&
+		entry->source_rows == entry->druid_rows && entry->gap != PGD_GAP_GAINED)
+	{
+		entry->state =
+			entry->gap ? PGD_BUCKET_PROVISIONAL : PGD_BUCKET_VERIFIED;
+		entry->gap = PGD_GAP_NONE;
+	}
 }

@@ -40,8 +40,7 @@ typedef struct PgdKeeping
 {
 	bool mirror;
 	bool old;		/* the bucket is older than lookback */
-	bool countable; /* an adopted bucket's totals say whether the table has it
-					   all */
+	bool countable; /* an adopted bucket can be compared by its totals */
 	bool edge;		/* the table has no earlier row */
 } PgdKeeping;
 
@@ -49,8 +48,9 @@ extern const char *const pgd_bucket_states[];
 extern const char *const pgd_bucket_gaps[];
 
 extern bool pgd_bucket_lost_rows(const PgdEntry *entry, const PgdTally *source,
-								 bool edge);
+								 PgdKeeping keeping);
 extern bool pgd_bucket_judge(PgdEntry *entry, const PgdTally *source,
 							 PgdKeeping keeping);
+extern void pgd_bucket_reindexed(PgdEntry *entry, const PgdTally *copied);
 
 #endif

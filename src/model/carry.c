@@ -4,6 +4,9 @@
  *
  * A field is taken only from one that means the same (its column has the same
  * origin) and converts exactly.  Any other is left null, never guessed.
+ *
+ * A copy within one version is a reindex.  It overwrites what it reads, so it
+ * must lose no value, and must come out the same if it is repeated.
  */
 #include "postgres.h"
 
@@ -11,8 +14,9 @@
 #include "model/adopted.h"
 #include "model/carry.h"
 
-static const PgdGranularity *
-query_unit(const PgdDefinition *definition)
+/* What a stored row's time is rounded to. */
+const PgdGranularity *
+pgd_carry_unit(const PgdDefinition *definition)
 {
 	return pgd_calendar_granularity(
 		pgd_json_text(definition->settings, "query_granularity"));
@@ -23,11 +27,17 @@ bool
 pgd_carry_possible(const PgdDefinition *from, const PgdDefinition *to)
 {
 	return to->era <= from->version &&
-		   pgd_calendar_nests(query_unit(from), query_unit(to)) &&
+		   pgd_calendar_nests(pgd_carry_unit(from), pgd_carry_unit(to)) &&
 		   pgd_calendar_nests(pgd_settings_bucket(from->settings),
 							  pgd_settings_bucket(to->settings)) &&
 		   (pgd_settings_rollup(to->settings) ||
 			!pgd_settings_rollup(from->settings));
+}
+
+static bool
+in_place(const PgdDefinition *from, const PgdDefinition *to)
+{
+	return from->version == to->version;
 }
 
 static bool
@@ -61,10 +71,9 @@ can_give(const PgdDefinition *from, const PgdField *old, const PgdField *new)
 		!pgd_text_equal(old->path, new->path))
 		return false;
 	if (old->metric)
-		return new->metric &&
-			   old->encoding == new->encoding &&pgd_json_equal(
-									pgd_json_set(old->metric, "name", NULL),
-									pgd_json_set(new->metric, "name", NULL));
+		return new->metric && (old->encoding == new->encoding) &&
+			   pgd_json_equal(pgd_json_set(old->metric, "name", NULL),
+							  pgd_json_set(new->metric, "name", NULL));
 
 	/* Without rollup a dimension has every row's value, as a metric needs. */
 	return (!new->metric || !pgd_settings_rollup(from->settings)) &&
@@ -78,12 +87,14 @@ pgd_carry_donor(const PgdDefinition *from, const PgdDefinition *to,
 {
 	if (field->role == PGD_ROLE_TIME)
 		return linitial(from->fields);
+	if (in_place(from, to) && pgd_definition_field(from, field->name))
+		return pgd_definition_field(from, field->name);
 	if (field->column == NULL)
 		return pgd_definition_counter(from);
 	each (PgdField, old, from->fields)
 		if (can_give(from, old, field))
 			return old;
-	return NULL;
+	return in_place(from, to) ? pgd_definition_field(to, field->name) : NULL;
 }
 
 static PgdField *
@@ -117,47 +128,115 @@ pgd_carry_reading(const PgdDefinition *from, const PgdDefinition *to,
 	return reading;
 }
 
-/* Counts, for each field that must parse strings, those that are no integer. */
+static Jsonb *
+count_where(const char *what, int field, const Jsonb *filter)
+{
+	return pgd_json(
+		"{'type':'filtered','aggregator':{'type':'count','name':%s},'filter':%j}",
+		psprintf("%s%d", what, field), filter);
+}
+
+static Jsonb *
+has_value(const char *name)
+{
+	return pgd_json("{'type':'not','field':{'type':'null','column':%s}}", name);
+}
+
+static Jsonb *
+is_no_integer_text(const char *name)
+{
+	return pgd_json(
+		"{'type':'not','field':{'type':'or','fields':[{'type':'null',"
+		"'column':%s},{'type':'regex','dimension':%s,'pattern':%s}]}}",
+		name, name, "\\A-?[0-9]{1,18}\\z");
+}
+
+/* In a segment of any type.  Druid would cut a fraction off without a word. */
+static Jsonb *
+is_no_long(const char *name)
+{
+	return pgd_json(
+		"{'type':'expression','expression':%s}",
+		pgd_text_replace(
+			"notnull(@) && (isnull(cast(@, 'LONG')) || cast(@, 'DOUBLE') "
+			"!= cast(cast(@, 'LONG'), 'DOUBLE'))",
+			"@", pgd_spec_identifier(name)));
+}
+
+static bool
+is_stored_long(const PgdField *field)
+{
+	if (field->aggregator)
+		return pgd_text_equal(field->aggregator->stored, "LONG");
+	return pgd_tally_wire(field) == PGD_WIRE_WHOLE;
+}
+
+/*
+ * Counts, for each field, the values that would not convert; and for one that a
+ * reindex renames, the values under its old name and under its new.
+ */
 Jsonb *
 pgd_carry_strays_query(const PgdDefinition *from, const PgdDefinition *to,
 					   const List *intervals)
 {
-	List *counts = NIL;
+	List *counts = list_make1(pgd_json("{'type':'count','name':'rows'}"));
 
 	for (int i = 1; i < list_length(to->fields); i++)
 	{
 		const PgdField *field = list_nth(to->fields, i);
 		const PgdField *old = pgd_carry_donor(from, to, field);
 
-		if (old && field->column && parses_text(old, field))
+		if (old && field->column && !old->array && parses_text(old, field))
 			counts = lappend(
-				counts,
-				pgd_json(
-					"{'type':'filtered','aggregator':{'type':'count','name':"
-					"%s},'filter':{'type':'not','field':{'type':'or','fields':"
-					"[{'type':'null','column':%s},{'type':'regex',"
-					"'dimension':%s,'pattern':%s}]}}}",
-					psprintf("f%d", i), old->name, old->name,
-					"\\A-?[0-9]{1,18}\\z"));
+				counts, count_where("stray", i, is_no_integer_text(old->name)));
+		if (old == NULL || !in_place(from, to))
+			continue;
+		if (is_stored_long(field))
+			counts =
+				lappend(counts, count_where("stray", i, is_no_long(old->name)));
+		if (strcmp(old->name, field->name) == 0)
+			continue;
+		counts = lappend(counts, count_where("new", i, has_value(field->name)));
+		if (pgd_definition_field(to, old->name) == NULL)
+			counts =
+				lappend(counts, count_where("old", i, has_value(old->name)));
 	}
-	return pgd_json(
-		"{'queryType':'timeseries','dataSource':%s,'intervals':%S,"
-		"'granularity':'all','aggregations':%J}",
-		from->datasource, intervals,
-		lappend(counts, pgd_json("{'type':'count','name':'rows'}")));
+	return pgd_json("{'queryType':'timeseries','dataSource':%s,'intervals':%S,"
+					"'granularity':'all','aggregations':%J}",
+					from->datasource, intervals, counts);
 }
 
-/* The names of the fields that have such strings. */
+static bool
+counted(const Jsonb *answer, const char *what, int field)
+{
+	each (Jsonb, row, pgd_json_items(answer, ""))
+		if (pgd_json_int(row, psprintf("result.%s%d", what, field)) > 0)
+			return true;
+	return false;
+}
+
+/* By that query's answer: has a reindex given the fields their new names? */
+bool
+pgd_carry_renamed(const PgdDefinition *to, const Jsonb *answer)
+{
+	for (int i = 1; i < list_length(to->fields); i++)
+		if (counted(answer, "new", i))
+			return true;
+	return false;
+}
+
+/* By that query's answer: the names of the fields that would lose a value. */
 List *
 pgd_carry_strays(const PgdDefinition *to, const Jsonb *answer)
 {
+	bool renamed = pgd_carry_renamed(to, answer);
 	List *names = NIL;
 
-	each (Jsonb, row, pgd_json_items(answer, ""))
-		for (int i = 1; i < list_length(to->fields); i++)
-			if (pgd_json_int(row, psprintf("result.f%d", i)) > 0)
-				names = lappend(names,
-								((PgdField *) list_nth(to->fields, i))->name);
+	for (int i = 1; i < list_length(to->fields); i++)
+		if (counted(answer, "stray", i) ||
+			(renamed && counted(answer, "old", i)))
+			names =
+				lappend(names, ((PgdField *) list_nth(to->fields, i))->name);
 	return names;
 }
 
@@ -181,6 +260,7 @@ pgd_carry_feed(const PgdDefinition *from, const PgdDefinition *to,
 	PgdFeed *feed = palloc0(sizeof(PgdFeed));
 	PgdRange range = pgd_load_range(to, load);
 	List *shadowed = NIL;
+	List *inputs = NIL;
 
 	feed->io = pgd_json("{'dropExisting':false,'inputSource':{'type':'druid',"
 						"'dataSource':%s,'interval':%s}}",
@@ -217,7 +297,15 @@ pgd_carry_feed(const PgdDefinition *from, const PgdDefinition *to,
 		else if (field->column)
 			metric = pgd_json_set(metric, "fieldName", pgd_json("%s", input));
 		feed->metrics = lappend(feed->metrics, metric);
+		inputs = lappend(inputs, input);
 	}
+
+	/* Given no dimensions, Druid makes one of each column that no metric reads.
+	 */
+	if (pgd_definition_names(to, PGD_ROLE_DIMENSION) == NIL)
+		each (PgdField, old, from->fields)
+			if (old->role != PGD_ROLE_TIME && !pgd_text_in(old->name, inputs))
+				add_transform(feed, old->name, NULL);
 	pgd_adopted_carry(from, to, feed);
 	return feed;
 }

@@ -3,7 +3,7 @@
  *		Compares the source with the ledger, and says which tasks that takes.
  *
  * This writes nothing, so druid_plan() and the worker share it.  A first load,
- *a refresh, a backfill and a new version differ only in what the ledger holds.
+ * a refresh, a backfill and a new version differ only in what the ledger holds.
  * The caller has locked the source.
  */
 #include "postgres.h"
@@ -25,8 +25,7 @@ typedef struct Planning
 	PgdPlan *plan;
 	PgdRows rows;
 	const PgdGranularity *unit;
-	const PgdDefinition
-		*previous; /* the version that history is carried from */
+	const PgdDefinition *previous; /* that history is carried from */
 	int64 horizon;
 	const PgdTally *first; /* the window's first bucket that has rows */
 	List *work;
@@ -125,7 +124,8 @@ judge(const Planning *p, PgdEntry *entry, const PgdTally *source)
 	/* The table is asked for earlier rows only when the answer matters. */
 	if (source == p->first && !keeping.mirror &&
 		(entry->state == PGD_BUCKET_ADOPTED ||
-		 pgd_bucket_lost_rows(entry, source, true)))
+		 pgd_bucket_lost_rows(entry, source,
+							  (PgdKeeping){.old = keeping.old, .edge = true})))
 		keeping.edge = !pgd_source_has_rows(
 			p->order->definition, (PgdRange){PGD_TIME_MIN, entry->start});
 	return pgd_bucket_judge(entry, source, keeping);
@@ -155,9 +155,8 @@ load_from_table(Planning *p, const PgdEntry *entry, PgdTally *source,
 	const PgdOrder *order = p->order;
 	PgdWork *work = add_work(p, source, PGD_FROM_TABLE);
 
-	if (!order->mirror)
-		work->least =
-			order->staged ? source->rows : Min(source->rows, at_stake);
+	if (!order->mirror && (order->staged || at_stake > 0))
+		work->least = source->rows;
 	work->moving = (entry->tally && !pgd_tally_same(entry->tally, source)) ||
 				   entry->start == pgd_calendar_floor(p->unit, order->now);
 	if (source->bytes > order->query_bytes)
@@ -196,6 +195,8 @@ plan_bucket(Planning *p, int64 start, PgdEntry *stored, PgdEntry *inherited,
 	entry->start = start;
 	if (source == NULL)
 		source = pgd_tally_new(start, p->rows.fields, NULL);
+	if (p->order->revive && entry->state == PGD_BUCKET_EXPIRED)
+		entry->exact = false;
 
 	if (entry->state == PGD_BUCKET_ADOPTED && !entry->exact)
 		meet_adopted(p, entry, source);
@@ -335,11 +336,47 @@ pgd_plan_sample(const PgdOrder *order)
 	return pgd_files_sample(order);
 }
 
+static bool
+has_fields_of(const PgdTally *tally, const PgdDefinition *definition)
+{
+	each (PgdField, field, definition->fields)
+		if (pgd_tally_total(tally, field->name) == NULL)
+			return false;
+	return list_length(tally->totals) == list_length(definition->fields);
+}
+
+/* The revisions of the order's version, the latest first. */
+static List *
+revisions_of(const PgdOrder *order)
+{
+	List *revisions = NIL;
+
+	each (PgdRow, row,
+		  pgd_sql("SELECT revision FROM druid.revision WHERE contract = $1 AND "
+				  "version = $2 ORDER BY revision DESC",
+				  "ii", order->contract->id, order->definition->version))
+		revisions = lappend(
+			revisions, pgd_store_revision(order->contract,
+										  (int) pgd_row_int(row, "revision")));
+	return revisions;
+}
+
+/* A version never reuses a name, so a bucket's names tell what it holds. */
+static int
+written_as(const PgdEntry *entry, const List *revisions)
+{
+	each (PgdDefinition, revision, entry->tally ? revisions : NIL)
+		if (has_fields_of(entry->tally, revision))
+			return revision->revision;
+	return ((PgdDefinition *) llast(revisions))->revision;
+}
+
 /* Copies each bucket that Druid holds onto itself, in the current revision. */
 PgdPlan *
 pgd_plan_reindex(const PgdOrder *order)
 {
 	const PgdDefinition *definition = order->definition;
+	List *revisions = revisions_of(order);
 	Planning p = begin(order);
 
 	each (PgdEntry, entry,
@@ -351,7 +388,7 @@ pgd_plan_reindex(const PgdOrder *order)
 		tally->rows = entry->druid_rows;
 		if (tally->rows > 0 && entry->state != PGD_BUCKET_EXPIRED)
 			add_work(&p, tally, PGD_FROM_DRUID)->from_revision =
-				definition->revision;
+				written_as(entry, revisions);
 	}
 	p.plan->loads =
 		pgd_load_cut(definition, p.work, order->query_bytes, order->task_rows);

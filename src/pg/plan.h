@@ -12,8 +12,8 @@ typedef struct PgdOrder
 	const PgdDefinition *definition;
 	PgdRange range;
 	bool mirror;
-	bool staged; /* the table must not lose rows that staging has yet to freeze
-				  */
+	bool revive; /* expired buckets are loaded again */
+	bool staged; /* staging has rows that the table may yet lose */
 	int64 now;
 	int64 query_bytes;
 	int64 task_rows;
@@ -26,9 +26,8 @@ typedef struct PgdPlan
 {
 	PgdRange window;
 	List *loads;
-	List *entries; /* that are new or have changed */
-	List *
-		forgotten; /* entries of buckets that emptied before their first load */
+	List *entries;	 /* that are new or have changed */
+	List *forgotten; /* entries that emptied before their first load */
 	List *anomalies; /* if there are any, nothing is to be loaded */
 	int64 timeless;	 /* as in PgdSurvey */
 } PgdPlan;
