@@ -17,9 +17,12 @@
 #include "pg/inspect.h"
 #include "pg/source.h"
 
-/* An optional field is missed once its absence is this unlikely to be chance.
+/*
+ * An optional field is missed once its absence is this unlikely to be chance;
+ * sooner, if a key that was never seen has come with it.
  */
 #define CHANCE 1e-6
+#define CHANCE_WITH_NEW_KEY 1e-2
 
 #define MAX_KEYS 200
 #define MAX_KEYS_NAMED 10
@@ -29,14 +32,16 @@ typedef struct Counts
 	int64 rows;
 	int64 present;
 	int64 bad;
+	int64 last; /* the latest time */
 } Counts;
 
 /* What the rows have where a path should lead. */
 typedef struct Sighting
 {
+	int64 usual_until; /* up to this time, rows may well lack the field */
 	int64 lacking;
-	List *usual_keys; /* of rows that have the field */
-	List *other_keys; /* of rows that do not */
+	List *usual_keys; /* of those rows, and of any that have it */
+	List *other_keys; /* of the rest */
 	char *stray_type;
 } Sighting;
 
@@ -47,6 +52,7 @@ count(Counts *counts, const PgdTally *tally, const char *name, int sign)
 
 	if (total == NULL)
 		return;
+	counts->last = counts->rows ? Max(counts->last, tally->last) : tally->last;
 	counts->rows += sign * tally->rows;
 	counts->present += sign * total->present;
 	counts->bad += sign * total->bad;
@@ -57,7 +63,9 @@ sight_row(PgdScan *scan, PgdValue *values)
 {
 	Sighting *sighting = scan->arg;
 	char *type = pgd_json_text(scan->extra_value, "type");
-	List **keys = type ? &sighting->usual_keys : &sighting->other_keys;
+	List **keys = type || values[0].whole <= sighting->usual_until
+					  ? &sighting->usual_keys
+					  : &sighting->other_keys;
 	List *found = pgd_json_texts(scan->extra_value, "keys");
 	MemoryContext row_context = MemoryContextSwitchTo(scan->context);
 
@@ -96,7 +104,8 @@ keys_on_the_way(const char *column, const char *path)
 }
 
 static Sighting *
-sight(const PgdDefinition *definition, PgdField *field, const List *tallies)
+sight(const PgdDefinition *definition, PgdField *field, const List *tallies,
+	  int64 usual_until)
 {
 	Sighting *sighting = palloc0(sizeof(Sighting));
 	char *column = psprintf("%s::jsonb", quote_identifier(field->column->name));
@@ -107,6 +116,7 @@ sight(const PgdDefinition *definition, PgdField *field, const List *tallies)
 					sight_row,
 					sighting};
 
+	sighting->usual_until = usual_until;
 	scan.extra =
 		psprintf("jsonb_build_object('type', jsonb_typeof(%s), 'filled', %s "
 				 "IS NOT NULL, 'keys', %s)",
@@ -125,44 +135,66 @@ anomaly(const PgdField *field, char *change, char *was, char *becomes)
 	return found;
 }
 
-static PgdAnomaly *
-inspect_path(const PgdDefinition *definition, PgdField *field,
-			 const List *tallies, Counts usual, Counts added)
+static char *
+path_as_it_was(const PgdField *field)
 {
-	char *was = psprintf("%s at %s in \"%s\"", field->path_type, field->path,
-						 field->source);
-	bool always = usual.present == usual.rows;
-	bool stopped = added.rows > 0 && added.present <= 0;
-	List *appeared = NIL;
-	Sighting *sighting;
+	return psprintf("%s at %s in \"%s\"", field->path_type, field->path,
+					field->source);
+}
 
-	if (usual.bad == 0 && added.bad > 0)
-	{
-		sighting = sight(definition, field, tallies);
-		if (sighting->stray_type)
-			return anomaly(field, "field retyped", was,
-						   pgd_text_equal(sighting->stray_type, "number") &&
-								   pgd_text_equal(field->path_type, "long")
-							   ? "a number that is no long"
-							   : sighting->stray_type);
-	}
-	if (always
-			? added.present >= added.rows
-			: !stopped || pow(1 - (double) usual.present / (double) usual.rows,
-							  (double) added.rows) > CHANCE)
-		return NULL;
+static PgdAnomaly *
+find_retyped(const PgdDefinition *definition, PgdField *field,
+			 const List *tallies)
+{
+	char *type = sight(definition, field, tallies, PG_INT64_MIN)->stray_type;
 
-	sighting = sight(definition, field, tallies);
+	if (pgd_text_equal(type, "number") &&
+		pgd_text_equal(field->path_type, "long"))
+		type = "a number that is no long";
+	return type ? anomaly(field, "field retyped", path_as_it_was(field), type)
+				: NULL;
+}
+
+static List *
+new_keys(const Sighting *sighting)
+{
+	List *keys = NIL;
+
+	if (list_length(sighting->usual_keys) == MAX_KEYS)
+		return NIL;
 	each (char, key, sighting->other_keys)
 		if (!pgd_text_in(key, sighting->usual_keys) &&
-			list_length(appeared) < MAX_KEYS_NAMED)
-			appeared = lappend(appeared, pgd_text_clip(key, NAMEDATALEN));
-	if (sighting->lacking == 0 || !(stopped || appeared || added.rows <= 0))
+			list_length(keys) < MAX_KEYS_NAMED)
+			keys = lappend(keys, pgd_text_clip(key, NAMEDATALEN));
+	return keys;
+}
+
+static PgdAnomaly *
+find_vanished(const PgdDefinition *definition, PgdField *field,
+			  const List *tallies, Counts usual, Counts added)
+{
+	bool always = usual.present == usual.rows;
+	bool wiped = usual.present + added.present <= 0; /* from the old rows too */
+	bool stopped = added.present <= 0;
+	int64 lacking = wiped ? usual.rows + added.rows : stopped ? added.rows : 0;
+	double chance =
+		pow(1 - (double) usual.present / (double) usual.rows, (double) lacking);
+	Sighting *sighting;
+	List *keys;
+
+	if (always ? added.present >= added.rows : chance > CHANCE_WITH_NEW_KEY)
 		return NULL;
-	return anomaly(field, "field vanished", was,
-				   appeared ? psprintf("absent; new beside it: \"%s\"",
-									   pgd_text_join(appeared, "\", \""))
-							: "absent");
+	sighting = sight(definition, field, tallies,
+					 always || wiped ? PG_INT64_MIN : usual.last);
+	keys = new_keys(sighting);
+	if (sighting->lacking == 0 ||
+		!(keys || (always ? stopped : chance <= CHANCE)))
+		return NULL;
+	return anomaly(field, "field vanished", path_as_it_was(field),
+				   keys ? psprintf("absent; %sbeside it: \"%s\"",
+								   sighting->usual_keys ? "new " : "",
+								   pgd_text_join(keys, "\", \""))
+						: "absent");
 }
 
 /* Compares tallies of the source with the ledger's entries for the same range.
@@ -200,9 +232,12 @@ pgd_inspect(const PgdDefinition *definition, const List *fields,
 		}
 		if (usual.present == 0)
 			continue;
-		if (field->path)
-			found = inspect_path(definition, field, tallies, usual, added);
-		else if (usual.present == usual.rows && added.present < added.rows)
+		if (field->path && usual.bad == 0 && added.bad > 0)
+			found = find_retyped(definition, field, tallies);
+		if (field->path && found == NULL)
+			found = find_vanished(definition, field, tallies, usual, added);
+		if (!field->path && usual.present == usual.rows &&
+			added.present < added.rows)
 			found = anomaly(field, "key arrives null", "never null",
 							"null in some rows");
 		if (found)

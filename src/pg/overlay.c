@@ -4,12 +4,15 @@
  *
  * Every load reads through this.  Where a staged bucket is frozen, its rows
  * stand in for the table's up to the last time that they cover; everywhere
- * else, and nearly always, it is the table alone.
+ * else, and nearly always, it is the table alone.  A staged value that its
+ * column can no longer take is counted as one that Druid cannot hold.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/resowner.h"
 
 #include "base/text.h"
 #include "pg/overlay.h"
@@ -18,8 +21,17 @@
 typedef struct Overlay
 {
 	PgdScan *outer;
-	List *covered; /* of PgdRange */
+	List *covered;	  /* of PgdRange */
+	const List *lost; /* columns in which these rows had a value */
 } Overlay;
+
+/* Staged rows that are on their way to a scan. */
+typedef struct Batch
+{
+	PgdScan *scan;
+	const PgdShape *staged;
+	List *columns; /* today's, that the scan reads; the time first */
+} Batch;
 
 /* Rows that were staged under another clock belong in other buckets. */
 char *
@@ -42,40 +54,45 @@ pass_row(PgdScan *scan, PgdValue *values)
 	each (PgdRange, range, overlay->covered)
 		if (values[0].whole >= range->since && values[0].whole < range->until)
 			return true;
+	for (int i = 0; overlay->lost && i < list_length(scan->fields); i++)
+		if (list_member_ptr(overlay->lost,
+							((PgdField *) list_nth(scan->fields, i))->column))
+			values[i].bad = true;
 	more = overlay->outer->visit(overlay->outer, values);
 	scan->range.until = overlay->outer->range.until;
 	return more;
 }
 
-/* The column of an older shape that has this one's values. */
 static PgdColumn *
-as_staged(const PgdShape *staged, const PgdColumn *column)
+as_staged(const Batch *batch, const PgdColumn *column)
 {
-	each (PgdColumn, old, staged->columns)
-		if (old->id == column->id && old->rewrites == column->rewrites &&
-			!pgd_shape_changed_fact(old->facts, column->facts))
+	each (PgdColumn, old, batch->staged->columns)
+		if (old->id == column->id)
 			return old;
 	return NULL;
 }
 
-/* A batch under today's names and types; what has changed since is null. */
-static char *
-batch_as_table(const PgdScan *scan, const PgdShape *staged)
+static bool
+is_rewritten(const PgdColumn *old, const PgdColumn *column)
 {
-	List *columns = NIL;
+	return old->rewrites != column->rewrites ||
+		   pgd_shape_changed_fact(old->facts, column->facts);
+}
+
+/* SQL for rows in $1 under today's names and types; some columns as null. */
+static char *
+as_table(const Batch *batch, const List *columns, const List *lost)
+{
 	List *outputs = NIL;
 	List *inputs = NIL;
 
-	each (PgdField, field, scan->fields)
-		if (field->column)
-			columns = list_append_unique_ptr(columns, field->column);
 	each (PgdColumn, column, columns)
 	{
-		PgdColumn *old = as_staged(staged, column);
+		PgdColumn *old = as_staged(batch, column);
 		const char *value = psprintf("NULL::%s%s", column->type->base,
 									 column->type->array ? "[]" : "");
 
-		if (old)
+		if (old && !is_rewritten(old, column) && !list_member_ptr(lost, column))
 		{
 			value = quote_identifier(old->name);
 			inputs =
@@ -88,28 +105,154 @@ batch_as_table(const PgdScan *scan, const PgdShape *staged)
 					pgd_text_join(outputs, ", "), pgd_text_join(inputs, ", "));
 }
 
-static void
-scan_batch(PgdScan *scan, int contract, int64 since, int64 id)
+static bool
+skip_row(PgdScan *scan, PgdValue *values)
 {
-	MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
-		CurrentMemoryContext, "pg_druid batch", ALLOCSET_DEFAULT_SIZES));
-	PgdRow *batch = pgd_sql_first(pgd_sql(
-		"SELECT shape, rows FROM druid.staged_batch WHERE contract = $1 "
-		"AND since = $2 AND id = $3",
-		"iml", contract, since, id));
-	Overlay overlay = {scan};
-	PgdScan inner = {scan->definition, scan->fields, scan->range, pass_row,
-					 &overlay};
+	return true;
+}
 
-	if (batch)
+/* Does a column's type take the value that each of these rows has for it? */
+static bool
+takes_all(const Batch *batch, PgdColumn *column, const List *rows)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	PgdScan trial = {
+		batch->scan->definition,
+		list_make1(linitial(batch->scan->fields)),
+		PGD_ALL_TIME,
+		skip_row,
+		.from =
+			as_table(batch, list_make2(linitial(batch->columns), column), NIL),
+		.parameter = pgd_json("%J", rows)};
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	PG_TRY();
 	{
-		inner.from =
-			batch_as_table(scan, pgd_record_read(&pgd_shape_record,
-												 pgd_row_json(batch, "shape")));
-		inner.parameter = pgd_row_json(batch, "rows");
-		pgd_source_scan(&inner);
+		pgd_source_scan(&trial);
 	}
-	MemoryContextDelete(MemoryContextSwitchTo(caller));
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	RollbackAndReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	if (error &&
+		ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION &&
+		ERRCODE_TO_CATEGORY(error->sqlerrcode) !=
+			ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION)
+		ReThrowError(error);
+	return error == NULL;
+}
+
+/* Adds each row to those that keep their value in a column, or to the others.
+ */
+static void
+sift(const Batch *batch, PgdColumn *column, List *rows, List **keeping,
+	 List **losing)
+{
+	const PgdColumn *old = as_staged(batch, column);
+	int half = list_length(rows) / 2;
+
+	if (is_rewritten(old, column))
+		each (Jsonb, row, rows)
+		{
+			bool null = strcmp(pgd_json_type(pgd_json_field(row, old->name)),
+							   "null") == 0;
+			List **side = null ? keeping : losing;
+
+			*side = lappend(*side, row);
+		}
+	else if (takes_all(batch, column, rows))
+		*keeping = list_concat(*keeping, rows);
+	else if (half == 0)
+		*losing = list_concat(*losing, rows);
+	else
+	{
+		sift(batch, column, list_truncate(list_copy(rows), half), keeping,
+			 losing);
+		sift(batch, column, list_copy_tail(rows, half), keeping, losing);
+	}
+}
+
+/* Visits rows in groups that lose the same of the changed columns. */
+static void
+scan_rows(const Batch *batch, Jsonb *rows, const List *changed,
+		  const List *lost)
+{
+	PgdScan *scan = batch->scan;
+	List *keeping = NIL;
+	List *losing = NIL;
+
+	if (changed == NIL)
+	{
+		Overlay overlay = {scan, .lost = lost};
+		PgdScan inner = {
+			scan->definition, scan->fields,
+			scan->range,	  pass_row,
+			&overlay,		  .from = as_table(batch, batch->columns, lost),
+			.parameter = rows};
+
+		pgd_source_scan(&inner);
+		return;
+	}
+	sift(batch, linitial(changed), pgd_json_items(rows, ""), &keeping, &losing);
+	if (keeping)
+		scan_rows(batch, pgd_json("%J", keeping), list_copy_tail(changed, 1),
+				  lost);
+	if (losing)
+		scan_rows(batch, pgd_json("%J", losing), list_copy_tail(changed, 1),
+				  lappend(list_copy(lost), linitial(changed)));
+}
+
+static void
+scan_batch(PgdScan *scan, const PgdRow *stored)
+{
+	Batch batch = {scan, pgd_record_read(&pgd_shape_record,
+										 pgd_row_json(stored, "shape"))};
+	List *changed = NIL;
+
+	each (PgdField, field, scan->fields)
+		if (field->column)
+			batch.columns =
+				list_append_unique_ptr(batch.columns, field->column);
+	each (PgdColumn, column, list_copy_tail(batch.columns, 1))
+	{
+		const PgdColumn *old = as_staged(&batch, column);
+
+		if (old && (is_rewritten(old, column) ||
+					strcmp(old->type->name, column->type->name) != 0))
+			changed = lappend(changed, column);
+	}
+	scan_rows(&batch, pgd_row_json(stored, "rows"), changed, NIL);
+}
+
+static void
+scan_bucket(PgdScan *scan, int contract, int64 since)
+{
+	each (
+		PgdRow, batch,
+		pgd_sql(
+			"SELECT id FROM druid.staged_batch WHERE contract = $1 AND since = $2",
+			"im", contract, since))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
+			CurrentMemoryContext, "pg_druid batch", ALLOCSET_DEFAULT_SIZES));
+
+		each (
+			PgdRow, stored,
+			pgd_sql(
+				"SELECT shape, rows FROM druid.staged_batch WHERE contract = $1 "
+				"AND since = $2 AND id = $3",
+				"iml", contract, since, pgd_row_int(batch, "id")))
+			scan_batch(scan, stored);
+		MemoryContextDelete(MemoryContextSwitchTo(caller));
+	}
 }
 
 /* Like pgd_source_scan(), for a scan with no extra value. */
@@ -140,9 +283,5 @@ pgd_overlay_scan(PgdScan *scan, int contract)
 	scan->timeless = table.timeless;
 
 	each (PgdRange, range, overlay.covered)
-		each (PgdRow, batch,
-			  pgd_sql("SELECT id FROM druid.staged_batch WHERE contract = $1 "
-					  "AND since = $2",
-					  "im", contract, range->since))
-			scan_batch(scan, contract, range->since, pgd_row_int(batch, "id"));
+		scan_bucket(scan, contract, range->since);
 }

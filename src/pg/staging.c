@@ -13,6 +13,7 @@
 #include "base/compat.h"
 #include "base/text.h"
 #include "model/lineage.h"
+#include "pg/alert.h"
 #include "pg/ledger.h"
 #include "pg/overlay.h"
 #include "pg/staging.h"
@@ -205,16 +206,42 @@ follow_bucket(Holding *holding, const PgdRow *staged)
 		replace_bucket(holding, held->start, holding->mirror ? 0 : held->rows);
 }
 
+/* Rows that were staged from another table or time belong in no bucket now. */
+static void
+abandon(const PgdContract *contract, const PgdDefinition *definition)
+{
+	int64 rows = pgd_row_int(
+		pgd_sql_first(pgd_sql(
+			"SELECT sum(jsonb_array_length(rows)) AS rows FROM druid.staged_batch JOIN "
+			"druid.staged_bucket USING (contract, since) WHERE contract = $1 AND "
+			"(frozen OR shape ->> 'oid' <> $2::text)",
+			"io", contract->id, definition->shape->oid)),
+		"rows");
+
+	pgd_staging_discard(contract->id, PGD_ALL_TIME);
+	if (rows == 0)
+		return;
+	pgd_alert_add(
+		contract, "loss",
+		psprintf("staged rows of contract \"%s\" cannot be replayed",
+				 contract->name),
+		psprintf("The table or its time has changed since " INT64_FORMAT
+				 " rows were staged, so only those that it has now are loaded.",
+				 rows),
+		"If the rest can be restored to the table, they are loaded unattended.");
+	pgd_alert_announce(contract);
+}
+
 static List *
-staged_buckets(int contract, const PgdDefinition *definition)
+staged_buckets(const PgdContract *contract, const PgdDefinition *definition)
 {
 	if (pgd_sql(
 			"SELECT FROM druid.staged_bucket WHERE contract = $1 AND clock <> $2",
-			"it", contract, pgd_overlay_clock(definition)))
-		pgd_staging_discard(contract, PGD_ALL_TIME);
+			"it", contract->id, pgd_overlay_clock(definition)))
+		abandon(contract, definition);
 	return pgd_sql("SELECT * FROM druid.staged_bucket WHERE contract = $1 "
 				   "ORDER BY since",
-				   "i", contract);
+				   "i", contract->id);
 }
 
 /* The definition, cut into the buckets that staging has or is to have. */
@@ -295,7 +322,7 @@ bool
 pgd_staging_hold(const PgdContract *contract, const PgdDefinition *wanted,
 				 int64 now, int64 limit)
 {
-	List *staged = staged_buckets(contract->id, wanted);
+	List *staged = staged_buckets(contract, wanted);
 	Holding holding = {contract->id, staged_rows(contract, wanted, staged),
 					   pgd_json_is(wanted->settings, "on_delete", "mirror"),
 					   limit - pgd_staging_held(contract->id).bytes};
@@ -327,7 +354,7 @@ bool
 pgd_staging_freeze(const PgdContract *contract)
 {
 	const PgdDefinition *definition = contract->accepted;
-	List *staged = staged_buckets(contract->id, definition);
+	List *staged = staged_buckets(contract, definition);
 	PgdRows times = {definition, list_make1(linitial(definition->fields))};
 
 	if (pgd_json_is(definition->settings, "on_delete", "mirror"))

@@ -104,7 +104,8 @@ inspect_again(const PgdContract *contract, const PgdDefinition *wanted,
 					   pgd_survey(&rows, range)->tallies);
 }
 
-static void
+/* False if the table has new rows that could not be held. */
+static bool
 hold(const PgdJob *job, PgdAssessment *assessment)
 {
 	const PgdContract *contract = assessment->contract;
@@ -119,10 +120,10 @@ hold(const PgdJob *job, PgdAssessment *assessment)
 
 		order.asked = false;
 		pgd_files_hold(&order);
-		return;
+		return true;
 	}
 	if (!pgd_definition_readable(wanted))
-		return;
+		return false;
 	room = pgd_staging_hold(contract, wanted,
 							pgd_calendar_instant(GetCurrentTimestamp()),
 							(int64) pgd_guc_staging_limit * 1024);
@@ -131,6 +132,7 @@ hold(const PgdJob *job, PgdAssessment *assessment)
 		settle_anomalies(
 			contract,
 			inspect_again(contract, wanted, pgd_compare_range(job, contract)));
+	return room;
 }
 
 static void
@@ -202,6 +204,7 @@ plan_window(const PgdJob *job, const PgdAssessment *assessment)
 	order.ordered_at = job->created_at;
 	if (job->mirror)
 		pgd_staging_discard(contract->id, order.range);
+	order.revive = job->mirror;
 	order.staged = pgd_staging_freeze(contract);
 	plan = job->kind == PGD_JOB_REINDEX ? pgd_plan_reindex(&order)
 										: pgd_plan_load(&order);
@@ -233,7 +236,10 @@ pgd_compare(const PgdJob *job)
 	if (assessment && contract->held && assessment->breaking &&
 		!assessment->news && job->kind == PGD_JOB_REFRESH)
 	{
-		hold(job, assessment);
+		if (!hold(job, assessment))
+			next_xid = (TransactionId) pgd_row_int(
+				pgd_sql_first(pgd_sql_lookup("progress", &contract->id, 1)),
+				"compared_xid");
 		pgd_sql(
 			"UPDATE druid.job SET buckets_left = 0, window_until = until WHERE id = $1",
 			"l", job->id);

@@ -2,9 +2,10 @@
  * loss.c
  *		Reports a DROP or TRUNCATE of rows that never reached Druid.
  *
- * A row that was written after the last comparison began is not in Druid.  The
- * statement must not wait for a scan, so only the table's last pages are read,
- * which is where such rows nearly always are.  No user's code runs here.
+ * A row that was written after the last comparison of its time began is not in
+ * Druid.  The statement must not wait for a scan, so only the table's last
+ *pages are read, which is where such rows nearly always are.  No user's code
+ *runs here.
  */
 #include "postgres.h"
 
@@ -22,6 +23,7 @@
 
 #include "base/compat.h"
 #include "base/text.h"
+#include "model/encode.h"
 #include "pg/alert.h"
 #include "pg/facts.h"
 #include "run/loss.h"
@@ -35,9 +37,57 @@ typedef struct Doomed
 	const PgdStatement *statement;
 } Doomed;
 
+/*
+ * Has a job for a range of its own taken a row since it was written?  That is
+ * known only where the time can be read as it is stored.
+ */
+static bool
+was_loaded(const PgdDefinition *definition, const List *jobs, Relation table,
+		   HeapTuple tuple)
+{
+	const PgdField *time = linitial(definition->fields);
+	PgdClock clock = {
+		pg_tzset(pgd_json_text(definition->settings, "time_zone"))};
+	int64 instant;
+	bool null;
+	Datum datum = heap_getattr(
+		tuple, get_attnum(RelationGetRelid(table), time->column->name),
+		RelationGetDescr(table), &null);
+
+	if (null || !pgd_encode_time(time, &clock, datum, &instant))
+		return false;
+	each (PgdRow, job, jobs)
+		if (instant >= pgd_row_instant(job, "since") &&
+			instant < pgd_row_instant(job, "until") &&
+			TransactionIdPrecedes(
+				HeapTupleHeaderGetXmin(tuple->t_data),
+				(TransactionId) pgd_row_int(job, "scanned_xid")))
+			return true;
+	return false;
+}
+
+/* The jobs that was_loaded() can go by. */
+static List *
+ranged_jobs(const PgdContract *contract, Oid relid)
+{
+	const PgdColumn *time =
+		((PgdField *) linitial(contract->seen->fields))->column;
+	Oid type =
+		time ? get_atttype(relid, get_attnum(relid, time->name)) : InvalidOid;
+
+	if (!OidIsValid(type) || !pgd_type_is_instant(time->type) ||
+		getBaseType(type) != time->type->oid)
+		return NIL;
+	return pgd_sql(
+		"SELECT since, until, scanned_xid FROM druid.job j WHERE contract = $1 AND "
+		"state = 'done' AND kind IN ('load', 'sweep') AND finished_at > ALL (SELECT "
+		"compared_at FROM druid.progress WHERE contract = $1 AND compared_at IS NOT NULL)",
+		"i", contract->id);
+}
+
 /* The statement holds the table's lock. */
 static int64
-count_newer(Oid relid, TransactionId compared)
+count_unloaded(const PgdContract *contract, Oid relid, TransactionId compared)
 {
 	Relation table = table_open(relid, NoLock);
 	BlockNumber pages = table->rd_rel->relam == HEAP_TABLE_AM_OID
@@ -50,6 +100,8 @@ count_newer(Oid relid, TransactionId compared)
 		Snapshot snapshot = RegisterSnapshot(GetCatalogSnapshot(relid));
 		TableScanDesc scan =
 			table_beginscan_strat(table, snapshot, 0, NULL, true, false);
+		List *jobs = NIL;
+		bool asked = false;
 		HeapTuple tuple;
 
 		heap_setscanlimits(scan, pages - Min(pages, LAST_PAGES),
@@ -58,8 +110,14 @@ count_newer(Oid relid, TransactionId compared)
 		{
 			TransactionId writer = HeapTupleHeaderGetXmin(tuple->t_data);
 
-			count += TransactionIdFollowsOrEquals(writer, compared) &&
-					 !TransactionIdIsCurrentTransactionId(writer);
+			if (TransactionIdPrecedes(writer, compared) ||
+				TransactionIdIsCurrentTransactionId(writer))
+				continue;
+			if (!asked)
+				jobs = ranged_jobs(contract, relid);
+			asked = true;
+			count +=
+				jobs == NIL || !was_loaded(contract->seen, jobs, table, tuple);
 		}
 		table_endscan(scan);
 		UnregisterSnapshot(snapshot);
@@ -80,7 +138,8 @@ check_contract(const Doomed *doomed, Oid source, int id)
 		pgd_json_get(contract->seen->settings, "input") ||
 		pgd_json_is(contract->seen->settings, "on_delete", "mirror"))
 		return;
-	rows = count_newer(doomed->relid,
+	rows =
+		count_unloaded(contract, doomed->relid,
 					   (TransactionId) pgd_row_int(progress, "compared_xid"));
 	if (rows > 0)
 		pgd_journal_add((PgdEvent){

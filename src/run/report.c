@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "model/bucket.h"
+#include "model/carry.h"
 #include "model/input.h"
 #include "pg/alert.h"
 #include "pg/staging.h"
@@ -223,14 +224,15 @@ pgd_report_unloaded(const PgdContract *contract, const List *forgotten)
 			details = lappend(details, psprintf("%s had " INT64_FORMAT " rows.",
 												pgd_calendar_iso(entry->start),
 												entry->source_rows));
-	if (details)
-		pgd_alert_open(
-			contract, "loss",
-			psprintf(
-				"rows of contract \"%s\" were removed before Druid had them",
-				contract->name),
-			lines(details),
-			"If they can be restored to the table, they are loaded unattended.");
+	if (details == NIL)
+		return;
+	pgd_alert_add(
+		contract, "loss",
+		psprintf("rows of contract \"%s\" were removed before Druid had them",
+				 contract->name),
+		lines(details),
+		"If they can be restored to the table, they are loaded unattended.");
+	pgd_alert_announce(contract);
 }
 
 void
@@ -250,28 +252,49 @@ pgd_report_nulls(const PgdContract *contract, const List *names,
 			"The old datasource still has the old values. Close this with druid_dismiss.");
 }
 
-/* Before a version takes over: does the one that it replaces reach further
- * back? */
+/* A reindex has stopped short of some buckets, as it would lose these values.
+ */
+void
+pgd_report_unconverted(const PgdContract *contract, const List *names,
+					   PgdRange range)
+{
+	pgd_alert_open(
+		contract, "reindex",
+		psprintf(
+			"the reindex of \"%s\" stopped, as it would destroy values of \"%s\"",
+			contract->accepted->datasource, pgd_text_join(names, "\", \"")),
+		psprintf(
+			"Segments in %s hold values that are not whole numbers, or hold the "
+			"column under two names. They are as they were.",
+			pgd_calendar_interval(range)),
+		"Reindex a narrower range, or give the column a type that fits. Close this with "
+		"druid_dismiss.");
+}
+
+/* Before a version takes over: has the one that it replaces more history? */
 void
 pgd_report_takeover(const PgdContract *contract)
 {
+	const PgdDefinition *old = pgd_store_version(contract, contract->serving);
 	PgdRow *left = pgd_sql_first(pgd_sql(
 		"SELECT count(*) AS buckets, min(since) AS since, max(until) AS until FROM "
-		"druid.bucket WHERE contract = $1 AND version = $2 AND druid_rows > 0 AND state <> "
-		"'expired' AND until <= (SELECT coalesce(min(since), 'infinity') FROM druid.bucket "
-		"WHERE contract = $1 AND version = $3)",
-		"iii", contract->id, contract->serving, contract->accepted->version));
+		"druid.bucket, (SELECT coalesce(min(since), 'infinity') AS start, min((tally -> "
+		"'first')::int8) AS first FROM druid.bucket WHERE contract = $1 AND version = $3) "
+		"new WHERE contract = $1 AND version = $2 AND druid_rows > 0 AND state <> 'expired' "
+		"AND (until <= start OR NOT $4 AND (state = 'kept' AND source_rows < druid_rows "
+		"OR $5 AND (tally -> 'first')::int8 < first))",
+		"iiibb", contract->id, old->version, contract->accepted->version,
+		pgd_carry_possible(old, contract->accepted),
+		contract->accepted->era <= old->version));
 
 	if (pgd_row_int(left, "buckets") > 0 &&
 		!pgd_json_is(contract->accepted->settings, "on_delete", "mirror"))
 		pgd_alert_open(
 			contract, "history",
+			psprintf("\"%s\" does not reach as far back as \"%s\"",
+					 contract->accepted->datasource, old->datasource),
 			psprintf(
-				"\"%s\" does not reach as far back as \"%s\"",
-				contract->accepted->datasource,
-				pgd_store_version(contract, contract->serving)->datasource),
-			psprintf(
-				"The table no longer has %s, and nothing is carried over after a change "
+				"The table no longer has all of %s, and nothing is carried over after a change "
 				"of table or time, or to a finer granularity.",
 				pgd_calendar_interval(
 					(PgdRange){pgd_row_instant(left, "since"),

@@ -10,6 +10,8 @@ extern void pgd_report_unloaded(const PgdContract *contract,
 								const List *forgotten);
 extern void pgd_report_nulls(const PgdContract *contract, const List *names,
 							 const char *why);
+extern void pgd_report_unconverted(const PgdContract *contract,
+								   const List *names, PgdRange range);
 extern void pgd_report_takeover(const PgdContract *contract);
 extern void pgd_report_failure(const PgdContract *contract);
 

@@ -1,0 +1,167 @@
+# A breaking change holds the rows back, and its end replays them.
+use strict;
+use warnings;
+use PgDruid::Story qw(story tell_stories);
+use PgDruid::Test;
+use Test::More;
+
+my $node = PgDruid::Node->create(conf => "pg_druid.max_tasks = 8\npg_druid.staging_limit = 100kB\n");
+my %often = (pin => q{refresh => '1 second'});
+my $break = 'ALTER TABLE {t} ALTER qty TYPE text';
+my $undo = 'ALTER TABLE {t} ALTER qty TYPE int USING qty::int';
+
+sub await_staged
+{
+	my ($s, $rows) = @_;
+	return $s->wait_for(q{SELECT count(*) FROM druid.staging WHERE contract = '{t}'}, $rows);
+}
+
+sub break_and_add
+{
+	my ($s) = @_;
+	$s->sql($break);
+	return $s->add_days(6, 7);
+}
+
+sub is_over
+{
+	my ($s) = @_;
+	return $s->expect(
+		$s->alerts . $s->sql(q{SELECT count(*) FROM druid.staging WHERE contract = '{t}'}),
+		0, 'the alert is closed and staging is empty');
+}
+
+story accepted => {%often},
+  sub {
+	my ($s) = @_;
+	$s->remember;
+	break_and_add($s);
+	$s->sql(q{INSERT INTO {t} VALUES (55, '2024-01-05 12:00', NULL, E'n/a "\\u00e9"')});
+  },
+  sub {
+	my ($s) = @_;
+	await_staged($s, 13);
+	$s->expect($s->sql(<<~'SQL'), 13, 'the due buckets are staged untouched');
+		SELECT count(*) FROM druid.staging s JOIN {t} t ON s.data = to_jsonb(t)
+		WHERE contract = '{t}' AND bucket = date_trunc('day', t.ts)
+		SQL
+	$s->expect($s->ledger, qr/4 verified, 5 held, 6 held, 7 held$/, 'and shown as held');
+	$s->holds('{t}_was', 'Druid stays as it was', eventually => 1);
+
+	my $alert = $s->alert('quarantine', qr/13 rows/);
+	$s->expect($alert, $_->[0], "the alert has $_->[1]")
+	  for [ qr/column "qty" retyped \(was integer, is now text\)/, 'the delta' ],
+	  [ qr/By postgres at 2\S+Z: ALTER TABLE \w+ ALTER qty TYPE text/, 'who, when and how' ],
+	  [ qr{13 rows \(.*\) in 3 buckets, 2024-01-05\S+/2024-01-08}, 'what is held' ];
+	$s->expect($s->sql(q{SELECT count(*) FROM druid.alerts WHERE contract = '{t}'}),
+		1, 'it is the only one');
+	$s->sql($alert =~ /Run (SELECT .*?\))/);
+  },
+  sub {
+	my ($s) = @_;
+	$s->holds('{t}', 'the call in the alert replays the rows');
+	$s->expect($s->status('datasource'), '{t}_v2', 'into a new version');
+	is_over($s);
+  };
+
+story undone => {%often}, \&break_and_add,
+  sub {
+	my ($s) = @_;
+	await_staged($s, 8);
+	$s->sql($undo);
+  },
+  sub {
+	my ($s) = @_;
+	$s->holds('{t}', 'undoing the change replays the rows');
+	$s->expect($s->status('datasource'), '{t}', 'into the same version');
+	is_over($s);
+  };
+
+story lost => {%often}, \&break_and_add,
+  sub {
+	my ($s) = @_;
+	await_staged($s, 8);
+	$s->sql(q{UPDATE {t} SET qty = 'updated' WHERE id = 61});
+	$s->wait_for(q{SELECT count(*) = 1 FROM druid.staging WHERE data ->> 'qty' = 'updated'});
+	$s->remember;
+	$s->sql('ALTER TABLE {t} RENAME region TO area');
+	$s->expect($s->messages('TRUNCATE {t}'), '', 'rows that are staged are not reported as lost');
+	$s->sql(<<~'SQL');
+		INSERT INTO {t} VALUES (75, '2024-01-07 23:00', 'after', 'x');
+		INSERT INTO {t}_was TABLE {t};
+		SQL
+	$s->evolve;
+  },
+  sub {
+	my ($s) = @_;
+	$s->holds('{t}_was', 'a replay needs neither the rows nor the names that the table had');
+	is_over($s);
+	$s->change('SELECT');
+	$s->holds('{t}_was', 'and the next load keeps what it replayed');
+  };
+
+story stray => {%often},
+  sub {
+	my ($s) = @_;
+	break_and_add($s);
+	$s->sql(q{UPDATE {t} SET qty = 'n/a' WHERE id = 62});
+  },
+  sub {
+	my ($s) = @_;
+	$s->wait_for(q{SELECT count(*) = 1 FROM druid.staging WHERE data ->> 'qty' = 'n/a'});
+	$s->remember;
+	$s->sql("BEGIN; DELETE FROM {t} WHERE id < 70; $undo; COMMIT");
+  },
+  sub {
+	my ($s) = @_;
+	$s->holds(
+		q{(SELECT ts, id, region, nullif(qty, 'n/a')::int AS qty FROM {t}_was)},
+		'a staged value that the restored type cannot take is replayed as null');
+	$s->expect($s->alert('unloadable'), qr/1 values of "qty"/, 'and reported');
+  };
+
+story corrected => {%often}, \&break_and_add,
+  sub {
+	my ($s) = @_;
+	await_staged($s, 8);
+	$s->sql(<<~'SQL');
+		BEGIN;
+		DELETE FROM {t} WHERE id = 62;
+		INSERT INTO {t} VALUES (70, '2024-01-07 01:00', 'late', '5');
+		COMMIT;
+		SQL
+	$s->evolve;
+  },
+  sub { $_[0]->settle; $_[0]->change('SELECT') },
+  sub { $_[0]->holds('{t}', 'corrections in quarantine are followed after the replay') };
+
+story full => {%often},
+  sub {
+	my ($s) = @_;
+	$s->sql($break);
+	$s->sql(<<~'SQL');
+		INSERT INTO {t} SELECT n, '2024-01-06', repeat('x', 1000), '1' FROM generate_series(101, 180) n
+		SQL
+  },
+  sub {
+	my ($s) = @_;
+	$s->expect($s->alert('staging'), qr/is nearly full.* of 100 kB/s, 'the limit is announced early');
+	$s->sql(<<~'SQL');
+		INSERT INTO {t} SELECT n, '2024-01-07', repeat('x', 1000), '1' FROM generate_series(201, 240) n
+		SQL
+	$s->alert('staging', qr/is full/);
+	$s->expect($s->sql(q{SELECT count(*) FROM druid.staging WHERE contract = '{t}'}),
+		80, 'and is not passed');
+	$s->expect($s->messages('BEGIN; CREATE TABLE {t}_was AS TABLE {t}; TRUNCATE {t}; COMMIT'),
+		qr/at least 40 in/, 'losing rows that did not fit is reported');
+	$s->sql('INSERT INTO {t} TABLE {t}_was');
+	$s->evolve;
+  },
+  sub {
+	my ($s) = @_;
+	$s->holds('{t}', 'what did not fit is loaded from the table');
+	$s->expect($s->alerts, 'loss', 'and the alert closes');
+  };
+
+tell_stories($node);
+done_testing;
