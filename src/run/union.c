@@ -3,8 +3,11 @@
  *		druid_sql: one Druid query over a contract's versions.
  *
  * Each bucket is read from the newest version that has it.  An older version
- *gives a column only where its values mean the same, as when history is carried
- *over.
+ * gives a column only where its values mean the same, as when history is
+ * carried over.
+ *
+ * Druid cannot put a UNION ALL with filters or casts under an aggregate.  It
+ * can do so with a FULL JOIN, and one in which no rows match is a union.
  */
 #include "postgres.h"
 
@@ -12,6 +15,7 @@
 
 #include "base/text.h"
 #include "model/carry.h"
+#include "pg/ledger.h"
 #include "run/caller.h"
 
 static char *
@@ -48,8 +52,6 @@ old_value(const PgdDefinition *from, const PgdDefinition *to,
 
 	if (old == NULL && field->column == NULL)
 		value = "1"; /* without rollup, each row counts once */
-	else if (old && old->metric == NULL && field->metric && type == NULL)
-		value = "NULL"; /* a raw value is no sketch */
 	if (field->role == PGD_ROLE_TIME || type == NULL ||
 		(old && pgd_text_equal(sql_type(old), type)))
 		return value;
@@ -58,11 +60,11 @@ old_value(const PgdDefinition *from, const PgdDefinition *to,
 
 static char *
 select_from(const PgdDefinition *from, const PgdDefinition *to,
-			const char *condition)
+			const List *fields, const List *conditions)
 {
 	List *columns = NIL;
 
-	each (PgdField, field, to->fields)
+	each (PgdField, field, fields)
 	{
 		char *name = quoted(field->name);
 		char *value = from == to ? name : old_value(from, to, field);
@@ -74,13 +76,62 @@ select_from(const PgdDefinition *from, const PgdDefinition *to,
 									   : psprintf("%s AS %s", value, name));
 	}
 	return psprintf("SELECT %s\nFROM %s%s%s", pgd_text_join(columns, ", "),
-					quoted(from->datasource), condition ? "\nWHERE " : "",
-					condition ? condition : "");
+					quoted(from->datasource), conditions ? "\nWHERE " : "",
+					pgd_text_join(conditions, " AND "));
+}
+
+static char *
+join(const List *fields, const char *older, const char *newer)
+{
+	List *columns = NIL;
+
+	each (PgdField, field, fields)
+		columns =
+			lappend(columns,
+					pgd_text_replace(
+						"CASE WHEN n.__time IS NULL THEN o.@ ELSE n.@ END AS @",
+						"@", quoted(field->name)));
+	return psprintf(
+		"SELECT\n  %s\nFROM (\n%s\n) o FULL JOIN (\n%s\n) n ON o.__time = n.__time",
+		pgd_text_join(columns, ",\n  "), older, newer);
+}
+
+/*
+ * A version that could carry nothing over starts wherever retention had got to,
+ * which may be inside one of an older version's buckets.  This is the time from
+ * which the later versions hold whole rows of both.
+ */
+static int64
+seam(const PgdContract *contract, const PgdDefinition *old)
+{
+	PgdRow *row = pgd_sql_first(pgd_sql(
+		"SELECT version, (tally -> 'first')::int8 AS first FROM druid.bucket WHERE "
+		"contract = $1 AND version > $2 AND version <= $3 AND tally ? 'first' ORDER BY 2 LIMIT 1",
+		"iii", contract->id, old->version, contract->serving));
+	const PgdDefinition *new =
+		row ? pgd_store_version(contract, (int) pgd_row_int(row, "version"))
+			: NULL;
+	int64 first = pgd_row_int(row, "first");
+	PgdEntry *entry;
+	int64 last;
+
+	if (new == NULL || pgd_carry_possible(old, new))
+		return PGD_TIME_MIN;
+	entry = pgd_ledger_entry(
+		(PgdLedger){contract->id, old},
+		pgd_calendar_floor(pgd_settings_bucket(old->settings), first));
+	if (entry->tally == NULL || entry->tally->first >= first)
+		return pgd_calendar_floor(pgd_carry_unit(new), entry->start);
+	last = Min(first, entry->tally->last);
+	return pgd_calendar_widen(pgd_carry_unit(new),
+							  pgd_calendar_widen(pgd_carry_unit(old),
+												 (PgdRange){last, last + 1}))
+		.until;
 }
 
 /* Conditions for the time that this version has, and no later one does. */
 static List *
-own_ranges(const PgdContract *contract, int version)
+own_ranges(const PgdContract *contract, const PgdDefinition *old)
 {
 	List *conditions = NIL;
 
@@ -88,11 +139,13 @@ own_ranges(const PgdContract *contract, int version)
 		PgdRow, range,
 		pgd_sql(
 			"SELECT lower(r) AS since, upper(r) AS until FROM unnest((SELECT "
-			"range_agg(tstzrange(since, until)) FILTER (WHERE version = $2 AND druid_rows "
-			"> 0) - coalesce(range_agg(tstzrange(since, until)) FILTER (WHERE version > $2 "
-			"AND loaded_at IS NOT NULL), '{}') FROM druid.bucket WHERE contract = $1 AND "
-			"version BETWEEN $2 AND $3)) r",
-			"iii", contract->id, version, contract->serving))
+			"range_agg(tstzrange(since, until) * CASE WHEN tstzrange(since, until) && (SELECT "
+			"range_agg(tstzrange(since, until)) FROM druid.bucket WHERE contract = $1 AND "
+			"version > $2 AND version <= $3 AND loaded_at IS NOT NULL) THEN tstzrange(NULL, "
+			"$4) ELSE '(,)' END) FROM druid.bucket WHERE contract = $1 AND version = $2 AND "
+			"druid_rows > 0 AND state <> 'expired')) r",
+			"iiim", contract->id, old->version, contract->serving,
+			seam(contract, old)))
 		conditions = lappend(
 			conditions,
 			psprintf("(__time >= MILLIS_TO_TIMESTAMP(" INT64_FORMAT
@@ -102,8 +155,7 @@ own_ranges(const PgdContract *contract, int version)
 	return conditions;
 }
 
-/* Rows of another table or time, or rolled-up rows among raw ones, would
- * miscount. */
+/* Rows of another table or time, or rolled up among raw ones, miscount. */
 static bool
 can_join(const PgdDefinition *old, const PgdDefinition *serving)
 {
@@ -111,6 +163,40 @@ can_join(const PgdDefinition *old, const PgdDefinition *serving)
 		   !pgd_json_is(serving->settings, "on_delete", "mirror") &&
 		   (pgd_settings_rollup(serving->settings) ||
 			!pgd_settings_rollup(old->settings));
+}
+
+static bool
+is_complex(const PgdField *field)
+{
+	return field->aggregator && field->aggregator->stored == NULL;
+}
+
+static void
+tell_left_out(const PgdDefinition *serving)
+{
+	List *names = NIL;
+
+	each (PgdField, field, serving->fields)
+		if (is_complex(field))
+			names = lappend(names, field->name);
+	if (names)
+		ereport(
+			NOTICE,
+			(errmsg("the query leaves out \"%s\"",
+					pgd_text_join(names, "\", \"")),
+			 errdetail(
+				 "Druid SQL cannot combine a sketch, or a first or last value, "
+				 "from two datasources."),
+			 errhint(
+				 "Query each datasource by itself; druid.batches says what it holds.")));
+}
+
+static List *
+outside(const List *ranges)
+{
+	return ranges
+			   ? list_make1(psprintf("NOT (%s)", pgd_text_join(ranges, " OR ")))
+			   : NIL;
 }
 
 PG_FUNCTION_INFO_V1(pgd_union);
@@ -121,25 +207,32 @@ pgd_union(PG_FUNCTION_ARGS)
 	PgdDefinition *serving =
 		contract->serving ? pgd_store_version(contract, contract->serving)
 						  : contract->accepted;
-	List *selects = NIL;
+	List *fields = NIL;
 	List *taken = NIL;
+	char *query = NULL;
 
-	for (int version = contract->serving - 1; version > 0; version--)
+	each (PgdField, field, serving->fields)
+		if (!is_complex(field) && !field->hidden)
+			fields = lappend(fields, field);
+	for (int version = 1; version < contract->serving; version++)
 	{
 		PgdDefinition *old = pgd_store_version(contract, version);
-		List *ranges =
-			can_join(old, serving) ? own_ranges(contract, version) : NIL;
+		List *ranges = can_join(old, serving) ? own_ranges(contract, old) : NIL;
+		char *select;
 
-		if (ranges)
-			selects =
-				lappend(selects, select_from(old, serving,
-											 pgd_text_join(ranges, " OR ")));
+		if (ranges == NIL)
+			continue;
+		select =
+			select_from(old, serving, fields,
+						lcons(psprintf("(%s)", pgd_text_join(ranges, " OR ")),
+							  outside(taken)));
+		query = query ? join(fields, query, select) : select;
 		taken = list_concat(taken, ranges);
 	}
-	selects = lcons(
-		select_from(serving, serving,
-					taken ? psprintf("NOT (%s)", pgd_text_join(taken, " OR "))
-						  : NULL),
-		selects);
-	PG_RETURN_TEXT_P(cstring_to_text(pgd_text_join(selects, "\nUNION ALL\n")));
+	if (query == NULL)
+		PG_RETURN_TEXT_P(cstring_to_text(
+			select_from(serving, serving, serving->fields, NIL)));
+	tell_left_out(serving);
+	PG_RETURN_TEXT_P(cstring_to_text(join(
+		fields, query, select_from(serving, serving, fields, outside(taken)))));
 }
