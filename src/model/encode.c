@@ -11,6 +11,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "catalog/pg_type.h"
 #include "common/int.h"
 #include "common/shortest_dec.h"
 #include "utils/array.h"
@@ -22,6 +23,7 @@
 #include "utils/timestamp.h"
 
 #include "base/compat.h"
+#include "base/text.h"
 #include "model/encode.h"
 #include "model/timeformat.h"
 
@@ -29,7 +31,14 @@
 #define DOUBLE_SUM_LIMIT 1e290
 #define FLOAT_SUM_LIMIT 1e28
 
-/* The SQL whose result the other functions here expect. */
+/* No time has so large a number, in any unit. */
+#define TIME_NUMBER_LIMIT 1e30
+
+/* A document some thousands deep overflows Druid's stack, and fails its task.
+ */
+#define DOCUMENT_DEPTH_LIMIT 500
+
+/* SQL for a field's value, in one of the plain types. */
 char *
 pgd_encode_expression(const PgdField *field)
 {
@@ -64,6 +73,22 @@ pgd_encode_expression(const PgdField *field)
 		default:
 			return psprintf("%s::text%s", name, array);
 	}
+}
+
+/* Some json is no jsonb, and the cast would fail the whole query. */
+static bool
+is_path_in_text(const PgdField *field)
+{
+	return field->path && field->column->type->oid == JSONOID;
+}
+
+/* The SQL whose result the other functions here expect. */
+char *
+pgd_encode_input(const PgdField *field)
+{
+	if (is_path_in_text(field))
+		return psprintf("%s::text", quote_identifier(field->column->name));
+	return pgd_encode_expression(field);
 }
 
 static bool
@@ -102,22 +127,41 @@ decimal_whole(Datum number, int64 *whole)
 	return errno == 0 && *end == '\0';
 }
 
-/* A number of some unit since 1970, which may have a fraction. */
+static double
+encode_real(PgdKind kind, Datum datum)
+{
+	if (kind == PGD_KIND_NUMERIC || kind == PGD_KIND_MONEY)
+		return strtod(decimal_text(datum), NULL);
+	if (kind == PGD_KIND_BOOL || kind == PGD_KIND_INTEGER)
+		return (double) DatumGetInt64(datum);
+	return DatumGetFloat8(datum);
+}
+
+/*
+ * A number of some unit since 1970, which may have a fraction.  It is never
+ * rounded up, or the row would be outside the bounds of its bucket's query.
+ */
 static bool
 scale_time(PgdKind kind, int64 per_second, Datum datum, int64 *instant)
 {
-	Datum millis;
+	Datum factor;
 
 	if (kind == PGD_KIND_INTEGER)
 		return pgd_timeformat_scale(DatumGetInt64(datum), per_second, instant);
+	if (!(fabs(encode_real(kind, datum)) < TIME_NUMBER_LIMIT))
+		return false;
 	if (kind == PGD_KIND_FLOAT || kind == PGD_KIND_DOUBLE)
-		datum = DirectFunctionCall1(float8_numeric, datum);
-	millis = DirectFunctionCall2(
-		numeric_div_trunc,
-		DirectFunctionCall2(numeric_mul, datum,
-							NumericGetDatum(int64_to_numeric(1000))),
-		NumericGetDatum(int64_to_numeric(per_second)));
-	return decimal_whole(millis, instant);
+		datum = DirectFunctionCall3(
+			numeric_in,
+			CStringGetDatum(double_to_shortest_decimal(DatumGetFloat8(datum))),
+			ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+	factor = DirectFunctionCall2(numeric_div,
+								 NumericGetDatum(int64_to_numeric(1000)),
+								 NumericGetDatum(int64_to_numeric(per_second)));
+	return decimal_whole(
+		DirectFunctionCall1(numeric_floor,
+							DirectFunctionCall2(numeric_mul, datum, factor)),
+		instant);
 }
 
 /* False if the value is no time that Druid can hold. */
@@ -165,16 +209,6 @@ encode_whole(PgdKind kind, const PgdClock *clock, Datum datum, int64 *whole)
 			*whole = DatumGetInt64(datum);
 			return true;
 	}
-}
-
-static double
-encode_real(PgdKind kind, Datum datum)
-{
-	if (kind == PGD_KIND_NUMERIC || kind == PGD_KIND_MONEY)
-		return strtod(decimal_text(datum), NULL);
-	if (kind == PGD_KIND_BOOL || kind == PGD_KIND_INTEGER)
-		return (double) DatumGetInt64(datum);
-	return DatumGetFloat8(datum);
 }
 
 static text *
@@ -245,6 +279,55 @@ encode_array(const PgdField *field, const PgdClock *clock, Datum datum,
 	return held;
 }
 
+/* Does Druid's long or double hold the number that this JSON text begins with?
+ */
+static bool
+fits_number(const char *number, size_t length)
+{
+	char *end;
+
+	errno = 0;
+	(void) strtoll(number, &end, 10);
+	return end == number + length ? errno == 0 : isfinite(strtod(number, NULL));
+}
+
+/* A number that Druid would wrap around, or make infinite, goes as a string. */
+static bool
+encode_document(const char *json, PgdValue *value)
+{
+	StringInfoData out;
+	int depth = 0;
+
+	initStringInfo(&out);
+	for (size_t length; *json; json += length)
+	{
+		const char *quote = "";
+
+		length = 1;
+		if (*json == '"')
+		{
+			while (json[length] != '"')
+				length += json[length] == '\\' ? 2 : 1;
+			length++;
+		}
+		else if (*json == '-' || isdigit((unsigned char) *json))
+		{
+			length = strspn(json, "0123456789+-.eE");
+			quote = fits_number(json, length) ? "" : "\"";
+		}
+		else if (*json == ']' || *json == '}')
+			depth--;
+		else if ((*json == '[' || *json == '{') &&
+				 ++depth > DOCUMENT_DEPTH_LIMIT)
+			return false;
+		appendStringInfoString(&out, quote);
+		appendBinaryStringInfo(&out, json, (int) length);
+		appendStringInfoString(&out, quote);
+	}
+	value->string = cstring_to_text_with_len(out.data, out.len);
+	return true;
+}
+
 /* A JSON value of another type than the contract states is not coerced. */
 static bool
 encode_path(const PgdField *field, Jsonb *json, PgdValue *value)
@@ -256,16 +339,18 @@ encode_path(const PgdField *field, Jsonb *json, PgdValue *value)
 	if (value->null)
 		return true;
 	if (field->encoding == PGD_AS_JSON)
-		value->string = cstring_to_text(pgd_json_print(json));
-	else if (strcmp(type, field->path_type) == 0 &&
-			 field->encoding == PGD_AS_TEXT)
+		return encode_document(pgd_json_print(json), value);
+	if (strcmp(type, field->path_type) == 0 && field->encoding == PGD_AS_TEXT)
 		value->string = cstring_to_text(pgd_json_text(json, ""));
 	else if (strcmp(type, field->path_type) == 0)
 		value->whole = pgd_json_bool(json, "");
 	else if (strcmp(type, "number") != 0)
 		return false;
 	else if (field->encoding == PGD_AS_DOUBLE)
+	{
 		value->real = pgd_json_real(json, "");
+		return isfinite(value->real);
+	}
 	else
 		return strcmp(field->path_type, "long") == 0 &&
 			   JsonbExtractScalar(&json->root, &scalar) &&
@@ -274,16 +359,40 @@ encode_path(const PgdField *field, Jsonb *json, PgdValue *value)
 	return true;
 }
 
+/* What jsonb_path_query_first() does in pgd_encode_expression(). */
+static bool
+encode_path_in_text(const PgdField *field, Datum datum, PgdValue *value)
+{
+	Jsonb *document = pgd_json_parse(TextDatumGetCString(datum));
+	Datum found;
+
+	if (document == NULL)
+		return false;
+	found = DirectFunctionCall4(
+		jsonb_path_query_array, JsonbPGetDatum(document),
+		DirectFunctionCall1(jsonpath_in, CStringGetDatum(field->path)),
+		JsonbPGetDatum(pgd_json("{}")), BoolGetDatum(true));
+	each (Jsonb, first, pgd_json_items(DatumGetJsonbP(found), ""))
+		return encode_path(field, first, value);
+	value->null = true;
+	return true;
+}
+
 /* One NaN or infinity would spoil the aggregate of all the rows around it. */
 static bool
-fits_metric(const PgdAggregator *aggregator, double real)
+fit_metric(const PgdAggregator *aggregator, double *real)
 {
 	bool single =
 		aggregator->stored && strcmp(aggregator->stored, "FLOAT") == 0;
+	double limit = single ? FLT_MAX : DBL_MAX;
 
 	if (aggregator->fold == PGD_FOLD_SUM)
-		return fabs(real) <= (single ? FLOAT_SUM_LIMIT : DOUBLE_SUM_LIMIT);
-	return fabs(real) <= (single ? FLT_MAX : DBL_MAX);
+		limit = single ? FLOAT_SUM_LIMIT : DOUBLE_SUM_LIMIT;
+	if (!(fabs(*real) <= limit))
+		return false;
+	if (single)
+		*real = (float) *real; /* as Druid will, so that the totals agree */
+	return true;
 }
 
 /* Encodes a value that is not null.  Text may point into datum. */
@@ -296,8 +405,12 @@ pgd_encode_value(const PgdField *field, const PgdClock *clock, Datum datum,
 	bool held = true;
 
 	*value = (PgdValue){0};
-	if (field->path)
+	if (is_path_in_text(field))
+		held = encode_path_in_text(field, datum, value);
+	else if (field->path)
 		held = encode_path(field, DatumGetJsonbP(datum), value);
+	else if (field->encoding == PGD_AS_JSON)
+		held = encode_document(TextDatumGetCString(datum), value);
 	else if (field->array)
 		held = encode_array(field, clock, datum, value);
 	else if (wire == PGD_WIRE_TEXT)
@@ -308,7 +421,7 @@ pgd_encode_value(const PgdField *field, const PgdClock *clock, Datum datum,
 	{
 		value->real = encode_real(kind, datum);
 		held =
-			!field->aggregator || fits_metric(field->aggregator, value->real);
+			!field->aggregator || fit_metric(field->aggregator, &value->real);
 		if (isnan(value->real))
 			value->real = get_float8_nan(); /* one bit pattern, for the hash */
 	}

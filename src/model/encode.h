@@ -16,6 +16,7 @@ typedef struct PgdClock
 } PgdClock;
 
 extern char *pgd_encode_expression(const PgdField *field);
+extern char *pgd_encode_input(const PgdField *field);
 extern bool pgd_encode_time(const PgdField *field, const PgdClock *clock,
 							Datum datum, int64 *instant);
 extern void pgd_encode_value(const PgdField *field, const PgdClock *clock,

@@ -31,6 +31,7 @@ static const char *const fields[] = {"yyyy", "MM", "dd", "HH",
 									 "mm",	 "ss", "SSS"};
 
 #define NFIELDS ((int) lengthof(fields))
+#define FRACTION (NFIELDS - 1)
 #define TOKEN_LITERAL (-1)
 #define TOKEN_INVALID (-2)
 #define TOKEN_END (-3)
@@ -95,12 +96,56 @@ pgd_timeformat_scale(int64 number, int64 per_second, int64 *instant)
 	return true;
 }
 
-static bool
-to_instant(struct pg_tm *tm, fsec_t fraction, int offset, int64 *instant)
+/* Reads up to so many digits, and says how many there were. */
+static int
+read_digits(const char **text, int most, int *value)
 {
+	int count = 0;
+
+	for (*value = 0; count < most && isdigit((unsigned char) **text); count++)
+		*value = *value * 10 + (*(*text)++ - '0');
+	return count;
+}
+
+/* The digits after a second's point, as milliseconds. */
+static bool
+read_fraction(const char **text, int *millis)
+{
+	int count = read_digits(text, 3, millis);
+
+	for (int i = count; i < 3; i++)
+		*millis *= 10;
+	return count > 0;
+}
+
+static bool
+skip(const char **text, const char *any_of)
+{
+	if (**text == '\0' || strchr(any_of, **text) == NULL)
+		return false;
+	++*text;
+	return true;
+}
+
+/* The values are those of the fields.  With no zone, west is the offset. */
+static bool
+to_instant(const int *values, pg_tz *zone, int west, int64 *instant)
+{
+	struct pg_tm tm = {.tm_year = values[0],
+					   .tm_mon = values[1],
+					   .tm_mday = values[2],
+					   .tm_hour = values[3],
+					   .tm_min = values[4],
+					   .tm_sec = values[5]};
 	TimestampTz timestamp;
 
-	if (tm2timestamp(tm, fraction, &offset, &timestamp) != 0)
+	if (ValidateDate(DTK_DATE_M, false, false, false, &tm) != 0 ||
+		tm.tm_hour >= HOURS_PER_DAY || tm.tm_min >= MINS_PER_HOUR ||
+		tm.tm_sec >= SECS_PER_MINUTE)
+		return false;
+	if (zone)
+		west = DetermineTimeZoneOffset(&tm, zone);
+	if (tm2timestamp(&tm, values[FRACTION] * 1000, &west, &timestamp) != 0)
 		return false;
 	*instant = pgd_calendar_instant(timestamp);
 	return true;
@@ -111,7 +156,6 @@ parse_pattern(const char *pattern, const char *text, pg_tz *zone,
 			  int64 *instant)
 {
 	int values[NFIELDS] = {0, 1, 1};
-	struct pg_tm tm = {0};
 	bool quoted = false;
 	int token;
 
@@ -119,47 +163,71 @@ parse_pattern(const char *pattern, const char *text, pg_tz *zone,
 	{
 		if (token == TOKEN_LITERAL && *text++ == pattern[-1])
 			continue;
-		if (token < 0 || !isdigit((unsigned char) *text))
+		if (token < 0 || !(token == FRACTION
+							   ? read_fraction(&text, &values[token])
+							   : read_digits(&text, (int) strlen(fields[token]),
+											 &values[token])))
 			return false;
-		values[token] = 0;
-		for (size_t n = strlen(fields[token]);
-			 n > 0 && isdigit((unsigned char) *text); n--)
-			values[token] = values[token] * 10 + (*text++ - '0');
 	}
-	tm.tm_year = values[0];
-	tm.tm_mon = values[1];
-	tm.tm_mday = values[2];
-	tm.tm_hour = values[3];
-	tm.tm_min = values[4];
-	tm.tm_sec = values[5];
-	if (*text || ValidateDate(DTK_DATE_M, false, false, false, &tm) != 0 ||
-		tm.tm_hour >= HOURS_PER_DAY || tm.tm_min >= MINS_PER_HOUR ||
-		tm.tm_sec >= SECS_PER_MINUTE)
-		return false;
-	return to_instant(&tm, values[6] * 1000, DetermineTimeZoneOffset(&tm, zone),
-					  instant);
+	return *text == '\0' && to_instant(values, zone, 0, instant);
 }
 
-/* Text with no offset is read in session_timezone, which scans set. */
+/* Up to three pairs of digits, with or without colons; at least one. */
 static bool
-parse_iso(const char *text, int64 *instant)
+read_clock(const char **text, int *values)
 {
-	char buffer[MAXDATELEN + MAXDATEFIELDS];
-	char *field[MAXDATEFIELDS];
-	int type[MAXDATEFIELDS];
-	struct pg_tm tm;
-	fsec_t fraction;
-	int count;
-	int kind;
-	int offset;
+	for (int i = 0; i < 3; i++)
+	{
+		bool expected = i == 0 || skip(text, ":");
+		int count = read_digits(text, 2, &values[i]);
 
-	/* The year comes first, which rules out 'now' and 01/02/2024. */
-	return strspn(text, "0123456789") >= 4 &&
-		   ParseDateTime(text, buffer, sizeof(buffer), field, type,
-						 MAXDATEFIELDS, &count) == 0 &&
-		   pgd_decode_datetime(field, type, count, &kind, &tm, &fraction,
-							   &offset) == 0 &&
-		   kind == DTK_DATE && to_instant(&tm, fraction, offset, instant);
+		if (count != 2)
+			return count == 0 && !expected;
+	}
+	return true;
+}
+
+/*
+ * A whole date, and perhaps a time and an offset.  PostgreSQL's own parser
+ * would also take "now", depend on settings, and raise an error for an unknown
+ * zone.
+ */
+static bool
+parse_iso(const char *text, pg_tz *zone, int64 *instant)
+{
+	int values[NFIELDS] = {0};
+	int offset[3] = {0};
+	int sign;
+
+	for (int i = 0; i < 3; i++)
+	{
+		int digits = (int) strlen(fields[i]);
+
+		if (i > 0)
+			skip(&text, "-");
+		if (read_digits(&text, digits, &values[i]) != digits)
+			return false;
+	}
+	if (*text == '\0')
+		return to_instant(values, zone, 0, instant);
+	if (!skip(&text, "Tt ") || !read_clock(&text, &values[3]) ||
+		isdigit((unsigned char) *text) ||
+		(skip(&text, ".,") && !read_fraction(&text, &values[FRACTION])))
+		return false;
+	text += strspn(text, "0123456789"); /* beyond the millisecond */
+	skip(&text, " ");
+	if (*text == '\0')
+		return to_instant(values, zone, 0, instant);
+	if (pg_strcasecmp(text, "Z") == 0 || pg_strcasecmp(text, "UTC") == 0)
+		return to_instant(values, NULL, 0, instant);
+
+	sign = *text == '-' ? 1 : -1;
+	return skip(&text, "+-") && read_clock(&text, offset) && *text == '\0' &&
+		   offset[0] < HOURS_PER_DAY && offset[1] < MINS_PER_HOUR &&
+		   to_instant(values, NULL,
+					  sign * (offset[0] * SECS_PER_HOUR +
+							  offset[1] * SECS_PER_MINUTE + offset[2]),
+					  instant);
 }
 
 bool
@@ -178,7 +246,7 @@ pgd_timeformat_parse(const char *format, const char *text, pg_tz *zone,
 		return pgd_timeformat_scale(number, automatic ? 1000 : per_second,
 									instant);
 	if (automatic || strcmp(format, "iso") == 0)
-		return parse_iso(text, instant);
+		return parse_iso(text, zone, instant);
 	return !per_second && parse_pattern(format, text, zone, instant);
 }
 
@@ -187,16 +255,11 @@ bool
 pgd_timeformat_parse_utc(const char *text, int64 *instant)
 {
 	char *time = pgd_text_trim(text);
-	size_t date = strspn(time, "0123456789-");
+	size_t length = strlen(time);
 
-	if (time[date] == '\0')
-		time = psprintf("%s%sT00:00Z", time,
-						date == 4	? "-01-01"
-						: date == 7 ? "-01"
-									: "");
-	else if (strpbrk(time + date, "Zz+-") == NULL)
-		time = psprintf("%s%sZ", time, strchr(time, ':') ? "" : ":00");
-	return parse_iso(time, instant);
+	if (length == strlen("yyyy") || length == strlen("yyyy-MM"))
+		time = psprintf("%s%s-01", time, length == strlen("yyyy") ? "-01" : "");
+	return parse_iso(time, NULL, instant);
 }
 
 /* Writes an instant in UTC by a checked pattern. */

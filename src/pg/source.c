@@ -8,9 +8,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "common/int.h"
 #include "executor/spi.h"
+#include "mb/pg_wchar.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -31,6 +33,7 @@ static const char *const fixed_settings[][2] = {
 	{"extra_float_digits", "1"},
 	{"bytea_output", "hex"},
 	{"standard_conforming_strings", "on"},
+	{"quote_all_identifiers", "off"},
 	{"jit", "off"},
 };
 
@@ -42,6 +45,7 @@ typedef struct Receiver
 	bool open_ended;
 	PgdValue *values;
 	MemoryContext row_context;
+	Oid to_utf8; /* the conversion from the database's encoding, if any */
 } Receiver;
 
 /* Keeps DDL off the source.  Read its shape again afterwards. */
@@ -55,6 +59,23 @@ pgd_source_lock(const PgdShape *shape, bool wait)
 	else if (!ConditionalLockRelationOid(shape->oid, AccessShareLock))
 		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 						errmsg("%s is locked", pgd_shape_name(shape))));
+}
+
+/* Druid reads UTF-8, and other encodings can hold bytes that it has no form of.
+ */
+static bool
+fits_utf8(const Receiver *receiver, const text *string)
+{
+	unsigned char *bytes = (unsigned char *) VARDATA_ANY(string);
+	int length = (int) VARSIZE_ANY_EXHDR(string);
+	int room =
+		(int) Min((Size) length * MAX_CONVERSION_GROWTH + 1, MaxAllocSize);
+
+	if (!OidIsValid(receiver->to_utf8))
+		return pg_verify_mbstr(PG_UTF8, (char *) bytes, length, true);
+	return pg_do_encoding_conversion_buf(
+			   receiver->to_utf8, GetDatabaseEncoding(), PG_UTF8, bytes, length,
+			   palloc(room), room, true) == length;
 }
 
 static bool
@@ -76,11 +97,15 @@ encode_row(Receiver *receiver, TupleTableSlot *slot)
 		values[0].whole >= scan->range.until)
 		return false;
 	for (int i = 1; i < count; i++)
-		if (slot->tts_isnull[i])
-			values[i] = (PgdValue){.null = true};
-		else
+	{
+		values[i] = (PgdValue){.null = true};
+		if (!slot->tts_isnull[i])
 			pgd_encode_value(list_nth(scan->fields, i), &receiver->clock,
 							 slot->tts_values[i], &values[i]);
+		if (GetDatabaseEncoding() != PG_UTF8 && values[i].string &&
+			!fits_utf8(receiver, values[i].string))
+			values[i] = (PgdValue){.null = true, .bad = true};
+	}
 	scan->extra_value = scan->extra && !slot->tts_isnull[count]
 							? DatumGetJsonbP(slot->tts_values[count])
 							: NULL;
@@ -157,8 +182,8 @@ build_query(const PgdScan *scan, const PgdClock *clock)
 	List *values = NIL;
 
 	each (PgdField, field, scan->fields)
-		values = lappend(values,
-						 field->column ? pgd_encode_expression(field) : "NULL");
+		values =
+			lappend(values, field->column ? pgd_encode_input(field) : "NULL");
 	if (scan->extra)
 		values = lappend(values, (char *) scan->extra);
 	if (since && scan->range.until >= PGD_TIME_MAX)
@@ -207,6 +232,9 @@ pgd_source_scan(PgdScan *scan)
 	for (size_t i = 0; i < lengthof(fixed_settings); i++)
 		fix_setting(fixed_settings[i][0], fixed_settings[i][1]);
 	fix_setting("TimeZone", zone);
+
+	receiver.to_utf8 =
+		FindDefaultConversionProc(GetDatabaseEncoding(), PG_UTF8);
 
 	SPI_connect();
 	plan = SPI_prepare_cursor(
