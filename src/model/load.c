@@ -21,14 +21,18 @@ static const PgdMember piece_members[] = {
 	PGD_MEMBER(PgdPiece, start, INT64, NULL),
 	PGD_MEMBER(PgdPiece, least, INT64, NULL),
 	PGD_MEMBER(PgdPiece, hash, INT64, NULL),
+	PGD_MEMBER(PgdPiece, recent, BOOL, NULL),
+	PGD_MEMBER(PgdPiece, first, INT64, NULL),
 };
 static const PgdRecord piece_record = PGD_RECORD(PgdPiece, piece_members);
 
 static const PgdMember part_members[] = {
 	PGD_MEMBER(PgdPart, since, INT64, NULL),
 	PGD_MEMBER(PgdPart, until, INT64, NULL),
-	PGD_MEMBER(PgdPart, low, INT, NULL),
-	PGD_MEMBER(PgdPart, high, INT, NULL),
+	PGD_MEMBER(PgdPart, low, INT64, NULL),
+	PGD_MEMBER(PgdPart, high, INT64, NULL),
+	PGD_MEMBER(PgdPart, skip, INT64, NULL),
+	PGD_MEMBER(PgdPart, take, INT64, NULL),
 	PGD_MEMBER(PgdPart, pieces, RECORDS, &piece_record),
 };
 static const PgdRecord part_record = PGD_RECORD(PgdPart, part_members);
@@ -41,6 +45,38 @@ static const PgdMember load_members[] = {
 	PGD_MEMBER(PgdLoad, parts, RECORDS, &part_record),
 };
 const PgdRecord pgd_load_record = PGD_RECORD(PgdLoad, load_members);
+
+int64
+pgd_load_key(uint64 row_hash)
+{
+	return (int64) (row_hash % PGD_KEYS);
+}
+
+/* Is a row in the part's range of time one of its own?  *seen starts at 0. */
+bool
+pgd_load_takes(const PgdPart *part, uint64 row_hash, int64 *seen)
+{
+	int64 key = pgd_load_key(row_hash);
+
+	if (part->high && (key < part->low || key >= part->high))
+		return false;
+	++*seen;
+	return !part->take ||
+		   (*seen > part->skip && *seen <= part->skip + part->take);
+}
+
+/*
+ * Would it erase history to load a piece that has turned out to hold so many
+ * rows, from this time on?  A bucket under steady updates and deletes is never
+ * as it was planned, so a recent one is refused only if it looks like the work
+ * of retention, which takes the earliest rows.
+ */
+bool
+pgd_load_shrank(const PgdPiece *piece, int64 rows, int64 first)
+{
+	return rows < piece->least &&
+		   (!piece->recent || rows == 0 || first > piece->first);
+}
 
 /* How many buckets are compared at a time. */
 int
@@ -93,7 +129,8 @@ add_piece(PgdLoad *load, const PgdWork *work, int64 until, bool new_part)
 		load->parts = lappend(load->parts, part);
 	}
 	part = llast(load->parts);
-	*piece = (PgdPiece){work->tally->start, work->least, work->tally->hash};
+	*piece = (PgdPiece){work->tally->start, work->least, work->tally->hash,
+						work->recent, work->tally->first};
 	part->until = until;
 	part->pieces = lappend(part->pieces, piece);
 }

@@ -3,9 +3,8 @@
 
 #include "model/tally.h"
 
-/* A bucket too large for one query is cut into this many slots, and regrouped.
- */
-#define PGD_SLOTS 1024
+/* Rows of one instant are told apart by a key below this. */
+#define PGD_KEYS (INT64CONST(1) << 62)
 
 /* Where a task gets its rows. */
 typedef enum PgdOrigin
@@ -22,6 +21,8 @@ typedef struct PgdPiece
 	int64 start;
 	int64 least; /* with fewer rows, the load would erase history */
 	int64 hash;
+	bool recent; /* rows may go, as long as the first one stays */
+	int64 first;
 } PgdPiece;
 
 /* One query of a task. */
@@ -29,8 +30,10 @@ typedef struct PgdPart
 {
 	int64 since;
 	int64 until;
-	int low; /* if high is not 0, only rows that hash to these slots */
-	int high;
+	int64 low; /* if high is not 0, only rows with keys from low up to high */
+	int64 high;
+	int64 skip; /* if take is not 0, only so many of these identical rows */
+	int64 take;
 	List *pieces;
 } PgdPart;
 
@@ -51,6 +54,7 @@ typedef struct PgdWork
 	PgdOrigin origin;
 	int from_revision;
 	int64 least; /* rows that it must still have when Druid reads it */
+	bool recent; /* a delete in it is a correction, unless it is retention */
 	bool moving; /* it will probably change during the load */
 	bool apart;	 /* rows that need no load lie just before it */
 	List *parts; /* if it is too large for one */
@@ -60,6 +64,9 @@ extern const PgdRecord pgd_load_record;
 
 extern List *pgd_load_cut(const PgdDefinition *definition, const List *work,
 						  int64 query_bytes, int64 task_rows);
+extern int64 pgd_load_key(uint64 row_hash);
+extern bool pgd_load_takes(const PgdPart *part, uint64 row_hash, int64 *seen);
+extern bool pgd_load_shrank(const PgdPiece *piece, int64 rows, int64 first);
 extern int pgd_load_buckets(const PgdLoad *load);
 extern int64 pgd_load_rows(const PgdLoad *load);
 extern PgdRange pgd_load_range(const PgdDefinition *definition,

@@ -3,8 +3,7 @@
  *		Fingerprints a range of the source, bucket by bucket, in one scan.
  *
  * Memory is bounded by the number of buckets in a window, whatever the number
- * of rows.  Only a bucket that overflows a sum, or is too large for one of
- * Druid's queries, is read again.
+ * of rows.  Only a bucket that overflows a sum is read again.
  */
 #include "postgres.h"
 
@@ -28,20 +27,6 @@ typedef struct Counting
 	PgdTally *current; /* rows mostly come in order of time */
 	int64 current_until;
 } Counting;
-
-typedef struct Slot
-{
-	int64 rows;
-	int64 bytes;
-	uint64 hash;
-} Slot;
-
-typedef struct Histogram
-{
-	PgdTally *scratch;
-	int64 width; /* of a slot in time; 0 to cut by the rows' hashes */
-	Slot slots[PGD_SLOTS];
-} Histogram;
 
 PgdScan *
 pgd_survey_visit(const PgdRows *rows, PgdRange range, PgdRowVisitor visit,
@@ -141,105 +126,4 @@ pgd_survey(const PgdRows *rows, PgdRange range)
 	*survey = (PgdSurvey){counting.tallies, scan->range.until,
 						  range.until >= PGD_TIME_MAX ? scan->timeless : -1};
 	return survey;
-}
-
-int
-pgd_survey_slot(uint64 row_hash)
-{
-	return (int) (row_hash % PGD_SLOTS);
-}
-
-static bool
-slot_row(PgdScan *scan, PgdValue *values)
-{
-	Histogram *histogram = scan->arg;
-	int64 bytes = histogram->scratch->bytes;
-	uint64 hash = pgd_tally_add(histogram->scratch, scan->fields, values);
-	Slot *slot =
-		&histogram
-			 ->slots[histogram->width ? (values[0].whole - scan->range.since) /
-											histogram->width
-									  : pgd_survey_slot(hash)];
-
-	slot->rows++;
-	slot->bytes += histogram->scratch->bytes - bytes;
-	slot->hash += hash;
-	return true;
-}
-
-static PgdPart *
-make_part(const PgdWork *work, PgdRange range, const Slot *sum)
-{
-	PgdPart *part = palloc0(sizeof(PgdPart));
-	PgdPiece *piece = palloc(sizeof(PgdPiece));
-
-	*piece = (PgdPiece){work->tally->start, work->least ? sum->rows : 0,
-						(int64) sum->hash};
-	part->since = range.since;
-	part->until = range.until;
-	part->pieces = list_make1(piece);
-	return part;
-}
-
-/* Cuts by time, which an index serves; rows of one instant are cut by hash. */
-static List *
-split_range(const PgdRows *rows, const PgdWork *work, PgdRange range,
-			int64 query_bytes)
-{
-	Histogram *histogram = palloc0(sizeof(Histogram));
-	int64 span = range.until - range.since;
-	int64 width = span > 1 ? (span + PGD_SLOTS - 1) / PGD_SLOTS : 0;
-	int count = width ? (int) ((span + width - 1) / width) : PGD_SLOTS;
-	List *parts = NIL;
-
-	histogram->scratch = pgd_tally_new(0, rows->fields, work->tally);
-	histogram->width = width;
-	pgd_survey_visit(rows, range, slot_row, histogram);
-
-	for (int low = 0, high; low < count; low = high)
-	{
-		Slot sum = histogram->slots[low];
-		PgdRange span_of_run = range;
-
-		for (high = low + 1;
-			 high < count &&
-			 sum.bytes + histogram->slots[high].bytes <= query_bytes;
-			 high++)
-		{
-			sum.rows += histogram->slots[high].rows;
-			sum.bytes += histogram->slots[high].bytes;
-			sum.hash += histogram->slots[high].hash;
-		}
-		if (width)
-			span_of_run =
-				(PgdRange){range.since + low * width,
-						   Min(range.until, range.since + high * width)};
-		if (sum.rows == 0)
-			continue;
-		if (width && sum.bytes > query_bytes && sum.rows > 1)
-		{
-			parts = list_concat(
-				parts, split_range(rows, work, span_of_run, query_bytes));
-			continue;
-		}
-		parts = lappend(parts, make_part(work, span_of_run, &sum));
-		if (!width)
-		{
-			((PgdPart *) llast(parts))->low = low;
-			((PgdPart *) llast(parts))->high = high;
-		}
-	}
-	return parts;
-}
-
-/*
- * The parts of a bucket that is too large for one query.  They cover the rows
- * that it has now; one that arrives between them waits for the next comparison.
- */
-List *
-pgd_survey_split(const PgdRows *rows, const PgdWork *work, int64 query_bytes)
-{
-	return split_range(rows, work,
-					   (PgdRange){work->tally->first, work->tally->last + 1},
-					   query_bytes);
 }

@@ -28,6 +28,7 @@ extern PgdScan *pgd_survey_visit(const PgdRows *rows, PgdRange range,
 extern PgdSurvey *pgd_survey(const PgdRows *rows, PgdRange range);
 extern List *pgd_survey_split(const PgdRows *rows, const PgdWork *work,
 							  int64 query_bytes);
-extern int pgd_survey_slot(uint64 row_hash);
+
+#define pgd_survey_slot pgd_load_key
 
 #endif
