@@ -59,6 +59,8 @@ static const struct
 	 "PostgreSQL refused Druid's JDBC login", CHECK_LOGIN, true},
 	{"Cannot create PoolableConnectionFactory", ERRCODE_CONNECTION_FAILURE,
 	 "Druid could not connect to PostgreSQL", CHECK_URL, true},
+	{"An I/O error occurred while sending to the backend",
+	 ERRCODE_CONNECTION_FAILURE, "Druid lost its connection to PostgreSQL"},
 	{"Max parse exceptions", ERRCODE_DATA_EXCEPTION,
 	 "Druid could not parse a row",
 	 "Nothing of the task was published. Correct the row, or the contract.",

@@ -40,6 +40,7 @@ typedef struct Found
 {
 	const PgdPiece *piece;
 	PgdTally *scratch;
+	int64 seen;
 	int64 rows;
 	uint64 hash;
 } Found;
@@ -135,8 +136,7 @@ put_row(PgdScan *scan, PgdValue *values)
 	if (found == NULL)
 		return true;
 	hash = pgd_tally_add(found->scratch, scan->fields, values);
-	if (part->high && (pgd_survey_slot(hash) < part->low ||
-					   pgd_survey_slot(hash) >= part->high))
+	if (!pgd_load_takes(part, hash, &found->seen))
 		return true;
 	found->rows++;
 	found->hash += hash;
@@ -176,7 +176,7 @@ check_pieces(Reading *reading)
 	{
 		const Found *found = &reading->found[i];
 
-		if (found->rows < found->piece->least)
+		if (pgd_load_shrank(found->piece, found->rows, found->scratch->first))
 			ereport(ERROR,
 					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					 errmsg(PGD_READ_SHRANK),
