@@ -95,30 +95,6 @@ difference(const PgdErrand *errand, const PgdTally *planned, const List *found)
 								pgd_tally_find(found, planned->start));
 }
 
-/* The bucket now lacks the columns that the revision has dropped. */
-static void
-enter_reindexed(PgdEntry *entry, const PgdDefinition *definition)
-{
-	List *totals = NIL;
-
-	each (PgdTotal, total, entry->tally ? entry->tally->totals : NIL)
-	{
-		if (pgd_definition_field(definition, total->name))
-			totals = lappend(totals, total);
-		else if (total->hash != 0)
-			entry->tally->hash = 0;
-	}
-	if (entry->tally)
-		entry->tally->totals = totals;
-	if (entry->state == PGD_BUCKET_KEPT &&
-		entry->source_rows == entry->druid_rows && entry->gap != PGD_GAP_GAINED)
-	{
-		entry->state =
-			entry->gap ? PGD_BUCKET_PROVISIONAL : PGD_BUCKET_VERIFIED;
-		entry->gap = PGD_GAP_NONE;
-	}
-}
-
 static void
 enter_loaded(PgdEntry *entry, PgdTally *planned, const PgdTally *found,
 			 PgdBucketState state)
@@ -160,7 +136,7 @@ enter_buckets(const PgdErrand *errand)
 				 difference(errand, planned, found))
 			state = PGD_BUCKET_PROVISIONAL;
 		if (errand->job->kind == PGD_JOB_REINDEX)
-			enter_reindexed(entry, errand->definition);
+			pgd_bucket_reindexed(entry, planned);
 		else
 			enter_loaded(entry, planned,
 						 is_predictable(errand)
