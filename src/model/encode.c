@@ -38,6 +38,33 @@
  */
 #define DOCUMENT_DEPTH_LIMIT 500
 
+/* Before 1970, Druid rounds up to a period of several hours, and not down. */
+static bool
+needs_1970(const Jsonb *settings, const char *name)
+{
+	int64 millis =
+		pgd_calendar_granularity(pgd_json_text(settings, name))->millis;
+
+	return millis > PGD_MILLIS_PER_DAY / HOURS_PER_DAY &&
+		   millis < PGD_MILLIS_PER_DAY;
+}
+
+PgdClock
+pgd_encode_clock(const Jsonb *settings)
+{
+	bool from_1970 = needs_1970(settings, "segment_granularity") ||
+					 needs_1970(settings, "query_granularity");
+
+	return (PgdClock){pg_tzset(pgd_json_text(settings, "time_zone")),
+					  pgd_json_text(settings, "time_format"), from_1970};
+}
+
+int64
+pgd_encode_earliest(const PgdClock *clock)
+{
+	return clock->from_1970 ? 0 : PGD_TIME_FIRST;
+}
+
 /* SQL for a field's value, in one of the plain types. */
 char *
 pgd_encode_expression(const PgdField *field)
@@ -184,7 +211,8 @@ pgd_encode_time(const PgdField *field, const PgdClock *clock, Datum datum,
 	else
 		valid = scale_time(type->kind, pgd_timeformat_per_second(clock->format),
 						   datum, instant);
-	return valid && *instant >= PGD_TIME_FIRST && *instant < PGD_TIME_LAST;
+	return valid && *instant >= pgd_encode_earliest(clock) &&
+		   *instant < PGD_TIME_LAST;
 }
 
 static bool

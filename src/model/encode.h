@@ -13,8 +13,11 @@ typedef struct PgdClock
 {
 	pg_tz *zone;
 	const char *format;
+	bool from_1970; /* Druid can hold no earlier time */
 } PgdClock;
 
+extern PgdClock pgd_encode_clock(const Jsonb *settings);
+extern int64 pgd_encode_earliest(const PgdClock *clock);
 extern char *pgd_encode_expression(const PgdField *field);
 extern char *pgd_encode_input(const PgdField *field);
 extern bool pgd_encode_time(const PgdField *field, const PgdClock *clock,

@@ -177,8 +177,8 @@ build_query(const PgdScan *scan, const PgdClock *clock)
 	const PgdColumn *time = ((PgdField *) linitial(scan->fields))->column;
 	char *since = bound(time, clock, scan->range.since, true);
 	char *until = bound(time, clock, scan->range.until, false);
-	char *too_early =
-		bound(time, clock, PGD_TIME_FIRST + PGD_MILLIS_PER_DAY, false);
+	char *too_early = bound(
+		time, clock, pgd_encode_earliest(clock) + PGD_MILLIS_PER_DAY, false);
 	List *values = NIL;
 
 	each (PgdField, field, scan->fields)
@@ -213,7 +213,7 @@ pgd_source_scan(PgdScan *scan)
 	Receiver receiver = {
 		{receive_row, receive_start, receive_end, receive_end, DestTuplestore},
 		scan,
-		{pg_tzset(zone), pgd_json_text(settings, "time_format")},
+		pgd_encode_clock(settings),
 		scan->range.until >= PGD_TIME_MAX,
 		palloc0(list_length(scan->fields) * sizeof(PgdValue)),
 		AllocSetContextCreate(CurrentMemoryContext, "pg_druid row",
