@@ -2,8 +2,9 @@
  * alert.c
  *		Things that need a person: rows of druid.alerts, the log and NOTIFY.
  *
- * A contract has one open alert of each kind, whose text follows the facts.
- * It is announced once, when it opens.  run/webhook.c posts it.
+ * An alert about a state is the only open one of its kind, and its text follows
+ * the facts; one about an event stays as it was written.  Either is announced
+ * when it opens, and again if its message changes.  run/webhook.c posts it.
  */
 #include "postgres.h"
 
@@ -28,7 +29,25 @@ pgd_alert_add(const PgdContract *contract, const char *kind,
 			"itttt", contract->id, kind, message, detail, hint);
 }
 
-/* A dismissed alert opens again only with something new to say. */
+/* For an event, in the worker. */
+void
+pgd_alert_raise(const PgdContract *contract, const char *kind,
+				const char *message, const char *detail, const char *hint)
+{
+	pgd_alert_add(contract, kind, message, detail, hint);
+	pgd_alert_announce(contract);
+}
+
+bool
+pgd_alert_known(const PgdContract *contract, const char *message)
+{
+	return pgd_sql(
+			   "SELECT FROM druid.alert WHERE contract = $1 AND message = $2",
+			   "it", contract->id, message) != NIL;
+}
+
+/* For a state.  Once dismissed, it opens again only with something new to say.
+ */
 void
 pgd_alert_open(const PgdContract *contract, const char *kind,
 			   const char *message, const char *detail, const char *hint)
@@ -43,13 +62,12 @@ pgd_alert_open(const PgdContract *contract, const char *kind,
 	if (pgd_row_bool(last, "same") && (open || pgd_row_bool(last, "dismissed")))
 		return;
 	if (open)
-	{
-		pgd_sql("UPDATE druid.alert SET message = $2, detail = $3, hint = $4 "
-				"WHERE id = $1",
-				"lttt", pgd_row_int(last, "id"), message, detail, hint);
-		return;
-	}
-	pgd_alert_add(contract, kind, message, detail, hint);
+		pgd_sql(
+			"UPDATE druid.alert SET announced = announced AND message = $2, "
+			"message = $2, detail = $3, hint = $4 WHERE id = $1",
+			"lttt", pgd_row_int(last, "id"), message, detail, hint);
+	else
+		pgd_alert_add(contract, kind, message, detail, hint);
 	pgd_alert_announce(contract);
 }
 
@@ -83,15 +101,16 @@ pgd_alert_json(const char *contract, const PgdRow *alert)
 					clipped(alert, "hint", NOTIFIED_LINE));
 }
 
-/* Logs and notifies a contract's new alerts, and queues them for the webhook.
- */
+/* Logs and notifies what is unannounced, and queues it for the webhook. */
 void
 pgd_alert_announce(const PgdContract *contract)
 {
-	each (PgdRow, alert,
-		  pgd_sql("UPDATE druid.alert SET announced = true, post_at = now() "
-				  "WHERE contract = $1 AND NOT announced RETURNING *",
-				  "i", contract->id))
+	each (
+		PgdRow, alert,
+		pgd_sql(
+			"UPDATE druid.alert SET announced = true, post_at = now(), post_attempts = 0 "
+			"WHERE contract = $1 AND NOT announced RETURNING *",
+			"i", contract->id))
 	{
 		Jsonb *json = pgd_alert_json(contract->name, alert);
 		char *payload = pgd_json_print(json);

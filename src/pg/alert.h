@@ -6,6 +6,10 @@
 extern void pgd_alert_add(const PgdContract *contract, const char *kind,
 						  const char *message, const char *detail,
 						  const char *hint);
+extern void pgd_alert_raise(const PgdContract *contract, const char *kind,
+							const char *message, const char *detail,
+							const char *hint);
+extern bool pgd_alert_known(const PgdContract *contract, const char *message);
 extern void pgd_alert_open(const PgdContract *contract, const char *kind,
 						   const char *message, const char *detail,
 						   const char *hint);

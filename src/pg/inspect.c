@@ -171,12 +171,11 @@ new_keys(const Sighting *sighting)
 
 static PgdAnomaly *
 find_vanished(const PgdDefinition *definition, PgdField *field,
-			  const List *tallies, Counts usual, Counts added)
+			  const List *tallies, Counts usual, Counts added, Counts wiped)
 {
 	bool always = usual.present == usual.rows;
-	bool wiped = usual.present + added.present <= 0; /* from the old rows too */
 	bool stopped = added.present <= 0;
-	int64 lacking = wiped ? usual.rows + added.rows : stopped ? added.rows : 0;
+	int64 lacking = wiped.rows + (stopped ? Max(added.rows, 0) : 0);
 	double chance =
 		pow(1 - (double) usual.present / (double) usual.rows, (double) lacking);
 	Sighting *sighting;
@@ -185,7 +184,7 @@ find_vanished(const PgdDefinition *definition, PgdField *field,
 	if (always ? added.present >= added.rows : chance > CHANCE_WITH_NEW_KEY)
 		return NULL;
 	sighting = sight(definition, field, tallies,
-					 always || wiped ? PG_INT64_MIN : usual.last);
+					 always || wiped.rows ? PG_INT64_MIN : usual.last);
 	keys = new_keys(sighting);
 	if (sighting->lacking == 0 ||
 		!(keys || (always ? stopped : chance <= CHANCE)))
@@ -197,45 +196,59 @@ find_vanished(const PgdDefinition *definition, PgdField *field,
 						: "absent");
 }
 
-/* Compares tallies of the source with the ledger's entries for the same range.
+/*
+ * Compares the tallies of a window of the source with the ledger.  What is
+ * usual in a recent window is taken from all that is within lookback.
  */
 List *
-pgd_inspect(const PgdDefinition *definition, const List *fields,
-			const List *entries, const List *tallies)
+pgd_inspect(PgdLedger ledger, const PgdDefinition *definition,
+			const List *fields, PgdRange window, const List *tallies,
+			int64 horizon)
 {
+	List *entries = NIL;
 	List *anomalies = NIL;
 
 	each (PgdField, field, fields)
 	{
 		Counts usual = {0};
 		Counts added = {0};
+		Counts wiped = {
+			0}; /* buckets that had the field, and have it no more */
 		PgdAnomaly *found = NULL;
 
 		if (!field->path && !field->key)
 			continue;
+		if (entries == NIL)
+			entries = pgd_ledger_read(
+				ledger, (PgdRange){Min(window.since, horizon), window.until});
 		each (PgdTally, tally, tallies)
 			count(&added, tally, field->name, 1);
 		each (PgdEntry, entry, entries)
 		{
 			PgdTally *now = pgd_tally_find(tallies, entry->start);
+			const PgdTotal *before;
+			bool comparable;
 
 			count(&usual, entry->tally, field->name, 1);
 
+			if (now == NULL || entry->tally == NULL)
+				continue;
+
 			/* A bucket that lost rows says nothing of how rows arrive. */
-			if (now && entry->tally)
-				count(&added,
-					  now->rows < entry->tally->rows ||
-							  !pgd_tally_total(entry->tally, field->name)
-						  ? now
-						  : entry->tally,
-					  field->name, -1);
+			before = pgd_tally_total(entry->tally, field->name);
+			comparable = before && now->rows >= entry->tally->rows;
+			count(&added, comparable ? entry->tally : now, field->name, -1);
+			if (comparable && before->present > 0 &&
+				pgd_tally_total(now, field->name)->present == 0)
+				count(&wiped, entry->tally, field->name, 1);
 		}
 		if (usual.present == 0)
 			continue;
 		if (field->path && usual.bad == 0 && added.bad > 0)
 			found = find_retyped(definition, field, tallies);
 		if (field->path && found == NULL)
-			found = find_vanished(definition, field, tallies, usual, added);
+			found =
+				find_vanished(definition, field, tallies, usual, added, wiped);
 		if (!field->path && usual.present == usual.rows &&
 			added.present < added.rows)
 			found = anomaly(field, "key arrives null", "never null",

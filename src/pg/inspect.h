@@ -1,9 +1,10 @@
 #ifndef PGD_INSPECT_H
 #define PGD_INSPECT_H
 
-#include "model/definition.h"
+#include "pg/ledger.h"
 
-extern List *pgd_inspect(const PgdDefinition *definition, const List *fields,
-						 const List *entries, const List *tallies);
+extern List *pgd_inspect(PgdLedger ledger, const PgdDefinition *definition,
+						 const List *fields, PgdRange window,
+						 const List *tallies, int64 horizon);
 
 #endif

@@ -190,7 +190,9 @@ plan_bucket(Planning *p, int64 start, PgdEntry *stored, PgdEntry *inherited,
 {
 	PgdEntry *entry = stored ? stored : palloc0(sizeof(PgdEntry));
 	PgdEntry before = *entry;
-	bool unloaded = entry->tally == NULL && entry->druid_rows == 0;
+	bool unloaded =
+		entry->druid_rows == 0 &&
+		(entry->tally == NULL || entry->state == PGD_BUCKET_PROVISIONAL);
 
 	entry->start = start;
 	if (source == NULL)
@@ -306,9 +308,9 @@ plan_table(const PgdOrder *order)
 	plan->window.until = survey->until;
 	plan->timeless = survey->timeless;
 	stored = pgd_ledger_read(ledger, plan->window);
-	if (order->contract->serving == definition->version && plan->timeless >= 0)
-		plan->anomalies = pgd_inspect(definition, definition->fields, stored,
-									  survey->tallies);
+	if (order->contract->serving == definition->version)
+		plan->anomalies = pgd_inspect(ledger, definition, definition->fields,
+									  plan->window, survey->tallies, p.horizon);
 	if (plan->anomalies)
 		return plan;
 

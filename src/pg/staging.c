@@ -174,14 +174,22 @@ write_bucket(const Pass *pass, const PgdTally *kept, int64 kept_bytes,
 		frozen);
 }
 
-/* Copies a bucket afresh, unless that would leave fewer than least rows. */
+/*
+ * Copies a bucket afresh, in place of a copy of some bytes, unless that would
+ * leave fewer than least rows.
+ */
 static void
-replace_bucket(Holding *holding, int64 start, int64 least)
+replace_bucket(Holding *holding, int64 start, int64 bytes, int64 least)
 {
-	Pass *pass = copy_rows(holding, start, PG_INT64_MIN);
+	Pass *pass;
 
-	if (pass->later->rows < least)
+	holding->room += bytes;
+	pass = copy_rows(holding, start, PG_INT64_MIN);
+	if (pass->bytes <= holding->room && pass->later->rows < least)
+	{
 		drop_batches(pass, pass->first_batch, PG_INT64_MAX);
+		holding->room -= bytes;
+	}
 	else if (keep_pass(pass))
 	{
 		drop_batches(pass, 0, pass->first_batch);
@@ -199,11 +207,13 @@ follow_bucket(Holding *holding, const PgdRow *staged)
 	bool frozen = pgd_row_bool(staged, "frozen") ||
 				  (pass->earlier->rows < held->rows && !holding->mirror);
 
-	if (!keep_pass(pass))
+	if (pass->bytes > 0 && !keep_pass(pass))
 		return;
 	write_bucket(pass, held, pgd_row_int(staged, "bytes"), frozen);
-	if (!frozen && pass->earlier->hash != held->hash)
-		replace_bucket(holding, held->start, holding->mirror ? 0 : held->rows);
+	if (!frozen && holding->room >= 0 && pass->earlier->hash != held->hash)
+		replace_bucket(holding, held->start,
+					   pgd_row_int(staged, "bytes") + pass->bytes,
+					   holding->mirror ? 0 : held->rows);
 }
 
 /* Rows that were staged from another table or time belong in no bucket now. */
@@ -219,17 +229,16 @@ abandon(const PgdContract *contract, const PgdDefinition *definition)
 		"rows");
 
 	pgd_staging_discard(contract->id, PGD_ALL_TIME);
-	if (rows == 0)
-		return;
-	pgd_alert_add(
-		contract, "loss",
-		psprintf("staged rows of contract \"%s\" cannot be replayed",
-				 contract->name),
-		psprintf("The table or its time has changed since " INT64_FORMAT
-				 " rows were staged, so only those that it has now are loaded.",
-				 rows),
-		"If the rest can be restored to the table, they are loaded unattended.");
-	pgd_alert_announce(contract);
+	if (rows > 0)
+		pgd_alert_raise(
+			contract, "loss",
+			psprintf("staged rows of contract \"%s\" cannot be replayed",
+					 contract->name),
+			psprintf(
+				"The table or its time has changed since " INT64_FORMAT
+				" rows were staged, so only those that it has now are loaded.",
+				rows),
+			"If the rest can be restored to the table, they are loaded unattended.");
 }
 
 static List *
@@ -308,7 +317,7 @@ hold_due(const PgdContract *contract, Holding *holding, const List *staged,
 				continue;
 			if (same_buckets)
 				pgd_ledger_write(ledger, entry, NULL);
-			replace_bucket(holding, tally->start, 1);
+			replace_bucket(holding, tally->start, 0, 1);
 		}
 		range.since = survey->until;
 	}

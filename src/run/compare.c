@@ -85,12 +85,15 @@ settle_anomalies(const PgdContract *scanned, List *anomalies)
 	pgd_settle(assessment, PGD_BY_WORKER, true);
 }
 
-/* Are the rows that caused the quarantine still as they were? */
+/* The anomalies of the first window of a range that has any. */
 static List *
 inspect_again(const PgdContract *contract, const PgdDefinition *wanted,
 			  PgdRange range)
 {
 	PgdLedger ledger = {contract->id, contract->accepted};
+	int64 horizon =
+		pgd_ledger_horizon(ledger, pgd_calendar_instant(GetCurrentTimestamp()));
+	List *anomalies = NIL;
 	PgdRows rows = {wanted, list_make1(linitial(wanted->fields)),
 					pgd_overlay_scan, contract->id};
 	List *fields = NIL;
@@ -100,8 +103,16 @@ inspect_again(const PgdContract *contract, const PgdDefinition *wanted,
 			pgd_lineage_unchanged(contract->accepted, wanted, field))
 			fields = lappend(fields, field);
 	rows.fields = list_concat_copy(rows.fields, fields);
-	return pgd_inspect(wanted, fields, pgd_ledger_read(ledger, range),
-					   pgd_survey(&rows, range)->tallies);
+	while (anomalies == NIL && range.since < range.until)
+	{
+		PgdSurvey *survey = pgd_survey(&rows, pgd_ledger_window(ledger, range));
+
+		anomalies = pgd_inspect(ledger, wanted, fields,
+								(PgdRange){range.since, survey->until},
+								survey->tallies, horizon);
+		range.since = survey->until;
+	}
+	return anomalies;
 }
 
 /* False if the table has new rows that could not be held. */
@@ -129,9 +140,15 @@ hold(const PgdJob *job, PgdAssessment *assessment)
 							(int64) pgd_guc_staging_limit * 1024);
 	pgd_report_staging(contract, !room);
 	if (wanted->anomalies)
-		settle_anomalies(
-			contract,
-			inspect_again(contract, wanted, pgd_compare_range(job, contract)));
+	{
+		List *left =
+			inspect_again(contract, wanted, pgd_compare_range(job, contract));
+
+		/* It may have been the sweep that found them. */
+		settle_anomalies(contract,
+						 left ? left
+							  : inspect_again(contract, wanted, PGD_ALL_TIME));
+	}
 	return room;
 }
 

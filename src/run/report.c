@@ -224,27 +224,27 @@ pgd_report_unloaded(const PgdContract *contract, const List *forgotten)
 			details = lappend(details, psprintf("%s had " INT64_FORMAT " rows.",
 												pgd_calendar_iso(entry->start),
 												entry->source_rows));
-	if (details == NIL)
-		return;
-	pgd_alert_add(
-		contract, "loss",
-		psprintf("rows of contract \"%s\" were removed before Druid had them",
-				 contract->name),
-		lines(details),
-		"If they can be restored to the table, they are loaded unattended.");
-	pgd_alert_announce(contract);
+	if (details)
+		pgd_alert_raise(
+			contract, "loss",
+			psprintf(
+				"rows of contract \"%s\" were removed before Druid had them",
+				contract->name),
+			lines(details),
+			"If they can be restored to the table, they are loaded unattended.");
 }
 
 void
 pgd_report_nulls(const PgdContract *contract, const List *names,
 				 const char *why)
 {
-	if (names)
-		pgd_alert_open(
-			contract, "carry",
-			psprintf("history in \"%s\" has no values for \"%s\"",
-					 contract->accepted->datasource,
-					 pgd_text_join(names, "\", \"")),
+	char *message = psprintf("history in \"%s\" has no values for \"%s\"",
+							 contract->accepted->datasource,
+							 pgd_text_join(names, "\", \""));
+
+	if (names && !pgd_alert_known(contract, message))
+		pgd_alert_raise(
+			contract, "carry", message,
 			psprintf(
 				"Buckets that the table no longer has whole are copied from version "
 				"%d; they are 'kept' in druid.batches. %s",
@@ -258,7 +258,7 @@ void
 pgd_report_unconverted(const PgdContract *contract, const List *names,
 					   PgdRange range)
 {
-	pgd_alert_open(
+	pgd_alert_raise(
 		contract, "reindex",
 		psprintf(
 			"the reindex of \"%s\" stopped, as it would destroy values of \"%s\"",
@@ -289,7 +289,7 @@ pgd_report_takeover(const PgdContract *contract)
 
 	if (pgd_row_int(left, "buckets") > 0 &&
 		!pgd_json_is(contract->accepted->settings, "on_delete", "mirror"))
-		pgd_alert_open(
+		pgd_alert_raise(
 			contract, "history",
 			psprintf("\"%s\" does not reach as far back as \"%s\"",
 					 contract->accepted->datasource, old->datasource),

@@ -142,7 +142,7 @@ story dropped => { pin => $direct },
 story race => { pin => q{server => 'slow'} },
   sub {
 	my ($s) = @_;
-	my $held = $proxy->on(POST => qr{/task$}, hold => 'request');
+	my $held = $proxy->on(POST => qr{/task$}, containing => qr/race_/, hold => 'request');
 	$s->remember;
 	$s->change(<<~'SQL');
 		INSERT INTO {t} SELECT 15 + n, '2024-01-01 12:00', 'eu', 1 FROM generate_series(0, 1) n
@@ -156,6 +156,23 @@ story race => { pin => q{server => 'slow'} },
 	my ($s) = @_;
 	$s->holds('{t}_was', 'retention between the plan and the read erases nothing');
 	$s->expect($s->ledger, qr/^1 kept changed/, 'and the rows that were to be added are a gap');
+  };
+
+story never_read => { pin => q{server => 'slow'} },
+  sub {
+	my ($s) = @_;
+	my $held = $proxy->on(POST => qr{/task$}, containing => qr/never_read/, hold => 'request');
+	$s->add_days(6, 6);
+	$s->change('SELECT');
+	$proxy->wait_for($held);
+	$s->sql('DELETE FROM {t} WHERE id > 60');
+	$proxy->release($held);
+  },
+  sub {
+	my ($s) = @_;
+	$s->settle;
+	$s->change('SELECT');
+	$s->expect($s->alert('loss'), qr/06T\S+ had 4 rows/, 'a bucket emptied before Druid read it');
   };
 
 tell_stories($node);

@@ -1,7 +1,6 @@
 # Druid changes a datasource by itself, or someone else does.
 use strict;
 use warnings;
-use JSON::PP;
 use PgDruid::Story qw(story tell_stories);
 use PgDruid::Test;
 use Test::More;
@@ -16,43 +15,11 @@ sub set_rules
 	return $druid->call(POST => "$coordinator/rules/" . $s->table, \@rules);
 }
 
-# Writes one row of someone else's to a day, beside or over what is there.
-sub intrude
-{
-	my ($s, $day, $append) = @_;
-	my $row = { ts => "2024-01-0$day", id => 0, region => 'foreign', qty => 1 };
-	return $druid->run_task(
-		{
-			type => 'index_parallel',
-			spec => {
-				dataSchema => {
-					dataSource => $s->table,
-					timestampSpec => { column => 'ts' },
-					dimensionsSpec =>
-					  { dimensions => [ 'region', map { { type => 'long', name => $_ } } qw(id qty) ] },
-					granularitySpec => { segmentGranularity => 'day', rollup => JSON::PP::false }
-				},
-				ioConfig => {
-					type => 'index_parallel',
-					appendToExisting => $append ? JSON::PP::true : JSON::PP::false,
-					inputSource => { type => 'inline', data => encode_json($row) },
-					inputFormat => { type => 'json' }
-				}
-			}
-		});
-}
-
-sub await_count
-{
-	my ($s, $count) = @_;
-	return poll("$count rows", sub { $druid->value($s->expand('SELECT COUNT(*) FROM {t}')) == $count });
-}
-
 story rule => {},
   sub { set_rules($_[0], { type => 'dropByInterval', interval => '2023-01-01/2024-01-03' }) },
   sub {
 	my ($s) = @_;
-	await_count($s, 12);
+	$s->await_count(12);
 	$s->change('SELECT');
   },
   sub {
@@ -101,16 +68,15 @@ story compacted => {},
 story damaged => {},
   sub {
 	my ($s) = @_;
-	intrude($s, 2, 0);
-	intrude($s, 5, 1);
-	intrude($s, 1, 1);
+	$s->intrude(2);
+	$s->intrude($_, append => 1) for 1, 5;
 	$druid->call(
 		POST => "$coordinator/datasources/" . $s->table . '/markUnused',
 		{ interval => '2024-01-03/2024-01-04' });
   },
   sub {
 	my ($s) = @_;
-	await_count($s, 15);
+	$s->await_count(15);
 	$s->change('SELECT');
   },
   sub {

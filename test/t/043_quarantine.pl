@@ -3,6 +3,7 @@ use strict;
 use warnings;
 use PgDruid::Story qw(story tell_stories);
 use PgDruid::Test;
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 my $node = PgDruid::Node->create(conf => "pg_druid.max_tasks = 8\npg_druid.staging_limit = 100kB\n");
@@ -135,6 +136,25 @@ story corrected => {%often}, \&break_and_add,
   sub { $_[0]->settle; $_[0]->change('SELECT') },
   sub { $_[0]->holds('{t}', 'corrections in quarantine are followed after the replay') };
 
+story swapped => {%often}, \&break_and_add,
+  sub {
+	my ($s) = @_;
+	await_staged($s, 8);
+	$s->sql(<<~'SQL');
+		BEGIN;
+		CREATE TABLE {t}_new AS SELECT * FROM {t} WHERE id < 60;
+		DROP TABLE {t};
+		ALTER TABLE {t}_new RENAME TO {t};
+		COMMIT;
+		SQL
+	$s->evolve;
+  },
+  sub {
+	my ($s) = @_;
+	$s->holds('{t}', 'rows of a table that was replaced are not replayed');
+	$s->expect($s->alert('loss'), qr/since 8 rows were staged/, 'which is reported');
+  };
+
 story full => {%often},
   sub {
 	my ($s) = @_;
@@ -146,10 +166,13 @@ story full => {%often},
   sub {
 	my ($s) = @_;
 	$s->expect($s->alert('staging'), qr/is nearly full.* of 100 kB/s, 'the limit is announced early');
+	$s->sql(q{UPDATE {t} SET qty = 'again' WHERE id = 101});
+	$s->wait_for(q{SELECT count(*) = 1 FROM druid.staging WHERE data ->> 'qty' = 'again'});
 	$s->sql(<<~'SQL');
 		INSERT INTO {t} SELECT n, '2024-01-07', repeat('x', 1000), '1' FROM generate_series(201, 240) n
 		SQL
 	$s->alert('staging', qr/is full/);
+	$s->expect(slurp_file($node->logfile), qr/alert: staging .* is full/, 'and again when reached');
 	$s->expect($s->sql(q{SELECT count(*) FROM druid.staging WHERE contract = '{t}'}),
 		80, 'and is not passed');
 	$s->expect($s->messages('BEGIN; CREATE TABLE {t}_was AS TABLE {t}; TRUNCATE {t}; COMMIT'),

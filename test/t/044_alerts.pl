@@ -110,6 +110,27 @@ story optional_rewritten => with_path('id % 2 = 0'),
 		'nor vanish from the rows that had it');
   };
 
+story old_rows => with_path('id % 2 = 0'),
+  sub {
+	$_[0]->sql(q{UPDATE {t} SET props = replace(props::text, 'size', 'extent')::jsonb WHERE id < 40});
+  },
+  sub {
+	my ($s) = @_;
+	$s->expect($s->alert('quarantine'), qr/field vanished/, 'the sweep looks at the shape too');
+	my $now = $s->sql('SELECT clock_timestamp()');
+	$s->wait_for("SELECT compared_at > '$now' FROM druid.status WHERE name = '{t}'");
+	$s->expect($s->status('state') . $s->task_count, 'quarantined1', 'and history is not overwritten');
+  };
+
+story range => { %{ with_path('true') }, pin => with_path('true')->{pin} =~ s/1 second/1 day/r },
+  sub {
+	my ($s) = @_;
+	add_rows($s, 1, '{"geo": {"extent": 7}}');
+	$s->sql(q{SELECT druid_load('{t}', '2024-01-06', '2024-01-07')});
+	$s->expect($s->error(q{SELECT druid_wait('{t}')}),
+		qr/is quarantined: .* field vanished/, 'so does the load of a range');
+  };
+
 story null_key => { pin => "$often, keys => '{region}'" },
   sub { $_[0]->sql(q{INSERT INTO {t} VALUES (61, '2024-01-06', NULL, 1)}) },
   sub {
@@ -136,6 +157,7 @@ story null_time => { pin => $often },
 story told => { pin => q{server => 'hooked'} },
   sub {
 	my ($s) = @_;
+	$hook->stop;
 	my $heard = $s->sql(<<~'SQL');
 		LISTEN druid;
 		ALTER TABLE {t} ALTER qty TYPE int USING (qty < 3)::int;
@@ -152,10 +174,12 @@ story told => { pin => q{server => 'hooked'} },
 	like(slurp_file($node->logfile), qr/WARNING:  pg_druid alert: \Q$notified[0]{message}/,
 		'so has the log');
 
-	my $seen = $s->sql(
-		join ';', map { "TABLE druid.$_" } qw(alerts status jobs contracts changes batches));
-	like($seen, qr/500/, 'a webhook that fails shows in druid.alerts');
-	unlike($seen . slurp_file($node->logfile), qr/hook-secret/, 'its URL shows nowhere');
+	my $views = join ';', map { "TABLE druid.$_" } qw(alerts status jobs contracts changes batches);
+	my $seen = $s->sql($views);
+	$hook->start;
+	$s->wait_for("SELECT webhook_error ~ '500' FROM druid.alerts WHERE id = $id");
+	unlike($seen . $s->sql($views) . slurp_file($node->logfile),
+		qr/hook-secret/, 'the URL of a webhook that is down or refuses shows nowhere');
 
 	$hook->release($refusing);
 	$s->wait_for("SELECT webhook_error IS NULL FROM druid.alerts WHERE id = $id");

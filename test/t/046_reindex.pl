@@ -8,8 +8,10 @@ use Test::More;
 
 my $druid = PgDruid::Druid->new;
 my $proxy = PgDruid::Proxy->new($druid->overlord);
+my $slow = PgDruid::Proxy->new($druid->overlord);
 my $node = PgDruid::Node->create(conf => "pg_druid.max_tasks = 8\n");
 $node->create_server('flaky', server => { overlord => $proxy->url });
+$node->create_server('slow', server => { overlord => $slow->url });
 
 sub metrics
 {
@@ -78,7 +80,6 @@ story rename => rollup('druid'),
 story repeated => rollup('flaky'),
   sub {
 	my ($s) = @_;
-	$s->sql('CREATE TABLE {t}_was AS TABLE {t}');
 	$s->{lie} = $proxy->on(
 		GET => qr{/task/pg_druid_\d+_\w+/reports$},
 		hold => 'request');
@@ -127,42 +128,83 @@ story retype => { pin => q{server => 'druid'} },
 	$s->holds('(SELECT ts, id, region, qty::text FROM {t}_was)', 'a retype needs no row of the table');
   };
 
-# Someone else has written 2 January with doubles, and 3 January with digits.
-sub overwrite
+story dimension => { pin => q{server => 'druid'} },
+  sub {
+	empty_and($_[0], <<~'SQL');
+		ALTER TABLE {t} RENAME region TO area;
+		SELECT druid_alter('{t}', exclude => '{area}');
+		SELECT druid_alter('{t}', reset => '{exclude}')
+		SQL
+  },
+  sub {
+	my ($s) = @_;
+	$s->holds('(SELECT *, region AS area FROM {t}_was)', 'a dimension takes its column\'s new name',
+		columns => 'id, area');
+	$s->expect(columns($s), '__time area id qty', 'and leaves no old column');
+  };
+
+my @others = (
+	map({ { type => $_, name => $_, fieldName => 'qty' } }
+		qw(longFirst doubleLast floatSum longMin KllDoublesSketch hyperUnique)),
+	{ type => 'stringLast', name => 'stringLast', fieldName => 'id' });
+
+sub other_totals
 {
-	my ($s, $day, $type, $qty) = @_;
-	my $row = { ts => "2024-01-0$day", id => 0, region => 'eu', qty => $qty };
-	return $druid->run_task(
+	my ($s) = @_;
+	return $druid->native(
 		{
-			type => 'index_parallel',
-			spec => {
-				dataSchema => {
-					dataSource => $s->table,
-					timestampSpec => { column => 'ts' },
-					dimensionsSpec => {
-						dimensions =>
-						  [ 'region', { type => 'long', name => 'id' }, { type => $type, name => 'qty' } ]
-					},
-					granularitySpec => { segmentGranularity => 'day', rollup => JSON::PP::false }
-				},
-				ioConfig => {
-					type => 'index_parallel',
-					inputSource => { type => 'inline', data => encode_json($row) },
-					inputFormat => { type => 'json' }
-				}
-			}
-		});
+			queryType => 'timeseries',
+			dataSource => $s->table,
+			intervals => ['2024/2025'],
+			granularity => 'all',
+			aggregations => [ map { +{ %$_, fieldName => $_->{name} } } @others ]
+		})->[0]{result};
 }
+
+story others => {
+	pin => sprintf q{server => 'druid', dimensions => '{region}', query_granularity => 'day',
+		metrics => '%s'}, encode_json(\@others)
+  },
+  sub {
+	my ($s) = @_;
+	$s->{before_reindex} = other_totals($s);
+	empty_and($s, 'ALTER TABLE {t} DROP region');
+  },
+  sub {
+	my ($s) = @_;
+	$s->settle;
+	$s->await_count(5);
+	is_deeply(other_totals($s), $s->{before_reindex}, 'every other kind of aggregator merges');
+	is($s->{before_reindex}{stringLast}, '54', 'and had a value');
+  };
+
+story checked => { pin => q{server => 'slow'} },
+  sub {
+	my ($s) = @_;
+	$s->{held} =
+	  $slow->on(POST => qr{/task$}, containing => qr/"type": ?"druid"/, hold => 'request');
+	$s->sql(q{SELECT druid_reindex('{t}')});
+  },
+  sub {
+	my ($s) = @_;
+	$slow->wait_for($s->{held});
+	$s->intrude(2, append => 1);
+	$slow->release($s->{held});
+	$s->expect(
+		$s->error(q{SELECT druid_wait('{t}')}),
+		qr/did not verify: The Broker has 21 rows, not 20/,
+		'totals that differ from those before fail the job');
+  };
 
 story foreign => { pin => q{server => 'druid'} },
   sub {
 	my ($s) = @_;
-	overwrite($s, 2, 'double', 1.5);
-	overwrite($s, 3, 'string', '7');
+	$s->intrude(2, type => 'double', qty => 1.5);
+	$s->intrude(3, type => 'string', qty => '7');
   },
   sub {
 	my ($s) = @_;
-	poll('both rows', sub { $druid->value($s->expand('SELECT COUNT(*) FROM {t}')) == 14 });
+	$s->await_count(14);
 	$s->sql(q{SELECT druid_reindex('{t}')});
 	$s->expect($s->alert('reindex'), qr/"qty"/, 'a value that does not convert stops it');
 	$s->sql(q{SELECT druid_reindex('{t}', '2024-01-03', '2024-01-04')});

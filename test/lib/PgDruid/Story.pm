@@ -9,6 +9,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use Exporter 'import';
+use JSON::PP;
 use List::Util qw(max);
 use PgDruid::Test;
 use Test::More;
@@ -125,6 +126,46 @@ sub task_count
 {
 	my ($self) = @_;
 	return scalar(my @tasks = PgDruid::Druid->new->tasks($self->{table}));
+}
+
+# Someone else writes one row to a day of the first datasource. Options:
+#   append      beside what is there, not over it
+#   qty, type   its qty and the type of that, 1 and 'long'
+sub intrude
+{
+	my ($self, $day, %options) = @_;
+	my $row = { ts => "2024-01-0$day", id => 0, region => 'foreign', qty => $options{qty} // 1 };
+	my @dimensions = (
+		'region',
+		{ name => 'id', type => 'long' },
+		{ name => 'qty', type => $options{type} // 'long' });
+
+	return PgDruid::Druid->new->run_task(
+		{
+			type => 'index_parallel',
+			spec => {
+				dataSchema => {
+					dataSource => $self->{table},
+					timestampSpec => { column => 'ts' },
+					dimensionsSpec => { dimensions => \@dimensions },
+					granularitySpec => { segmentGranularity => 'day', rollup => JSON::PP::false }
+				},
+				ioConfig => {
+					type => 'index_parallel',
+					appendToExisting => $options{append} ? JSON::PP::true : JSON::PP::false,
+					inputSource => { type => 'inline', data => encode_json($row) },
+					inputFormat => { type => 'json' }
+				}
+			}
+		});
+}
+
+# Waits until the first datasource has this many stored rows.
+sub await_count
+{
+	my ($self, $count) = @_;
+	my $query = "SELECT COUNT(*) FROM $self->{table}";
+	return poll("$count rows", sub { PgDruid::Druid->new->value($query) == $count });
 }
 
 # The serving version's ledger, as "1 verified, 2 kept gained", by day.
