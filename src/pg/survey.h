@@ -29,6 +29,4 @@ extern PgdSurvey *pgd_survey(const PgdRows *rows, PgdRange range);
 extern List *pgd_survey_split(const PgdRows *rows, const PgdWork *work,
 							  int64 query_bytes);
 
-#define pgd_survey_slot pgd_load_key
-
 #endif

@@ -251,6 +251,7 @@ pgd_pause(PG_FUNCTION_ARGS)
 
 	contract->paused = true;
 	pgd_store_update(contract);
+	pgd_journal_mark(PGD_EVENT_QUEUED, 0); /* the worker ends its scan */
 	PG_RETURN_VOID();
 }
 
