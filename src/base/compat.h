@@ -41,13 +41,9 @@
 #define pgd_server_usable(server, role)                                        \
 	(object_aclcheck(ForeignServerRelationId, server, role, ACL_USAGE) ==      \
 	 ACLCHECK_OK)
-#define pgd_decode_datetime(field, ftype, nf, dtype, tm, fsec, tz)             \
-	DecodeDateTime(field, ftype, nf, dtype, tm, fsec, tz,                      \
-				   &(DateTimeErrorExtra){0})
 #else
 #define pgd_server_usable(server, role)                                        \
 	(pg_foreign_server_aclcheck(server, role, ACL_USAGE) == ACLCHECK_OK)
-#define pgd_decode_datetime DecodeDateTime
 #endif
 
 #if PG_VERSION_NUM >= 170000

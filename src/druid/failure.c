@@ -22,6 +22,10 @@
 		"Add postgresql-metadata-storage to druid.extensions.loadList on the " \
 		"Overlord and on the services that run tasks."
 
+#define STORE_REFUSED                                                          \
+	"the file store refused Druid's login",                                    \
+		"Check input_user and input_password in the user mapping."
+
 /* The first row whose sign is in the trace explains it. */
 static const struct
 {
@@ -49,6 +53,9 @@ static const struct
 	{"not in the allowed list", ERRCODE_CONFIG_FILE_ERROR,
 	 "Druid does not allow a property in jdbc_url",
 	 "Remove it, or add it to druid.access.jdbc.allowedProperties.", true},
+	{"SignatureDoesNotMatch", ERRCODE_INVALID_PASSWORD, STORE_REFUSED},
+	{"InvalidAccessKeyId", ERRCODE_INVALID_PASSWORD, STORE_REFUSED},
+	{"Error Code: AccessDenied", ERRCODE_INSUFFICIENT_PRIVILEGE, STORE_REFUSED},
 	{"too many clients", ERRCODE_CONNECTION_EXCEPTION,
 	 "PostgreSQL has no connection to spare for Druid"},
 	{"authentication failed", ERRCODE_INVALID_PASSWORD,

@@ -41,6 +41,7 @@ static const PgdMember load_members[] = {
 	PGD_MEMBER(PgdLoad, origin, ENUM, origins),
 	PGD_MEMBER(PgdLoad, from_revision, INT, NULL),
 	PGD_MEMBER(PgdLoad, tallies, RECORDS, &pgd_tally_record),
+	PGD_MEMBER(PgdLoad, unpartitioned, BOOL, NULL),
 	PGD_MEMBER(PgdLoad, unconverted, TEXTS, NULL),
 	PGD_MEMBER(PgdLoad, parts, RECORDS, &part_record),
 };

@@ -44,7 +44,8 @@ typedef struct PgdLoad
 	int from_revision; /* whose datasource a copy reads */
 	List *tallies;	   /* one for each bucket, in order */
 	List *parts;
-	List *unconverted; /* names of fields that a copy must leave null */
+	List *unconverted;	/* names of fields that a copy must leave null */
+	bool unpartitioned; /* Druid found no rows to cut ranges by */
 } PgdLoad;
 
 /* A bucket that is to be loaded. */

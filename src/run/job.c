@@ -242,8 +242,8 @@ take_over(const PgdContract *contract)
 	pgd_alert_close(contract, "quarantine");
 }
 
-/* Each refresh is followed by a stretch of the older buckets. */
-static void
+/* Follows a refresh with a stretch of the older buckets, if there are any. */
+static bool
 queue_sweep(const PgdJob *job, const PgdContract *contract)
 {
 	PgdLedger ledger = {contract->id, contract->accepted};
@@ -257,7 +257,7 @@ queue_sweep(const PgdJob *job, const PgdContract *contract)
 		pgd_sql(
 			"SELECT FROM druid.job WHERE contract = $1 AND open AND kind = 'sweep'",
 			"i", contract->id))
-		return;
+		return false;
 	range = pgd_ledger_sweep(ledger, pgd_row_instant(progress, "sweep_at"),
 							 horizon);
 	pgd_sql("UPDATE druid.progress SET sweep_at = $2 WHERE contract = $1", "im",
@@ -265,6 +265,7 @@ queue_sweep(const PgdJob *job, const PgdContract *contract)
 	pgd_sql("UPDATE druid.job SET noticed = true, busy_ms = $2 WHERE id = $1",
 			"ll", pgd_queue_add(contract, PGD_JOB_SWEEP, range, false),
 			job->busy_ms);
+	return true;
 }
 
 static void
@@ -273,6 +274,7 @@ finish(const PgdJob *job, const PgdContract *contract)
 	bool unasked = job->kind == PGD_JOB_REFRESH || job->kind == PGD_JOB_SWEEP;
 	bool compared =
 		job->kind != PGD_JOB_REINDEX && job->range.until >= PGD_TIME_MAX;
+	bool sweeping = false;
 
 	if (compared)
 		pgd_sql(
@@ -290,11 +292,14 @@ finish(const PgdJob *job, const PgdContract *contract)
 			take_over(contract);
 		if (job->kind == PGD_JOB_REFRESH &&
 			!pgd_json_get(contract->accepted->settings, "input"))
-			queue_sweep(job, contract);
+			sweeping = queue_sweep(job, contract);
 		pgd_report_ledger(contract);
 	}
 	pgd_report_failure(contract);
-	pgd_queue_next_refresh(contract, unasked ? job->busy_ms : 0);
+
+	/* The rest comes after the sweep, and is for both. */
+	if (!sweeping)
+		pgd_queue_next_refresh(contract, unasked ? job->busy_ms : 0);
 }
 
 /* True if that was all. */

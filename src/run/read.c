@@ -270,6 +270,9 @@ prepare_session(void)
 	char *query = pstrdup(debug_query_string ? debug_query_string : "");
 
 	pgd_logins_limit_session();
+
+	/* The rows are printed after we return, and must not be rounded. */
+	SetConfigOption("extra_float_digits", "1", PGC_USERSET, PGC_S_OVERRIDE);
 	pgd_failure_mask_tokens(query);
 	pgstat_report_activity(STATE_RUNNING, query);
 }

@@ -86,6 +86,18 @@ begin_writing(PgdErrand *errand)
 	return true;
 }
 
+static PgdDefinition *
+without_partitions(const PgdDefinition *definition)
+{
+	PgdDefinition *copy = pgd_definition_copy(definition);
+
+	copy->settings =
+		pgd_json_set(copy->settings, "tuning",
+					 pgd_json_set(pgd_json_get(copy->settings, "tuning"),
+								  "partitionsSpec", NULL));
+	return copy;
+}
+
 /* A task as Druid gets it.  It holds the cluster's secrets. */
 Jsonb *
 pgd_send_spec(const PgdContract *contract, const PgdDefinition *definition,
@@ -110,7 +122,9 @@ pgd_send_spec(const PgdContract *contract, const PgdDefinition *definition,
 		feed = pgd_spec_table_feed(definition, load, &access);
 	if (pgd_input_kind(definition->settings) == PGD_INPUT_STREAM)
 		return pgd_spec_supervisor(definition, feed);
-	return pgd_spec_task(definition, task->id, intervals, feed);
+	return pgd_spec_task(load->unpartitioned ? without_partitions(definition)
+											 : definition,
+						 task->id, intervals, feed);
 }
 
 static void
@@ -190,11 +204,22 @@ on_copy_strays(PgdActivity *activity)
 {
 	PgdErrand *errand = pgd_errand_open(activity);
 	PgdLoad *load = errand ? errand->task->load : NULL;
+	Jsonb *answer;
 
 	if (errand == NULL)
 		return;
-	load->unconverted = pgd_carry_strays(
-		errand->definition, pgd_client_answer(activity->answered, "array"));
+	answer = pgd_client_answer(activity->answered, "array");
+	load->unconverted = pgd_carry_strays(errand->definition, answer);
+	if (load->unconverted && errand->job->kind == PGD_JOB_REINDEX)
+	{
+		pgd_report_unconverted(errand->contract, load->unconverted,
+							   pgd_load_range(errand->definition, load));
+		pgd_queue_cancel(errand->job,
+						 "it would destroy values; see druid.alerts");
+		return;
+	}
+	if (pgd_carry_renamed(errand->definition, answer))
+		load->from_revision = errand->task->revision;
 	pgd_report_nulls(errand->contract, load->unconverted,
 					 "Some of that version's strings are not whole numbers.");
 	pgd_sql("UPDATE druid.task SET load = $2 WHERE id = $1", "tj",

@@ -244,8 +244,19 @@ on_succeeded(const PgdErrand *errand, const Jsonb *status)
 {
 	PgdMemory *memory = errand->memory;
 	char *created = pgd_json_text(status, "createdTime");
+	char *remark = pgd_json_text(status, "errorMsg");
+	PgdLoad *load = errand->task->load;
 
-	if (errand->task->load->origin == PGD_FROM_NOWHERE)
+	/* With no row to cut ranges by, it has no report and has replaced nothing.
+	 */
+	if (remark && strstr(remark, "No valid rows") && !load->unpartitioned)
+	{
+		load->unpartitioned = true;
+		pgd_queue_add_task(errand->job, errand->task->revision, load);
+		pgd_queue_drop_task(errand->task);
+		return;
+	}
+	if (load->origin == PGD_FROM_NOWHERE)
 	{
 		on_proven(errand);
 		return;
