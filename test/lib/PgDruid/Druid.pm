@@ -190,10 +190,27 @@ sub restart
 	return $self->start;
 }
 
+# A task whose PostgreSQL has gone would keep its slot for minutes.
+sub _shut_down_tasks
+{
+	my ($self) = @_;
+	my $url = $self->overlord . '/druid/indexer/v1';
+
+	for my $state (qw(waiting pending running))
+	{
+		my $response = $self->request(GET => "$url/tasks?state=$state");
+		$self->request(POST => "$url/task/" . _escape($_->{id}) . '/shutdown', {})
+		  for grep { $_->{dataSource} =~ /_$suffix/ }
+		  @{ $response->{success} ? decode_json($response->{content}) : [] };
+	}
+	return;
+}
+
 # A Druid that is kept up slows as segments gather, so a test that passed
 # retires its own. A failed one leaves them to be looked at.
 END
 {
+	__PACKAGE__->new->_shut_down_tasks if $named_datasources;
 	if ($named_datasources && $? == 0 && Test::More->builder->is_passing)
 	{
 		my $self = __PACKAGE__->new;
