@@ -14,6 +14,7 @@
 #include "model/mapping.h"
 
 #define UNAFFECTED "Druid's columns and values stay as they are."
+#define MAY_REFUSE "Druid's history may hold values that the check refuses."
 #define OTHER_VALUES "The rows in Druid hold the old values."
 
 const char *const pgd_class_names[] = {"none", "compatible", "additive",
@@ -24,6 +25,7 @@ typedef struct Comparison
 	const PgdDefinition *old;
 	const PgdDefinition *new;
 	bool same_source;
+	bool any_retyped;
 	const PgdColumn *column; /* that the next changes are about */
 	const char *name;
 	List *changes;
@@ -67,14 +69,59 @@ focus(Comparison *c, const PgdField *field)
 	c->name = field->source && !field->path ? field->source : field->name;
 }
 
+/* Is it there under any key?  A check can be renamed, an enum made again. */
 static bool
-is_known_check(const List *facts, const PgdFact *check)
+has_value(const List *facts, const PgdFact *wanted)
 {
 	each (PgdFact, fact, facts)
-		if (fact->kind == PGD_FACT_CHECK &&
-			strcmp(fact->value, check->value) == 0)
+		if (fact->kind == wanted->kind &&
+			strcmp(fact->value, wanted->value) == 0)
 			return true;
 	return false;
+}
+
+/* A view's fact that one of its columns has too is reported for the column. */
+static bool
+is_column_fact(const PgdDefinition *definition, const PgdFact *fact)
+{
+	each (PgdField, field, definition->fields)
+		if (field->column && pgd_shape_fact(field->column->facts, fact->key))
+			return true;
+	return false;
+}
+
+static void
+fact_changed(Comparison *c, const PgdFact *old, const PgdFact *new)
+{
+	if (old->kind == PGD_FACT_LABEL)
+		report(c, PGD_CLASS_BREAKING, "values rewritten", old->what, new->what,
+			   OTHER_VALUES);
+	else if (old->kind == PGD_FACT_MEANING)
+		report(c, PGD_CLASS_BREAKING, "values rewritten", NULL,
+			   psprintf("%s has changed", new->what), OTHER_VALUES);
+
+	/* A retype makes the checks on its column again, with other operators. */
+	else if (!c->any_retyped)
+		report(c, PGD_CLASS_NARROWING, "check changed", NULL, new->what,
+			   MAY_REFUSE);
+}
+
+static void
+fact_new(Comparison *c, const List *before, const PgdFact *new, bool retyped)
+{
+	if (new->kind == PGD_FACT_POLICY)
+		report(c, PGD_CLASS_BREAKING, "rows restricted", "all rows visible",
+			   new->what,
+			   "Druid has no row security, and shows every row that it "
+			   "is given.");
+	else if (has_value(before, new))
+		return;
+	else if (new->kind == PGD_FACT_CHECK)
+		report(c, PGD_CLASS_NARROWING, "check added", NULL, new->what,
+			   MAY_REFUSE);
+	else if (new->kind == PGD_FACT_LABEL && c->column && !retyped)
+		report(c, PGD_CLASS_COMPATIBLE, "type extended", NULL, new->what,
+			   "It reaches Druid with the first row that has it.");
 }
 
 static void
@@ -85,27 +132,26 @@ compare_facts(Comparison *c, const List *before, const List *after,
 	{
 		PgdFact *old = pgd_shape_fact(before, fact->key);
 
-		if (old && fact->kind <= PGD_FACT_LABEL &&
-			strcmp(old->value, fact->value) != 0)
-			report(c, PGD_CLASS_BREAKING, "values rewritten", old->what,
-				   fact->kind == PGD_FACT_LABEL
-					   ? fact->what
-					   : psprintf("%s, redefined", fact->what),
-				   OTHER_VALUES);
-		else if (old)
+		if (c->column == NULL && is_column_fact(c->old, fact))
 			continue;
-		else if (fact->kind == PGD_FACT_POLICY)
-			report(c, PGD_CLASS_BREAKING, "rows restricted", "all rows visible",
-				   fact->what,
-				   "Druid has no row security, and shows every row that it "
-				   "is given.");
-		else if (fact->kind == PGD_FACT_CHECK && !is_known_check(before, fact))
-			report(c, PGD_CLASS_NARROWING, "check added", NULL, fact->what,
-				   "Druid's history may hold values that the check refuses.");
-		else if (fact->kind == PGD_FACT_LABEL && c->column && !retyped)
-			report(c, PGD_CLASS_COMPATIBLE, "type extended", NULL, fact->what,
-				   "It reaches Druid with the first row that has it.");
+		if (old == NULL)
+			fact_new(c, before, fact, retyped);
+		else if (strcmp(old->value, fact->value) != 0)
+			fact_changed(c, old, fact);
 	}
+}
+
+static void
+compare_labels(Comparison *c, const PgdColumn *before, const PgdColumn *after)
+{
+	if (before->type->kind != PGD_KIND_ENUM ||
+		after->type->kind != PGD_KIND_ENUM ||
+		before->type->oid == after->type->oid)
+		return;
+	each (PgdFact, fact, before->facts)
+		if (fact->kind == PGD_FACT_LABEL && !has_value(after->facts, fact))
+			report(c, PGD_CLASS_NARROWING, "label removed", fact->what, NULL,
+				   "Druid's history may still hold it.");
 }
 
 static void
@@ -204,6 +250,7 @@ compare_columns(Comparison *c, const PgdField *old, const PgdField *new)
 	if (before->not_null != after->not_null)
 		compare_nulls(c, old, new);
 	compare_facts(c, before->facts, after->facts, retyped);
+	compare_labels(c, before, after);
 }
 
 /* What a field is made of, in words. */
@@ -223,6 +270,17 @@ recipe(const PgdField *field)
 					pgd_json_keys(options) ? pgd_json_print(options) : "");
 }
 
+/* A field that comes or goes while its column stays is known by its own name.
+ */
+static const char *
+focus_on_field(Comparison *c, const PgdField *field)
+{
+	if (field->metric == NULL && field->path == NULL)
+		return field->column ? field->column->type->name : recipe(field);
+	c->name = field->name;
+	return recipe(field);
+}
+
 static void
 field_gone(Comparison *c, const PgdField *old)
 {
@@ -234,7 +292,8 @@ field_gone(Comparison *c, const PgdField *old)
 		"Druid keeps the history of \"%s\"; new rows have none.", old->name);
 
 	if (old->column == NULL || left)
-		report(c, PGD_CLASS_NARROWING, "left out", recipe(old), NULL, keeps);
+		report(c, PGD_CLASS_NARROWING, "left out", focus_on_field(c, old), NULL,
+			   keeps);
 	else if (old->key)
 		report(c, PGD_CLASS_BREAKING, "dropped", old->column->type->name, NULL,
 			   "It is a key, and new rows would drop out of joins.");
@@ -278,11 +337,11 @@ field_new(Comparison *c, const PgdField *new)
 {
 	bool fresh = new->column && !pgd_shape_counterpart(
 									c->new->shape, new->column, c->old->shape);
-	bool fills = !fresh || new->column->filled;
-	const char *becomes =
-		fresh && !new->path ? new->column->type->name : recipe(new);
+	bool fills = !fresh || new->column->filled || new->column->rewritten;
+	const char *becomes;
 
 	focus(c, new);
+	becomes = focus_on_field(c, new);
 	if (pgd_text_in(new->name, c->old->retired))
 		report(c, PGD_CLASS_BREAKING, "name reused", "a dropped column",
 			   becomes,
@@ -297,18 +356,20 @@ field_new(Comparison *c, const PgdField *new)
 			->fills = fills;
 }
 
-/* New columns that feed no field. */
+/* New columns that feed no field, and do not just replace one that fed none. */
 static void
 columns_ignored(Comparison *c)
 {
 	each (PgdColumn, column, c->new->shape->columns)
 	{
+		PgdColumn *namesake = pgd_shape_column(c->old->shape, column->name);
 		PgdChange *change;
 		bool refused;
 		char *reason;
 
 		if (pgd_shape_counterpart(c->new->shape, column, c->old->shape) ||
-			(!c->same_source && pgd_shape_column(c->old->shape, column->name)))
+			(namesake &&
+			 !pgd_shape_counterpart(c->old->shape, namesake, c->new->shape)))
 			continue;
 		if (pgd_definition_reads(c->new, column))
 			continue;
@@ -341,7 +402,7 @@ compare_source(Comparison *c)
 		report(c, PGD_CLASS_COMPATIBLE, "source renamed", was,
 			   pgd_shape_name(new), "The datasource keeps its name.");
 	if (new->rewritten)
-		report(c, PGD_CLASS_BREAKING, "values rewritten", was, new->rewritten,
+		report(c, PGD_CLASS_BREAKING, "values rewritten", NULL, new->rewritten,
 			   OTHER_VALUES);
 	compare_facts(c, old->facts, new->facts, false);
 }
@@ -392,12 +453,26 @@ compare_settings(Comparison *c)
 		compare_setting(c, "time_zone", OTHER_VALUES);
 }
 
+static bool
+any_retyped(const PgdShape *old, const PgdShape *new)
+{
+	each (PgdColumn, column, new->columns)
+	{
+		PgdColumn *before = pgd_shape_counterpart(new, column, old);
+
+		if (before && strcmp(before->type->name, column->type->name) != 0)
+			return true;
+	}
+	return false;
+}
+
 /* The changes that lead from a revision to a resolved candidate. */
 List *
 pgd_classify(const PgdDefinition *accepted, const PgdDefinition *wanted)
 {
 	Comparison c = {accepted, wanted,
-					pgd_shape_same_source(accepted->shape, wanted->shape)};
+					pgd_shape_same_source(accepted->shape, wanted->shape),
+					any_retyped(accepted->shape, wanted->shape)};
 
 	if (wanted->shape->missing)
 	{

@@ -9,6 +9,8 @@
  */
 #include "postgres.h"
 
+#include "pgtime.h"
+
 #include "base/text.h"
 #include "model/lineage.h"
 #include "model/mapping.h"
@@ -44,10 +46,15 @@ static void
 carry_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 			 const PgdShape *shape, PgdColumn *column)
 {
+	PgdColumn *base = pgd_shape_counterpart(shape, column, accepted->shape);
+	PgdColumn *ousted = predecessor(accepted->shape, column, shape);
 	PgdColumn *old = pgd_shape_counterpart(shape, column, seen->shape);
 
+	/* DDL that ran beside an acceptance repeats the marks that it settled. */
+	if (base && column->rewrites <= base->rewrites)
+		column->rewritten = NULL;
 	if (old == NULL)
-		old = pgd_shape_counterpart(shape, column, accepted->shape);
+		old = base;
 	if (old)
 	{
 		column->id = old->id;
@@ -68,7 +75,7 @@ carry_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 	if (old == NULL)
 		old = predecessor(seen->shape, column, shape);
 	if (old == NULL)
-		old = predecessor(accepted->shape, column, shape);
+		old = ousted;
 	if (old)
 	{
 		column->unique = old->unique;
@@ -79,6 +86,12 @@ carry_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 		column->choice = pgd_settings_include_new(seen->settings)
 							 ? PGD_CHOICE_INCLUDED
 							 : PGD_CHOICE_IGNORED;
+
+	/* One that is renamed over a dropped dimension is meant to be that. */
+	if (ousted && ousted->alias)
+		column->alias = ousted->alias;
+	else if (base)
+		column->alias = base->alias;
 }
 
 /* The candidate for a newer shape, which it takes over and fills in. */
@@ -92,8 +105,11 @@ pgd_lineage_follow(const PgdDefinition *accepted, const PgdDefinition *seen,
 
 	each (PgdColumn, column, shape->columns)
 		carry_column(accepted, seen, shape, column);
+	if (shape->rewrites <= accepted->shape->rewrites)
+		shape->rewritten = NULL;
 	if (old->rewritten)
 		shape->rewritten = old->rewritten;
+	shape->rewrites = Max(shape->rewrites, old->rewrites);
 
 	/* A table that later takes the old name is this one's replacement. */
 	if (old->oid == shape->oid)
@@ -140,8 +156,14 @@ why_rewritten(const PgdColumn *base, const PgdRetype *retype, const char *zone,
 			!pgd_calendar_same_zone(retype->zone, zone))
 			return psprintf("converted in time zone %s, not %s", retype->zone,
 							zone);
+		if (previous->kind == PGD_KIND_TIMESTAMPTZ &&
+			type->kind == PGD_KIND_TIMESTAMP &&
+			!pg_get_timezone_offset(pg_tzset(zone), &(long){0}))
+			return psprintf(
+				"converted to local time in %s, where an hour can occur twice",
+				zone);
 		if (cast == PGD_CAST_NARROWS && retype->truncating &&
-			pgd_type_is_string(type))
+			pgd_type_has_length(type))
 			return psprintf("cut to %s", type->name);
 		if (cast == PGD_CAST_ALTERS)
 		{
@@ -168,6 +190,26 @@ is_retype_of(const PgdRetype *retype, const PgdShape *shape,
 	return retype->relid == shape->oid && retype->attnum == column->attnum;
 }
 
+/*
+ * The revision knows nothing of a type that the column has taken since, so a
+ * label renamed in that one must be marked.  before is what was last seen of
+ * it.
+ */
+static void
+mark_changed_fact(PgdColumn *column, const List *before, const List *after)
+{
+	PgdFact *fact = pgd_shape_changed_fact(before, after);
+
+	if (fact)
+		mark_rewritten(column, psprintf("changed with %s", fact->what), false);
+}
+
+static bool
+is_other_type(const PgdColumn *base, const PgdType *type)
+{
+	return base && base->type->oid != type->oid;
+}
+
 static void
 apply_to_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 				const PgdDefinition *wanted, PgdColumn *column,
@@ -177,6 +219,7 @@ apply_to_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 	const PgdShape *shape = wanted->shape;
 	PgdColumn *base = pgd_shape_counterpart(shape, column, accepted->shape);
 	PgdColumn *last = pgd_shape_counterpart(shape, column, seen->shape);
+	List *facts = last && is_other_type(base, last->type) ? last->facts : NIL;
 	bool witnessed = false;
 
 	each (PgdRetype, retype, retypes)
@@ -188,11 +231,15 @@ apply_to_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 		if (!is_retype_of(retype, shape, column))
 			continue;
 		witnessed = true;
+		mark_changed_fact(column, facts, retype->facts);
+		facts =
+			is_other_type(base, llast(retype->types)) ? retype->new_facts : NIL;
 		why =
 			why_rewritten(base ? base : &unaccepted, retype, zone, &only_cast);
 		if (why)
 			mark_rewritten(column, why, only_cast);
 	}
+	mark_changed_fact(column, facts, column->facts);
 	if (!witnessed && last && pgd_type_crosses_zone(last->type, column->type))
 		mark_rewritten(column, "converted in an unknown time zone", false);
 }
@@ -219,8 +266,10 @@ pgd_lineage_apply(const PgdDefinition *accepted, const PgdDefinition *seen,
 								 &only_cast)
 				 : NULL;
 
-		if (why)
-			wanted->shape->rewritten = psprintf("%s %s", fact->what, why);
+		if (why == NULL)
+			continue;
+		wanted->shape->rewritten = psprintf("%s %s", fact->what, why);
+		wanted->shape->rewrites++;
 	}
 }
 
@@ -243,6 +292,12 @@ rebind_facts(const List *accepted, const List *seen, const List *now,
 	return facts;
 }
 
+static Oid
+rebind_type(const PgdType *seen, const PgdType *now)
+{
+	return strcmp(seen->base, now->base) == 0 ? now->oid : InvalidOid;
+}
+
 /*
  * Renumbers two definitions for a database in which OIDs and column numbers
  * are new.  Only names survive a restore, and those last seen are current.
@@ -261,6 +316,9 @@ pgd_lineage_rebind(PgdDefinition *accepted, PgdDefinition *seen,
 		PgdColumn *now = last ? pgd_shape_column(shape, last->name) : NULL;
 
 		old->attnum = now ? now->attnum : --gone;
+		old->type->oid = now && pgd_type_same(old->type, last->type)
+							 ? rebind_type(last->type, now->type)
+							 : InvalidOid;
 		if (now)
 			old->facts = rebind_facts(old->facts, last->facts, now->facts,
 									  &last->rewritten);
@@ -270,6 +328,7 @@ pgd_lineage_rebind(PgdDefinition *accepted, PgdDefinition *seen,
 		PgdColumn *now = pgd_shape_column(shape, last->name);
 
 		last->attnum = now ? now->attnum : --gone;
+		last->type->oid = now ? rebind_type(last->type, now->type) : InvalidOid;
 		last->facts = now ? now->facts : NIL;
 	}
 	accepted->shape->facts =
@@ -329,7 +388,7 @@ means_the_same(const PgdColumn *old, const PgdColumn *new, bool same_zone)
 	/* Whether Druid's strings are all whole numbers is checked on the copy. */
 	if (pgd_type_is_string(old->type) && new->type->kind == PGD_KIND_INTEGER)
 		return new->only_cast || !new->rewritten;
-	return !new->rewritten &&pgd_type_cast(old->type, new->type) !=
+	return new->rewritten == NULL &&pgd_type_cast(old->type, new->type) !=
 		   PGD_CAST_ALTERS;
 }
 
@@ -340,8 +399,7 @@ same_setting(const PgdDefinition *a, const PgdDefinition *b, const char *name)
 						  pgd_json_get(b->settings, name));
 }
 
-/* Takes columns that are gone out of the settings that would bring them back.
- */
+/* Takes columns that are gone out of the settings that would revive them. */
 static Jsonb *
 prune_settings(const PgdDefinition *definition)
 {

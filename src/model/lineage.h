@@ -10,6 +10,7 @@ typedef struct PgdRetype
 	int attnum;
 	List *types;	 /* the old one, those that USING casts to, the new one */
 	List *facts;	 /* the column's, beforehand */
+	List *new_facts; /* and afterwards */
 	bool computed;	 /* USING does more than cast */
 	bool truncating; /* USING casts to a limited length, which cuts silently */
 	char *zone;		 /* in which times were converted */

@@ -36,6 +36,7 @@ call_with(const PgdDefinition *definition, const char *argument)
 					quote_literal_cstr(definition->contract), argument);
 }
 
+/* Without the columns that are gone, which the call would refuse. */
 static char *
 call_with_list(const PgdDefinition *definition, const char *setting,
 			   const List *names)
@@ -43,10 +44,21 @@ call_with_list(const PgdDefinition *definition, const char *setting,
 	List *literals = NIL;
 
 	each (char, name, names)
-		literals = lappend(literals, quote_literal_cstr(name));
-	return call_with(definition, names ? psprintf("%s => ARRAY[%s]", setting,
-												  pgd_text_join(literals, ", "))
-									   : psprintf("%s => '{}'", setting));
+		if (pgd_shape_column(definition->shape, name))
+			literals = lappend(literals, quote_literal_cstr(name));
+	return call_with(definition, literals
+									 ? psprintf("%s => ARRAY[%s]", setting,
+												pgd_text_join(literals, ", "))
+									 : psprintf("%s => '{}'", setting));
+}
+
+static char *
+call_with_format(const PgdDefinition *definition, const char *column,
+				 const char *format)
+{
+	return call_with(definition,
+					 psprintf("time_column => %s, time_format => '%s'",
+							  quote_literal_cstr(column), format));
 }
 
 static char *
@@ -55,8 +67,13 @@ call_without_metric(const PgdDefinition *definition, const PgdField *field)
 	List *rest = NIL;
 
 	each (Jsonb, metric, pgd_json_items(definition->settings, "metrics"))
-		if (!pgd_json_is(metric, "fieldName", field->source))
+	{
+		char *source = pgd_json_text(metric, "fieldName");
+
+		if (!pgd_json_is(metric, "name", field->name) &&
+			(source == NULL || pgd_shape_column(definition->shape, source)))
 			rest = lappend(rest, metric);
+	}
 	return call_with(
 		definition,
 		psprintf("metrics => %s",
@@ -95,15 +112,17 @@ time_field(PgdDefinition *definition)
 	PgdField *field =
 		new_field(definition, PGD_TIME_FIELD, PGD_ROLE_TIME, name);
 	PgdType *type = field->column ? field->column->type : NULL;
-	const char *fix;
+	char *other_column =
+		psprintf("To use another column, %s.",
+				 call_with(definition, "time_column => '...'"));
+	char *hint;
 
 	field->encoding = PGD_AS_MILLIS;
 	if (type == NULL)
 	{
 		break_field(definition, field,
 					psprintf("time column \"%s\" no longer exists", name),
-					psprintf("To use another column, %s.",
-							 call_with(definition, "time_column => '...'")));
+					other_column);
 		return field;
 	}
 	if (pgd_type_is_instant(type) || (pgd_type_is_string(type) && format) ||
@@ -111,16 +130,19 @@ time_field(PgdDefinition *definition)
 		return field;
 
 	if (pgd_type_is_number(type))
-		fix = "time_format => 'posix' (or 'millis', 'micro', 'nano')";
+		hint = psprintf(
+			"If it counts seconds, %s. Other units are millis, micro and nano.",
+			call_with_format(definition, name, "posix"));
 	else if (pgd_type_is_string(type))
-		fix = "time_format => 'iso' (or a pattern)";
+		hint = psprintf(
+			"If it is ISO 8601, %s. A pattern such as 'yyyy-MM-dd HH:mm' will do too.",
+			call_with_format(definition, name, "iso"));
 	else
-		fix = "time_column => '...'";
+		hint = other_column;
 	break_field(definition, field,
 				psprintf("cannot read a time from column \"%s\" of type %s",
 						 name, type->name),
-				psprintf("To say how the time is kept, %s.",
-						 call_with(definition, fix)));
+				hint);
 	return field;
 }
 
@@ -239,7 +261,7 @@ why_unnamable(const PgdDefinition *definition, const char *name)
 	PgdField *other = pgd_definition_field(definition, name);
 
 	if (fault)
-		return psprintf("its name cannot be used: %s", fault);
+		return pstrdup(fault);
 	if (other && (other->metric || other->path))
 		return psprintf("a %s has its name", other->metric ? "metric" : "path");
 	return NULL;
@@ -340,7 +362,7 @@ add_dimensions(PgdDefinition *definition)
 				psprintf("column \"%s\" cannot be a dimension: %s",
 						 column->name, fault),
 				psprintf(
-					"Rename one of them, or to leave the column out, %s.",
+					"Rename the column, or to leave it out, %s.",
 					call_with_list(
 						definition, "exclude",
 						lappend(pgd_json_texts(definition->settings, "exclude"),

@@ -56,7 +56,8 @@ choose(const char *what, const char *typed, const List *choices)
 	char *choice = pgd_text_match(typed ? typed : "", choices);
 
 	if (choice == NULL)
-		refuse(psprintf("unknown %s \"%s\"", what, typed ? typed : ""),
+		refuse(typed ? psprintf("unknown %s \"%s\"", what, typed)
+					 : psprintf("no %s is given", what),
 			   pgd_text_suggest(typed ? typed : "", choices));
 	return choice;
 }
@@ -65,14 +66,16 @@ static char *
 find_column(const char *typed, const char *used_in, const PgdShape *shape)
 {
 	List *names = pgd_shape_column_names(shape);
-	char *name = pgd_text_match(typed ? typed : "", names);
+	char *name = typed ? pgd_text_match(typed, names) : NULL;
 
+	if (typed == NULL)
+		refuse(psprintf("a column's name is missing in %s", used_in),
+			   pgd_text_suggest("", names));
 	if (name == NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_UNDEFINED_COLUMN),
-				 errmsg("column \"%s\" named in %s does not exist in %s",
-						typed ? typed : "", used_in, pgd_shape_name(shape)),
-				 errhint("%s", pgd_text_suggest(typed ? typed : "", names))));
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
+						errmsg("column \"%s\" named in %s does not exist in %s",
+							   typed, used_in, pgd_shape_name(shape)),
+						errhint("%s", pgd_text_suggest(typed, names))));
 	return name;
 }
 
@@ -81,21 +84,20 @@ const char *
 pgd_settings_name_fault(const char *name)
 {
 	if (*name == '\0')
-		return "it is empty";
+		return "the name is empty";
 	if (strlen(name) >= NAMEDATALEN)
-		return "it is longer than a column name can be";
+		return "the name is longer than a column's can be";
 	if (strpbrk(name, ",\n\r"))
 		return "Druid cannot store a name with a comma or a line break";
 	if (strcmp(name, "__time") == 0 || strcmp(name, "index.drd") == 0 ||
 		strcmp(name, "metadata.drd") == 0)
-		return "Druid reserves it";
+		return "Druid reserves that name";
 	return NULL;
 }
 
 static char *
-clean_name(const char *what, const char *typed)
+check_name(const char *what, char *name)
 {
-	char *name = pgd_text_trim(typed);
 	const char *fault = pgd_settings_name_fault(name);
 
 	if (fault)
@@ -106,7 +108,22 @@ clean_name(const char *what, const char *typed)
 	return name;
 }
 
-/* Checks that a value is an object, and respells its keys as known ones. */
+/* The type of JSON value that a key of a metric or a path takes. */
+static const char *
+member_type(const char *key)
+{
+	if (pgd_text_in(
+			key,
+			words("['size','lgK','k','maxStringBytes','maxStreamLength']")))
+		return "number";
+	return pgd_text_in(key, words("['round','shouldFinalize']")) ? "boolean"
+																 : "string";
+}
+
+/*
+ * Checks that a value is an object, and respells its keys as known ones.  A
+ * null, as in the specs that Druid gives back, is no key.
+ */
 static Jsonb *
 clean_keys(const char *what, const Jsonb *value, const List *known,
 		   const char *example)
@@ -117,11 +134,22 @@ clean_keys(const char *what, const Jsonb *value, const List *known,
 		refuse(psprintf("a %s must be a JSON object, not %s", what,
 						pgd_text_clip(pgd_json_print(value), 100)),
 			   psprintf("For example: %s.", example));
-	each (char, key, pgd_json_keys(value))
-		clean = pgd_json_set(clean,
-							 choose(psprintf("%s key", what),
-									pgd_text_replace(key, "_", ""), known),
-							 pgd_json_field(value, key));
+	each (char, typed, pgd_json_keys(value))
+	{
+		Jsonb *member = pgd_json_field(value, typed);
+		char *key;
+
+		if (strcmp(pgd_json_type(member), "null") == 0)
+			continue;
+		key = choose(psprintf("%s key", what), pgd_text_replace(typed, "_", ""),
+					 known);
+		if (strcmp(pgd_json_type(member), member_type(key)) != 0)
+			refuse(psprintf("\"%s\" in a %s must be a %s, not %s", key, what,
+							member_type(key),
+							pgd_text_clip(pgd_json_print(member), 100)),
+				   psprintf("For example: %s.", example));
+		clean = pgd_json_set(clean, key, member);
+	}
 	return clean;
 }
 
@@ -257,10 +285,12 @@ clean_metric(const Jsonb *given, const PgdShape *shape)
 		column = find_column(column, "metrics", shape);
 		metric = pgd_json_set(metric, "fieldName", pgd_json("%s", column));
 	}
-	if (name == NULL)
+	if (name)
+		name = pgd_text_trim(name);
+	else
 		name = column ? column : "count";
 	return pgd_json_merge(metric, pgd_json("{'type':%s,'name':%s}", type,
-										   clean_name("metric", name)));
+										   check_name("metric", name)));
 }
 
 /* Under rollup only a count tells how many source rows a bucket holds. */
@@ -291,6 +321,31 @@ clean_metrics(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 	return pgd_json("%J", metrics);
 }
 
+static void
+check_jsonpath(const char *name, const char *path)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		DirectFunctionCall1(jsonpath_in, CStringGetDatum(path));
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		error->detail = psprintf("The parser says: %s.", error->message);
+		error->message = psprintf("path \"%s\" is not a jsonpath", name);
+		error->hint =
+			"Write it as \"$.geo.city\", with double quotes around an odd key.";
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+}
+
 static Jsonb *
 clean_paths(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 {
@@ -311,9 +366,9 @@ clean_paths(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 		path = pgd_text_trim(path ? path : name);
 		if (strchr(path, '$') == NULL)
 			path = psprintf("$.%s", path);
-		DirectFunctionCall1(jsonpath_in, CStringGetDatum(path));
+		check_jsonpath(name, path);
 		paths = pgd_json_set(
-			paths, clean_name("path", name),
+			paths, check_name("path", pgd_text_trim(name)),
 			pgd_json(
 				"{'column':%s,'path':%s,'type':%s}",
 				find_column(pgd_json_text(entry, "column"), "paths", shape),
@@ -471,7 +526,7 @@ clean_setting(const Setting *setting, const Jsonb *value, const PgdShape *shape)
  */
 Jsonb *
 pgd_settings_apply(const Jsonb *settings, const Jsonb *given, const List *reset,
-				   const PgdShape *shape)
+				   const PgdShape *shape, const char *contract)
 {
 	List *names = NIL;
 	Jsonb *result = (Jsonb *) settings;
@@ -505,7 +560,7 @@ pgd_settings_apply(const Jsonb *settings, const Jsonb *given, const List *reset,
 	if (!pgd_json_field(result, "datasource"))
 		result = pgd_json_set(
 			result, "datasource",
-			clean_datasource(NULL, pgd_json("%s", shape->name), shape));
+			clean_datasource(NULL, pgd_json("%s", contract), shape));
 	check_together(result);
 	return result;
 }

@@ -8,7 +8,8 @@
 #define PGD_MAX_DATASOURCE 128
 
 extern Jsonb *pgd_settings_apply(const Jsonb *settings, const Jsonb *given,
-								 const List *reset, const PgdShape *shape);
+								 const List *reset, const PgdShape *shape,
+								 const char *contract);
 extern Jsonb *pgd_settings_map_columns(const Jsonb *settings,
 									   char *(*map)(char *name, void *arg),
 									   void *arg);

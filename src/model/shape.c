@@ -54,6 +54,7 @@ static const PgdMember shape_members[] = {
 	PGD_MEMBER(PgdShape, former_schema, TEXT, NULL),
 	PGD_MEMBER(PgdShape, former_name, TEXT, NULL),
 	PGD_MEMBER(PgdShape, rewritten, TEXT, NULL),
+	PGD_MEMBER(PgdShape, rewrites, INT, NULL),
 };
 const PgdRecord pgd_shape_record = PGD_RECORD(PgdShape, shape_members);
 

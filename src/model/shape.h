@@ -73,6 +73,7 @@ typedef struct PgdShape
 	char *former_schema;
 	char *former_name;
 	char *rewritten;
+	int rewrites;
 } PgdShape;
 
 extern const PgdRecord pgd_shape_record;

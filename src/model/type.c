@@ -38,7 +38,8 @@ pgd_type_same(const PgdType *a, const PgdType *b)
 {
 	return a->kind == b->kind && a->array == b->array && a->size == b->size &&
 		   a->scale == b->scale &&
-		   (a->oid == b->oid || strcmp(a->base, b->base) == 0);
+		   ((OidIsValid(a->oid) && a->oid == b->oid) ||
+			strcmp(a->base, b->base) == 0);
 }
 
 static bool
@@ -68,6 +69,14 @@ pgd_type_is_string(const PgdType *type)
 		   (type->kind == PGD_KIND_TEXT || type->kind == PGD_KIND_CHAR);
 }
 
+/* Is it, or are its elements, text of a limited length? */
+bool
+pgd_type_has_length(const PgdType *type)
+{
+	return (type->kind == PGD_KIND_TEXT || type->kind == PGD_KIND_CHAR) &&
+		   type->size >= 0;
+}
+
 /* Does the cast's result depend on a time zone? */
 bool
 pgd_type_crosses_zone(const PgdType *from, const PgdType *to)
@@ -80,11 +89,7 @@ pgd_type_crosses_zone(const PgdType *from, const PgdType *to)
 static PgdCast
 by_length(const PgdType *from, const PgdType *to)
 {
-	bool has_length =
-		from->kind == PGD_KIND_TEXT || from->kind == PGD_KIND_CHAR;
-
-	if (to->size < 0 ||
-		(has_length && from->size >= 0 && from->size <= to->size))
+	if (to->size < 0 || (pgd_type_has_length(from) && from->size <= to->size))
 		return PGD_CAST_WIDENS;
 	return PGD_CAST_NARROWS;
 }

@@ -67,6 +67,7 @@ extern bool pgd_type_same(const PgdType *a, const PgdType *b);
 extern bool pgd_type_is_instant(const PgdType *type);
 extern bool pgd_type_is_number(const PgdType *type);
 extern bool pgd_type_is_string(const PgdType *type);
+extern bool pgd_type_has_length(const PgdType *type);
 extern bool pgd_type_crosses_zone(const PgdType *from, const PgdType *to);
 extern PgdCast pgd_type_cast(const PgdType *from, const PgdType *to);
 extern PgdEncoding pgd_type_encoding(const PgdType *type);

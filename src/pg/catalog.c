@@ -17,6 +17,7 @@
 #include "catalog/pg_index.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -46,6 +47,7 @@ static const struct
 	{CASHOID, PGD_KIND_MONEY, -1},
 	{BPCHAROID, PGD_KIND_CHAR, -1},
 	{NAMEOID, PGD_KIND_OTHER, -1},
+	{CHAROID, PGD_KIND_OTHER, -1},
 	{BYTEAOID, PGD_KIND_BYTES, -1},
 	{DATEOID, PGD_KIND_DATE, 0},
 	{TIMEOID, PGD_KIND_TIME, MAX_TIMESTAMP_PRECISION},
@@ -200,12 +202,16 @@ read_generation(PgdShape *shape)
 		AttrNumber attnum = ((Form_pg_attrdef) GETSTRUCT(tuple))->adnum;
 		PgdColumn *column = numbered(shape, attnum);
 		PgdFacts facts = {column ? column->facts : NIL, &shape->watched};
+		Node *expression;
 
 		if (column == NULL || !get_attgenerated(shape->oid, attnum))
 			continue;
+
+		/* The cast to the column's type is judged as a retype. */
+		expression = strip_implicit_coercions(
+			stringToNode(pgd_facts_tree(tuple, desc, Anum_pg_attrdef_adbin)));
 		pgd_facts_add(&facts, PGD_FACT_MEANING, "expression",
-					  pgd_facts_digest(
-						  pgd_facts_tree(tuple, desc, Anum_pg_attrdef_adbin)),
+					  pgd_facts_digest(nodeToString(expression)),
 					  "its expression");
 		column->facts = facts.facts;
 	}
@@ -261,6 +267,20 @@ pgd_catalog_owner(Oid relid)
 	Form_pg_class class = class_of(relid);
 
 	return class ? class->relowner : InvalidOid;
+}
+
+bool
+pgd_catalog_is_temporary(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	bool temporary;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	temporary = ((Form_pg_class) GETSTRUCT(tuple))->relpersistence ==
+				RELPERSISTENCE_TEMP;
+	ReleaseSysCache(tuple);
+	return temporary;
 }
 
 static bool

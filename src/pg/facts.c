@@ -14,6 +14,7 @@
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_enum.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_type.h"
@@ -105,6 +106,12 @@ is_known(const PgdFacts *into, const char *key)
 	return false;
 }
 
+static char *
+hash_text(const char *text)
+{
+	return psprintf(UINT64_FORMAT, pgd_text_hash(text));
+}
+
 /* A hash of a tree's text, without its incidental fields. */
 char *
 pgd_facts_digest(const char *tree)
@@ -131,7 +138,7 @@ pgd_facts_digest(const char *tree)
 		if (skipping < 0)
 			appendStringInfoChar(&kept, *c);
 	}
-	return psprintf(UINT64_FORMAT, pgd_text_hash(kept.data));
+	return hash_text(kept.data);
 }
 
 char *
@@ -186,13 +193,13 @@ facts_of_composite(PgdFacts *into, Oid relid)
 
 		if (part->attnum < 1)
 			continue;
-		pgd_facts_add(into, PGD_FACT_LABEL,
-					  psprintf("attribute %u %d", relid, part->attnum),
-					  psprintf("%s %u", name, part->atttypid),
-					  part->attisdropped
-						  ? "a dropped attribute"
-						  : psprintf("attribute \"%s\" %s", name,
-									 format_type_be(part->atttypid)));
+		pgd_facts_add(
+			into, part->attisdropped ? PGD_FACT_MEANING : PGD_FACT_LABEL,
+			psprintf("attribute %u %d", relid, part->attnum),
+			psprintf("%s %u", name, part->atttypid),
+			part->attisdropped ? "a dropped attribute"
+							   : psprintf("attribute \"%s\" %s", name,
+										  format_type_be(part->atttypid)));
 		pgd_facts_of_type(into, part->atttypid);
 	}
 }
@@ -240,7 +247,7 @@ digest_options(const List *options, const char *start)
 		each (DefElem, option, options)
 			if (strcmp(option->defname, locating[i]) == 0)
 				parts = lappend(parts, defGetString(option));
-	return psprintf(UINT64_FORMAT, pgd_text_hash(pgd_text_join(parts, "\n")));
+	return hash_text(pgd_text_join(parts, "\n"));
 }
 
 void
@@ -298,9 +305,11 @@ facts_of_function(PgdFacts *into, Oid function)
 	watch(into, function);
 	body = SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosqlbody, &null);
 	if (null)
-		body = SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &null);
+		body = SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc,
+							   &(bool){false});
 	pgd_facts_add(into, PGD_FACT_MEANING, key,
-				  pgd_facts_digest(TextDatumGetCString(body)),
+				  null ? hash_text(TextDatumGetCString(body))
+					   : pgd_facts_digest(TextDatumGetCString(body)),
 				  psprintf("function \"%s\"", get_func_name(function)));
 	facts_of_dependencies(into, ProcedureRelationId, function, InvalidOid);
 }
@@ -400,6 +409,8 @@ facts_of_dependencies(PgdFacts *into, Oid catalog, Oid object, Oid self)
 			facts_of_reference(into, on->refobjid, on->refobjsubid);
 		else if (on->refclassid == ProcedureRelationId)
 			facts_of_function(into, on->refobjid);
+		else if (on->refclassid == OperatorRelationId)
+			facts_of_function(into, get_opcode(on->refobjid));
 		else if (on->refclassid == TypeRelationId)
 			pgd_facts_of_type(into, on->refobjid);
 	}
@@ -407,8 +418,7 @@ facts_of_dependencies(PgdFacts *into, Oid catalog, Oid object, Oid self)
 	table_close(depend, AccessShareLock);
 }
 
-/* A view's own query, all that it reads, and each of its columns' expression.
- */
+/* A view's own query, all that it reads, and each column's expression. */
 void
 pgd_facts_of_view(PgdFacts *into, Oid relid, const List *columns)
 {

@@ -219,19 +219,18 @@ pgd_sql_first(const List *rows)
 }
 
 /*
- * Up to limit rows (0 for all) of one of our tables, from the end of its
- * primary key, whose first column equals *key unless key is NULL.
+ * Reads one of our tables backwards along an index.
  *
- * This is how DDL reads.  A query would take predicate locks, and so could make
- * two SERIALIZABLE migrations fail on our account; hence visibility is tested
- * here and not by the scan.
+ * This is how a migration reads.  A query would take predicate locks, and so
+ * could make two SERIALIZABLE ones fail on our account; hence visibility is
+ * tested here and not by the scan.
  */
-List *
-pgd_sql_lookup(const char *table, const int32 *key, int limit)
+static List *
+scan_index(const char *table, const char *index_name, RegProcedure equal,
+		   const Datum *key, int limit)
 {
 	Relation heap = table_open(pgd_sql_table(table), AccessShareLock);
-	Relation index =
-		index_open(pgd_sql_table(psprintf("%s_pkey", table)), AccessShareLock);
+	Relation index = index_open(pgd_sql_table(index_name), AccessShareLock);
 	ScanKeyData scan_key;
 	SysScanDesc scan;
 	List *rows = NIL;
@@ -239,7 +238,8 @@ pgd_sql_lookup(const char *table, const int32 *key, int limit)
 	CommandCounterIncrement();
 	PushCopiedSnapshot(GetLatestSnapshot());
 	ScanKeyInit(&scan_key, index->rd_index->indkey.values[0],
-				BTEqualStrategyNumber, F_INT4EQ, Int32GetDatum(key ? *key : 0));
+				BTEqualStrategyNumber, equal, key ? *key : 0);
+	scan_key.sk_collation = index->rd_indcollation[0];
 	scan = systable_beginscan_ordered(heap, index, SnapshotAny, key ? 1 : 0,
 									  &scan_key);
 	while (limit == 0 || list_length(rows) < limit)
@@ -257,6 +257,28 @@ pgd_sql_lookup(const char *table, const int32 *key, int limit)
 	index_close(index, AccessShareLock);
 	table_close(heap, AccessShareLock);
 	return rows;
+}
+
+/*
+ * Up to limit rows (0 for all), from the end of a table's primary key, whose
+ * first column equals *key unless key is NULL.
+ */
+List *
+pgd_sql_lookup(const char *table, const int32 *key, int limit)
+{
+	Datum value = Int32GetDatum(key ? *key : 0);
+
+	return scan_index(table, psprintf("%s_pkey", table), F_INT4EQ,
+					  key ? &value : NULL, limit);
+}
+
+/* The rows that have a text in an index's first column. */
+List *
+pgd_sql_lookup_text(const char *table, const char *index, const char *key)
+{
+	Datum value = CStringGetTextDatum(key);
+
+	return scan_index(table, index, F_TEXTEQ, &value, 0);
 }
 
 /* Deletes rows from pgd_sql_lookup(), which the caller's lock protects. */

@@ -30,6 +30,8 @@ extern void pgd_sql_return(const PgdGuard *guard);
 extern List *pgd_sql(const char *query, const char *types, ...);
 extern PgdRow *pgd_sql_first(const List *rows);
 extern List *pgd_sql_lookup(const char *table, const int32 *key, int limit);
+extern List *pgd_sql_lookup_text(const char *table, const char *index,
+								 const char *key);
 extern void pgd_sql_delete(const char *table, const List *rows);
 
 extern bool pgd_row_null(const PgdRow *row, const char *column);

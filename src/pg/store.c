@@ -4,7 +4,7 @@
  *
  * Whoever holds a contract's lock may replace its rows.  DDL never waits for
  * that lock: without it, DDL only appends, and the next holder folds that in.
- * Loading and the appends take no predicate lock and no row lock.
+ * What a migration calls takes no predicate lock, and DDL no row lock either.
  */
 #include "postgres.h"
 
@@ -128,6 +128,28 @@ read_binding(PgdContract *contract)
 	rebind(contract);
 }
 
+/* The id of the contract with exactly that name, or 0. */
+int
+pgd_store_named(const char *name)
+{
+	return (int) pgd_row_int(pgd_sql_first(pgd_sql_lookup_text(
+								 "contract", "contract_name_key", name)),
+							 "id");
+}
+
+/* InvalidOid if the contract or its owner is gone. */
+Oid
+pgd_store_owner(int id)
+{
+	PgdRow *binding = pgd_sql_first(pgd_sql_lookup("binding", &id, 1));
+	PgdRow *row;
+
+	if (binding)
+		return (Oid) pgd_row_int(binding, "owner");
+	row = pgd_sql_first(pgd_sql_lookup("contract", &id, 1));
+	return row ? get_role_oid(pgd_row_text(row, "owner"), true) : InvalidOid;
+}
+
 /* NULL if there is none, or if a restore has brought only part of it so far. */
 PgdContract *
 pgd_store_load(int id)
@@ -190,6 +212,46 @@ pgd_store_next_version(const PgdContract *contract)
 	return contract->sent ? contract->accepted->version + 1 : 1;
 }
 
+/* Is a datasource that of some version's last revision? */
+static bool
+has_datasource(int id, const char *datasource)
+{
+	int64 later = 0;
+
+	each (PgdRow, row, pgd_sql_lookup("revision", &id, 0))
+	{
+		if (pgd_row_int(row, "version") != later &&
+			strcmp(pgd_row_text(row, "datasource"), datasource) == 0)
+			return true;
+		later = pgd_row_int(row, "version");
+	}
+	return false;
+}
+
+static bool
+is_claimed(const PgdContract *contract, const char *datasource)
+{
+	List *tried = contract->sent ? NIL : list_make1_int(contract->id);
+
+	each (
+		PgdRow, row,
+		pgd_sql_lookup_text("revision", "revision_datasource_idx", datasource))
+	{
+		int id = (int) pgd_row_int(row, "contract");
+		PgdRow *other;
+
+		if (list_member_int(tried, id))
+			continue;
+		tried = lappend_int(tried, id);
+		other = pgd_sql_first(pgd_sql_lookup("contract", &id, 1));
+		if (pgd_text_equal(pgd_row_text(other, "server"),
+						   contract->server_name) &&
+			has_datasource(id, datasource))
+			return true;
+	}
+	return false;
+}
+
 /* NULL if no version of any contract on the same server has this datasource. */
 PgdProblem *
 pgd_store_claim(const PgdContract *contract, const char *datasource)
@@ -198,13 +260,7 @@ pgd_store_claim(const PgdContract *contract, const char *datasource)
 
 	if (!XactReadOnly)
 		pgd_store_lock_name(datasource, true);
-	if (!pgd_sql(
-			"SELECT FROM druid.revision r JOIN druid.contract c ON c.id = r.contract "
-			"WHERE r.datasource = $1 AND c.server = $2 AND (c.id <> $3 OR $4) AND "
-			"NOT EXISTS (SELECT FROM druid.revision n WHERE n.contract = c.id AND "
-			"n.version = r.version AND n.revision > r.revision)",
-			"ttib", datasource, contract->server_name, contract->id,
-			contract->sent > 0))
+	if (!is_claimed(contract, datasource))
 		return NULL;
 	*problem = (PgdProblem){
 		ERRCODE_DUPLICATE_OBJECT,
@@ -233,10 +289,13 @@ pgd_store_create(PgdContract *contract)
 void
 pgd_store_update(const PgdContract *contract)
 {
-	pgd_sql("UPDATE druid.contract SET name = $2, owner = $3, server = $4, "
-			"started = $5, paused = $6 WHERE id = $1",
-			"itttbb", contract->id, contract->name, contract->owner_name,
-			contract->server_name, contract->started, contract->paused);
+	List *old = pgd_sql_lookup("contract", &contract->id, 1);
+
+	pgd_sql_delete("contract", old);
+	pgd_sql("INSERT INTO druid.contract VALUES ($1, $2, $3, $4, $5, $6, $7)",
+			"itttbbT", contract->id, contract->name, contract->owner_name,
+			contract->server_name, contract->started, contract->paused,
+			pgd_row_int(pgd_sql_first(old), "pinned_at"));
 	pgd_sql_delete("binding", pgd_sql_lookup("binding", &contract->id, 1));
 	pgd_sql("INSERT INTO druid.binding VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
 			"ilooobiT", contract->id, (int64) GetSystemIdentifier(),
@@ -291,8 +350,7 @@ pgd_store_accept(PgdContract *contract, PgdDefinition *revision)
 					 : GetCurrentTimestamp());
 }
 
-/* Records a candidate that is not accepted.  Load again before another write.
- */
+/* Records a candidate, unaccepted.  Load again before another write. */
 void
 pgd_store_pend(PgdContract *contract, PgdDefinition *candidate, bool held,
 			   bool locked)

@@ -35,6 +35,8 @@ typedef struct PgdContract
 
 extern bool pgd_store_lock(int id, bool wait);
 extern bool pgd_store_lock_name(const char *name, bool wait);
+extern int pgd_store_named(const char *name);
+extern Oid pgd_store_owner(int id);
 extern PgdContract *pgd_store_load(int id);
 extern PgdDefinition *pgd_store_revision(const PgdContract *contract,
 										 int revision);

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 
 #include "base/text.h"
 #include "model/lineage.h"
@@ -33,6 +34,26 @@ versions_unattended(const PgdContract *contract, const PgdDefinition *wanted)
 		   !wanted->problems && !wanted->anomalies;
 }
 
+/* Can the break be undone?  No DDL brings back lost values or a lost table. */
+static bool
+can_undo(const PgdContract *contract, const PgdDefinition *wanted)
+{
+	if (wanted->shape->rewritten ||
+		(wanted->shape->missing && !wanted->shape->view))
+		return false;
+	each (PgdField, field, contract->accepted->fields)
+	{
+		PgdColumn *now =
+			field->column ? pgd_shape_counterpart(contract->accepted->shape,
+												  field->column, wanted->shape)
+						  : NULL;
+
+		if (field->column && (now == NULL || now->rewritten))
+			return false;
+	}
+	return true;
+}
+
 /* What will happen in Druid. */
 char *
 pgd_advice_action(const PgdContract *contract, const PgdDefinition *wanted,
@@ -50,8 +71,9 @@ pgd_advice_action(const PgdContract *contract, const PgdDefinition *wanted,
 	else
 		next =
 			psprintf("Nothing more is loaded into \"%s\" until the change is "
-					 "accepted or undone.",
-					 contract->accepted->datasource);
+					 "accepted%s.",
+					 contract->accepted->datasource,
+					 can_undo(contract, wanted) ? " or undone" : "");
 	return psprintf("%s %s", change->effect, next);
 }
 
@@ -61,22 +83,32 @@ pgd_advice_way_out(const PgdContract *contract, const PgdDefinition *wanted)
 {
 	if (wanted->problems)
 		return ((PgdProblem *) linitial(wanted->problems))->hint;
-	return psprintf("Run %s to accept it and build \"%s\", or undo the change.",
+	return psprintf("Run %s to accept it and build \"%s\"%s.",
 					pgd_advice_call("druid_evolve", contract),
-					next_datasource(contract, wanted));
+					next_datasource(contract, wanted),
+					can_undo(contract, wanted) ? ", or undo the change" : "");
 }
 
+/* With breaking, some change of the drift is, if not this one. */
 static char *
 next_step(const PgdContract *contract, const PgdDefinition *wanted,
-		  const PgdChange *change, bool accepted)
+		  const PgdChange *change, bool accepted, bool breaking)
 {
+	bool held = breaking && !accepted && !versions_unattended(contract, wanted);
+
 	if (change->refused)
 		return "Rename the column to have it loaded.";
-	if (change->class == PGD_CLASS_BREAKING && !accepted &&
-		!versions_unattended(contract, wanted))
-		return pgd_advice_way_out(contract, wanted);
+	if (held && change->class == PGD_CLASS_BREAKING)
+		return psprintf("%s%s", pgd_advice_way_out(contract, wanted),
+						pgd_json_is(wanted->settings, "on_breaking", "reject")
+							? " Otherwise this transaction is rejected."
+							: "");
 	if (change->ignored)
 		return "To have it loaded, name it in dimensions with druid_alter.";
+	if (held)
+		return psprintf(
+			"It waits for a breaking change, which SELECT * FROM druid_drift(%s) shows.",
+			quote_literal_cstr(contract->name));
 	if (!contract->started && !accepted)
 		return psprintf("Run %s to start loading.",
 						pgd_advice_call("druid_evolve", contract));
@@ -84,17 +116,37 @@ next_step(const PgdContract *contract, const PgdDefinition *wanted,
 					pgd_advice_call("druid_wait", contract));
 }
 
-void
-pgd_advice_announce(const PgdContract *contract, const PgdDefinition *wanted,
-					const PgdChange *change, const char *action, bool accepted)
+static ErrorData *
+new_message(int elevel)
 {
-	ereport(change->class >= PGD_CLASS_NARROWING || change->refused ? WARNING
-																	: NOTICE,
-			(errmsg("%s change to Druid contract \"%s\": %s",
-					pgd_class_names[change->class], contract->name,
-					pgd_classify_describe(change)),
-			 errdetail("%s", action),
-			 errhint("%s", next_step(contract, wanted, change, accepted))));
+	ErrorData *message = palloc0(sizeof(ErrorData));
+
+	message->elevel = elevel;
+	message->filename = __FILE__;
+	message->lineno = __LINE__;
+	message->funcname = __func__;
+	return message;
+}
+
+/* For ThrowErrorData().  It lasts as long as the transaction. */
+ErrorData *
+pgd_advice_announcement(const PgdContract *contract,
+						const PgdDefinition *wanted, const PgdChange *change,
+						const char *action, bool accepted, bool breaking)
+{
+	char *hint = next_step(contract, wanted, change, accepted, breaking);
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	ErrorData *message = new_message(
+		change->class >= PGD_CLASS_NARROWING || change->refused ? WARNING
+																: NOTICE);
+
+	message->message = psprintf("%s change to Druid contract \"%s\": %s",
+								pgd_class_names[change->class], contract->name,
+								pgd_classify_describe(change));
+	message->detail = pstrdup(action);
+	message->hint = pstrdup(hint);
+	MemoryContextSwitchTo(caller);
+	return message;
 }
 
 /* For ThrowErrorData(), once our own subtransaction is behind us. */
@@ -102,7 +154,7 @@ ErrorData *
 pgd_advice_rejection(const PgdContract *contract, const PgdDefinition *wanted,
 					 const List *drift)
 {
-	ErrorData *error = palloc0(sizeof(ErrorData));
+	ErrorData *error = new_message(ERROR);
 	List *changes = NIL;
 	List *effects = NIL;
 
@@ -112,10 +164,6 @@ pgd_advice_rejection(const PgdContract *contract, const PgdDefinition *wanted,
 			changes = lappend(changes, pgd_classify_describe(change));
 			effects = lappend(effects, (char *) change->effect);
 		}
-	error->elevel = ERROR;
-	error->filename = __FILE__;
-	error->lineno = __LINE__;
-	error->funcname = __func__;
 	error->sqlerrcode = ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST;
 	error->message =
 		psprintf("Druid contract \"%s\" rejects a breaking change: %s",

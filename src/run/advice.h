@@ -9,10 +9,11 @@ extern char *pgd_advice_action(const PgdContract *contract,
 							   const PgdChange *change, bool accepted);
 extern char *pgd_advice_way_out(const PgdContract *contract,
 								const PgdDefinition *wanted);
-extern void pgd_advice_announce(const PgdContract *contract,
-								const PgdDefinition *wanted,
-								const PgdChange *change, const char *action,
-								bool accepted);
+extern ErrorData *pgd_advice_announcement(const PgdContract *contract,
+										  const PgdDefinition *wanted,
+										  const PgdChange *change,
+										  const char *action, bool accepted,
+										  bool breaking);
 extern ErrorData *pgd_advice_rejection(const PgdContract *contract,
 									   const PgdDefinition *wanted,
 									   const List *drift);

@@ -20,46 +20,75 @@
 #include "pg/binding.h"
 #include "run/caller.h"
 
-#define OWNED                                                                  \
-	"SELECT id, name FROM druid.standing WHERE pg_has_role($1, coalesce(owner, 0), 'USAGE')"
+static bool
+is_owned(int id)
+{
+	return has_privs_of_role(GetUserId(), pgd_store_owner(id));
+}
 
-/* Rows of id and name. */
+static int
+compare_names(const ListCell *a, const ListCell *b)
+{
+	return strcmp(pgd_row_text(lfirst(a), "name"),
+				  pgd_row_text(lfirst(b), "name"));
+}
+
+/* Rows of id and name, by name. */
 List *
 pgd_caller_contracts(void)
 {
-	return pgd_sql(OWNED " ORDER BY name", "o", GetUserId());
+	List *rows = NIL;
+
+	each (PgdRow, row, pgd_sql_lookup("contract", NULL, 0))
+		if (is_owned((int) pgd_row_int(row, "id")))
+			rows = lappend(rows, row);
+	list_sort(rows, compare_names);
+	return rows;
+}
+
+/* The only one of some contracts whose source has that name, or 0. */
+static int
+find_by_source(const List *rows, const char *typed)
+{
+	char *bare = pgd_text_replace(pgd_text_trim(typed), "\"", "");
+	List *ids = NIL;
+
+	each (PgdRow, row, rows)
+	{
+		PgdContract *contract = pgd_store_load((int) pgd_row_int(row, "id"));
+		PgdShape *shape = contract ? contract->seen->shape : NULL;
+
+		if (shape && (pg_strcasecmp(bare, shape->name) == 0 ||
+					  pg_strcasecmp(bare, psprintf("%s.%s", shape->schema,
+												   shape->name)) == 0))
+			ids = lappend_int(ids, contract->id);
+	}
+	return list_length(ids) == 1 ? linitial_int(ids) : 0;
 }
 
 static int
 find_contract(const char *typed)
 {
-	List *rows = pgd_sql(OWNED " AND name = $2", "ot", GetUserId(), typed);
+	int id = pgd_store_named(typed);
 	List *names = NIL;
+	List *rows;
 	char *name;
 
-	if (rows)
-		return (int) pgd_row_int(linitial(rows), "id");
+	if (id != 0 && is_owned(id))
+		return id;
 	rows = pgd_caller_contracts();
 	each (PgdRow, row, rows)
 		names = lappend(names, pgd_row_text(row, "name"));
 	name = pgd_text_match(typed, names);
-	if (name)
-		return find_contract(name);
-
-	/* The source's name will do, if it has only one contract. */
-	rows = pgd_sql(
-		"SELECT id FROM (" OWNED ") c JOIN druid.latest ON contract = id "
-		"WHERE lower($2) IN (lower(seen #>> '{shape,name}'), lower(format("
-		"'%s.%s', seen #>> '{shape,schema}', seen #>> '{shape,name}')))",
-		"ot", GetUserId(), pgd_text_replace(pgd_text_trim(typed), "\"", ""));
-	if (list_length(rows) != 1)
+	id = name ? pgd_store_named(name) : find_by_source(rows, typed);
+	if (id == 0 || !is_owned(id))
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_OBJECT),
 				 errmsg("Druid contract \"%s\" does not exist, or is not yours",
 						pgd_text_clip(typed, 200)),
 				 errhint("%s", names ? pgd_text_suggest(typed, names)
 									 : "Make one with druid_pin.")));
-	return (int) pgd_row_int(linitial(rows), "id");
+	return id;
 }
 
 /* The id of the contract that the function's first argument names. */

@@ -4,9 +4,9 @@
  *
  * The event trigger is what loads the library where it is not preloaded, and
  * opens the first statement there.  From then on the hooks do the work, because
- * they see what event triggers are not told: children, cascades, the
- *statement's own text, and DDL while event triggers are off.  Nothing is judged
- *until the commit (commit.c).
+ * they see what event triggers are not told: children, cascades, the text of
+ * the one statement, and DDL while event triggers are off.  Nothing is judged
+ * until the commit (commit.c).
  */
 #include "postgres.h"
 
@@ -26,7 +26,7 @@
 #include "commands/dbcommands.h"
 #include "commands/defrem.h"
 #include "commands/event_trigger.h"
-#include "tcop/tcopprot.h"
+#include "tcop/pquery.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -36,6 +36,7 @@
 #include "base/compat.h"
 #include "base/text.h"
 #include "pg/binding.h"
+#include "pg/catalog.h"
 #include "run/capture.h"
 #include "run/commit.h"
 #include "run/journal.h"
@@ -54,6 +55,7 @@ typedef struct Running
 	int location;
 	int length;
 	Oid role;
+	bool renames;
 	List *retypes;			 /* its AlterTableCmds of that kind */
 	PgdStatement *statement; /* made when first needed */
 } Running;
@@ -85,11 +87,11 @@ running_statement(void)
 }
 
 static void
-touch(Oid catalog, Oid object, int attnum)
+touch(Oid catalog, Oid object, int attnum, PgdDeed deed)
 {
 	if (OidIsValid(object))
 		pgd_journal_add((PgdEvent){PGD_EVENT_TOUCHED, catalog, object, attnum,
-								   running_statement()});
+								   running_statement(), .deed = deed});
 }
 
 static void
@@ -115,8 +117,14 @@ begin_statement(const Node *tree, const char *query, int location, int length)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
-	running = (Running){tree,	query,		 location,
-						length, GetUserId(), pgd_retype_commands(tree)};
+	running =
+		(Running){tree,
+				  query,
+				  location,
+				  length,
+				  GetUserId(),
+				  IsA(tree, RenameStmt) || IsA(tree, AlterObjectSchemaStmt),
+				  pgd_retype_commands(tree)};
 	MemoryContextSwitchTo(caller);
 	if (!binding_checked && may_bind(tree) &&
 		OidIsValid(get_namespace_oid("druid", true)))
@@ -130,7 +138,26 @@ begin_statement(const Node *tree, const char *query, int location, int length)
 		touch(InvalidOid,
 			  RangeVarGetRelid(((const AlterTableStmt *) tree)->relation,
 							   NoLock, true),
-			  0);
+			  0, PGD_DEED_OTHER);
+}
+
+/*
+ * Opens the statement that has loaded the library.  Its text is the client's
+ * statement, which may be a call or a DO block, and is copied at once.
+ */
+static void
+begin_unhooked(const Node *tree)
+{
+	PlannedStmt *planned = ActivePortal && ActivePortal->stmts
+							   ? linitial(ActivePortal->stmts)
+							   : NULL;
+
+	begin_statement(tree, planned ? ActivePortal->sourceText : NULL,
+					planned ? planned->stmt_location : 0,
+					planned ? planned->stmt_len : 0);
+	running_statement();
+	running.query = NULL;
+	running.length = 0;
 }
 
 PG_FUNCTION_INFO_V1(pgd_on_ddl);
@@ -142,25 +169,40 @@ pgd_on_ddl(PG_FUNCTION_ARGS)
 				(errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				 errmsg("druid.on_ddl() must be called as an event trigger")));
 	if (!hooked && !IsBinaryUpgrade)
-		begin_statement(
-			((EventTriggerData *) fcinfo->context)->parsetree,
-			debug_query_string
-				? MemoryContextStrdup(TopTransactionContext, debug_query_string)
-				: NULL,
-			0, 0);
+		begin_unhooked(((EventTriggerData *) fcinfo->context)->parsetree);
 	PG_RETURN_VOID();
 }
 
+/* Only a statement's first call for a column still finds the old type. */
 static void
 note_retype(Oid relid, int attnum)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	PgdRetype *retype = pgd_retype_read(running.retypes, relid, attnum);
+	MemoryContext caller;
+	PgdRetype *retype;
 
+	for (PgdEvent *event = pgd_journal_last(PGD_EVENT_RETYPED, relid); event;
+		 event = event->earlier)
+		if (event->kind == PGD_EVENT_RETYPED && event->attnum == attnum &&
+			event->statement == running_statement())
+			return;
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	retype = pgd_retype_read(running.retypes, relid, attnum);
 	MemoryContextSwitchTo(caller);
 	if (retype)
 		pgd_journal_add((PgdEvent){PGD_EVENT_RETYPED, InvalidOid, relid, attnum,
-								   running_statement(), retype});
+								   running_statement(), retype,
+								   PGD_DEED_RETYPE});
+}
+
+/* What the running statement does to a relation or a schema. */
+static PgdDeed
+deed_of(ObjectAccessType access)
+{
+	if (access == OAT_POST_CREATE)
+		return PGD_DEED_CREATE;
+	if (access == OAT_DROP)
+		return PGD_DEED_DROP;
+	return running.renames ? PGD_DEED_RENAME : PGD_DEED_OTHER;
 }
 
 static void
@@ -168,8 +210,7 @@ on_relation(ObjectAccessType access, Oid relid, int attnum, const void *arg)
 {
 	bool dropped = access == OAT_DROP && attnum == 0;
 
-	if (access != OAT_POST_CREATE &&
-		get_rel_persistence(relid) == RELPERSISTENCE_TEMP)
+	if (access != OAT_POST_CREATE && pgd_catalog_is_temporary(relid))
 		return;
 	if (access == OAT_TRUNCATE ||
 		(dropped &&
@@ -178,7 +219,7 @@ on_relation(ObjectAccessType access, Oid relid, int attnum, const void *arg)
 	if (access == OAT_POST_ALTER && attnum > 0 && running.retypes)
 		note_retype(relid, attnum);
 	if (access != OAT_TRUNCATE)
-		touch(RelationRelationId, relid, attnum);
+		touch(RelationRelationId, relid, attnum, deed_of(access));
 }
 
 static void
@@ -198,24 +239,27 @@ on_object(ObjectAccessType access, Oid catalog, Oid object, int part, void *arg)
 		case UserMappingRelationId:
 			/* What it belongs to can be looked up only while it exists. */
 			if (access == OAT_DROP)
-				touch(InvalidOid, pgd_commit_parent(catalog, object), 0);
+				touch(InvalidOid, pgd_commit_parent(catalog, object), 0,
+					  PGD_DEED_OTHER);
 			else
-				touch(catalog, object, 0);
+				touch(catalog, object, 0, PGD_DEED_CONSTRAIN);
 			break;
 		case TypeRelationId:
 		case NamespaceRelationId:
 			if (access == OAT_POST_ALTER)
-				touch(catalog, object, 0);
+				touch(catalog, object, 0,
+					  catalog == TypeRelationId ? PGD_DEED_REDEFINE
+												: deed_of(access));
 			break;
 		case ProcedureRelationId:
 		case RewriteRelationId:
 		case ForeignServerRelationId:
-			touch(catalog, object, 0);
+			touch(catalog, object, 0, PGD_DEED_REDEFINE);
 			break;
 		case ExtensionRelationId:
+			/* The worker may have to leave. */
 			if (access == OAT_DROP && pgd_sql_installed())
-				pgd_journal_mark(PGD_EVENT_QUEUED,
-								 0); /* the worker may have to leave */
+				pgd_journal_mark(PGD_EVENT_QUEUED, 0);
 			break;
 		default:
 			break;

@@ -44,10 +44,10 @@ typedef struct Judging
 	int from;
 	int to;
 	ErrorData *rejection;
+	List *messages; /* sent once it is sure that the changes stand */
 } Judging;
 
-/* The relation, domain or server that a constraint, rule or mapping is part of.
- */
+/* The relation, domain or server of a constraint, rule or mapping. */
 Oid
 pgd_commit_parent(Oid catalog, Oid object)
 {
@@ -141,7 +141,7 @@ find_contracts(void *arg)
 }
 
 static ErrorData *
-judge_contract(int id, bool may_lock)
+judge_contract(int id, bool may_lock, List **messages)
 {
 	bool locked = may_lock && pgd_store_lock(id, false);
 	PgdContract *contract = pgd_store_load(id);
@@ -159,7 +159,9 @@ judge_contract(int id, bool may_lock)
 	rejection = pgd_settle_rejection(assessment);
 	if (rejection)
 		return rejection;
+	assessment->defer = true;
 	pgd_settle(assessment, PGD_BY_DDL, locked);
+	*messages = assessment->deferred;
 	wake |= pgd_loss_report(contract, assessment->concerned);
 	if (wake)
 		pgd_settle_queue(contract, PGD_JOB_REFRESH, PGD_RECENT, false);
@@ -173,15 +175,26 @@ judge_contracts(void *arg)
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch = AllocSetContextCreate(caller, "pg_druid commit",
 												  ALLOCSET_DEFAULT_SIZES);
+	List *messages = NIL;
 
-	MemoryContextSwitchTo(scratch);
+	/* The subtransaction's end puts this back. */
+	XactReadOnly = false;
+
+	/* A commit has no snapshot, and a catalog's TOAST values need one. */
+	PushCopiedSnapshot(GetLatestSnapshot());
 	for (int i = judging->from; i < judging->to && !judging->rejection; i++)
 	{
+		List *more = NIL;
+
 		MemoryContextReset(scratch);
-		judging->rejection =
-			judge_contract((int) list_nth_oid(judging->ids, i), i < MAX_LOCKED);
+		MemoryContextSwitchTo(scratch);
+		judging->rejection = judge_contract((int) list_nth_oid(judging->ids, i),
+											i < MAX_LOCKED, &more);
+		MemoryContextSwitchTo(caller);
+		messages = list_concat(messages, more);
 	}
-	MemoryContextSwitchTo(caller);
+	judging->messages = list_concat(judging->messages, messages);
+	PopActiveSnapshot();
 }
 
 static bool
@@ -225,6 +238,8 @@ pgd_commit_judge(bool preparing)
 		}
 	if (judging.rejection)
 		ThrowErrorData(judging.rejection);
+	each (ErrorData, message, judging.messages)
+		ThrowErrorData(message);
 	if (preparing && has_queued())
 		LockAcquire(&tag, ShareLock, false, false);
 }

@@ -64,8 +64,8 @@ pgd_journal_mark(PgdEventKind kind, int contract)
 void
 pgd_journal_alias(const PgdEvent *event, Oid key)
 {
-	pgd_journal_add(
-		(PgdEvent){PGD_EVENT_TOUCHED, InvalidOid, key, 0, event->statement});
+	pgd_journal_add((PgdEvent){PGD_EVENT_TOUCHED, InvalidOid, key, 0,
+							   event->statement, .deed = event->deed});
 	((PgdEvent *) llast(events))->serial = event->serial;
 }
 
@@ -76,9 +76,9 @@ pgd_journal_events(void)
 }
 
 PgdEvent *
-pgd_journal_last(PgdEventKind kind, int contract)
+pgd_journal_last(PgdEventKind kind, Oid key)
 {
-	PgdEvent *event = latest_for(contract);
+	PgdEvent *event = latest_for(key);
 
 	while (event && event->kind != kind)
 		event = event->earlier;

@@ -23,6 +23,18 @@ typedef enum PgdEventKind
 	PGD_EVENT_LOST /* detail: a message */
 } PgdEventKind;
 
+/* What was done to a touched object: bits, to find a change's cause by. */
+typedef enum PgdDeed
+{
+	PGD_DEED_OTHER = 0,
+	PGD_DEED_CREATE = 1 << 0,
+	PGD_DEED_DROP = 1 << 1,
+	PGD_DEED_RENAME = 1 << 2,
+	PGD_DEED_RETYPE = 1 << 3,
+	PGD_DEED_CONSTRAIN = 1 << 4,
+	PGD_DEED_REDEFINE = 1 << 5 /* a type, function or query */
+} PgdDeed;
+
 typedef struct PgdEvent
 {
 	PgdEventKind kind;
@@ -31,6 +43,7 @@ typedef struct PgdEvent
 	int attnum;
 	const PgdStatement *statement;
 	void *detail;
+	PgdDeed deed;
 
 	int serial;
 	SubTransactionId subtransaction;
@@ -41,7 +54,7 @@ extern void pgd_journal_add(PgdEvent event);
 extern void pgd_journal_mark(PgdEventKind kind, int contract);
 extern void pgd_journal_alias(const PgdEvent *event, Oid key);
 extern const List *pgd_journal_events(void);
-extern PgdEvent *pgd_journal_last(PgdEventKind kind, int contract);
+extern PgdEvent *pgd_journal_last(PgdEventKind kind, Oid key);
 extern List *pgd_journal_about(int contract, const List *keys);
 extern void pgd_journal_abort(SubTransactionId subtransaction);
 extern void pgd_journal_reset(void);

@@ -84,6 +84,11 @@ pgd_pin_source(Oid relid)
 	PgdShape *shape;
 	PgdGuard guard;
 
+	if (!OidIsValid(relid))
+		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+						errmsg("the source cannot be null"),
+						errhint("Name a table or a view.")));
+
 	/* Rights come first, so that a stranger cannot even queue for the lock. */
 	if (has_privs_of_role(GetUserId(), pgd_catalog_owner(relid)))
 		LockRelationOid(relid, AccessShareLock);
@@ -95,8 +100,9 @@ pgd_pin_source(Oid relid)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_WRONG_OBJECT_TYPE),
-			 errmsg("cannot pin \"%s\"",
-					get_rel_name(relid) ? get_rel_name(relid) : "(null)"),
+			 errmsg("cannot pin %s",
+					DatumGetCString(DirectFunctionCall1(
+						regclassout, ObjectIdGetDatum(relid)))),
 			 errhint("A source is a table, view, materialized view or foreign "
 					 "table, and is neither temporary nor the system's.")));
 	pgd_caller_require_source(shape);
@@ -107,6 +113,7 @@ static void
 set_name(PgdContract *contract, const char *typed)
 {
 	char *name = pgd_text_trim(typed);
+	int other;
 
 	if (*name == '\0' || strlen(name) > PGD_MAX_DATASOURCE)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_NAME),
@@ -114,13 +121,13 @@ set_name(PgdContract *contract, const char *typed)
 							   PGD_MAX_DATASOURCE),
 						errhint("Give another with name => '...'.")));
 	pgd_store_lock_name(name, true);
-	if (pgd_sql("SELECT FROM druid.contract WHERE name = $1 AND id <> $2", "ti",
-				name, contract->id))
+	other = pgd_store_named(name);
+	if (other != 0 && other != contract->id)
 		ereport(ERROR,
 				(errcode(ERRCODE_DUPLICATE_OBJECT),
 				 errmsg("Druid contract \"%s\" already exists", name),
 				 errhint("Change it with druid_alter, or give this one another "
-						 "name => '...' and datasource => '...'.")));
+						 "name => '...'.")));
 	contract->name = name;
 }
 
@@ -197,8 +204,10 @@ describe_pin(const PgdContract *contract)
 						 quote_identifier(time->source))));
 }
 
-/* Checks and stores a new contract, and says what it is.  The reserved names
- * are those of columns that its datasource has besides its fields. */
+/*
+ * Checks and stores a new contract, and says what it is.  The reserved names
+ * are those of columns that its datasource has besides its fields.
+ */
 PgdContract *
 pgd_pin_create(const Jsonb *given, PgdShape *shape, List *reserved)
 {
@@ -216,7 +225,8 @@ pgd_pin_create(const Jsonb *given, PgdShape *shape, List *reserved)
 	contract.proved_at = GetCurrentTimestamp();
 
 	first.contract = contract.name;
-	first.settings = pgd_settings_apply(NULL, given, NIL, first.shape);
+	first.settings =
+		pgd_settings_apply(NULL, given, NIL, first.shape, contract.name);
 	pgd_mapping_resolve(&first);
 	pgd_caller_raise(first.problems ? linitial(first.problems) : NULL);
 	pgd_caller_raise(pgd_store_claim(
@@ -286,16 +296,16 @@ had_problem(const List *problems, const PgdProblem *problem)
 	return false;
 }
 
-/* A problem that DDL caused may stay while something else is set; no new one
- * may. */
+/* A problem that DDL caused may stay; the arguments may not add one. */
 static void
 alter_settings(PgdDefinition *wanted, const Jsonb *given)
 {
 	Jsonb *before = wanted->settings;
 	List *known = wanted->problems;
 
-	wanted->settings = pgd_settings_apply(
-		before, given, pgd_json_texts(given, "reset"), wanted->shape);
+	wanted->settings =
+		pgd_settings_apply(before, given, pgd_json_texts(given, "reset"),
+						   wanted->shape, wanted->contract);
 	if (pgd_json_get(given, "dimensions") ||
 		differs(before, wanted->settings, "dimensions"))
 		each (PgdColumn, column, wanted->shape->columns)
@@ -341,8 +351,7 @@ pgd_alter(PG_FUNCTION_ARGS)
 	assessment->call = &call;
 	pgd_settle(assessment, PGD_BY_DDL, true);
 
-	/* A new refresh, tuning or owner takes effect now, and a failed job
-	 * retries. */
+	/* New settings take effect now, and a failed job is tried again. */
 	if (contract->started)
 		pgd_settle_queue(contract, PGD_JOB_REFRESH, PGD_RECENT, false);
 	PG_RETURN_TEXT_P(cstring_to_text(contract->name));
@@ -354,5 +363,6 @@ pgd_unpin(PG_FUNCTION_ARGS)
 {
 	pgd_sql("SELECT druid.forget($1)", "i",
 			pgd_caller_find(fcinfo, PGD_TO_CHANGE));
+	pgd_journal_mark(PGD_EVENT_QUEUED, 0); /* the worker ends its scan */
 	PG_RETURN_VOID();
 }

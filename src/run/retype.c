@@ -39,6 +39,16 @@ named_type(const TypeName *name)
 	return pgd_catalog_type(type, typmod);
 }
 
+static List *
+type_facts(Oid type)
+{
+	List *watched = NIL;
+	PgdFacts facts = {NIL, &watched};
+
+	pgd_facts_of_type(&facts, type);
+	return pgd_shape_sort_facts(facts.facts);
+}
+
 /* The zone in "... AT TIME ZONE 'zone'", or NULL for any other call. */
 static char *
 constant_zone(const FuncCall *call)
@@ -75,8 +85,7 @@ read_casts(PgdRetype *retype, const Node *node, const char *column)
 		return false;
 	retype->types =
 		lappend(retype->types, named_type(((TypeCast *) node)->typeName));
-	retype->truncating |= pgd_type_is_string(llast(retype->types)) &&
-						  ((PgdType *) llast(retype->types))->size >= 0;
+	retype->truncating |= pgd_type_has_length(llast(retype->types));
 	return true;
 }
 
@@ -109,8 +118,6 @@ pgd_retype_read(const List *commands, Oid relid, int attnum)
 	{
 		ColumnDef *definition = (ColumnDef *) command->def;
 		Node *using = definition->raw_default;
-		List *watched = NIL;
-		PgdFacts facts = {NIL, &watched};
 		PgdRetype *retype;
 		PgdType *to;
 		Oid type;
@@ -121,12 +128,12 @@ pgd_retype_read(const List *commands, Oid relid, int attnum)
 			continue;
 		get_atttypetypmodcoll(relid, (AttrNumber) attnum, &type, &typmod,
 							  &collation);
-		pgd_facts_of_type(&facts, type);
 		to = named_type(definition->typeName);
 		retype = palloc0(sizeof(PgdRetype));
 		retype->relid = relid;
 		retype->attnum = attnum;
-		retype->facts = pgd_shape_sort_facts(facts.facts);
+		retype->facts = type_facts(type);
+		retype->new_facts = type_facts(to->oid);
 		retype->types = list_make1(pgd_catalog_type(type, typmod));
 		retype->zone = pstrdup(pg_get_timezone_name(session_timezone));
 		retype->computed = using && !read_zone(retype, using, column, to) &&

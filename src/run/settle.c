@@ -4,7 +4,7 @@
  *
  * A commit, druid_alter, druid_evolve and the worker all do the same: compare,
  * record what is new, accept what may be accepted, and queue a job.  They
- *differ only in who may accept a breaking change, and in who is told.
+ * differ only in who may accept a breaking change, and in who is told.
  */
 #include "postgres.h"
 
@@ -34,8 +34,12 @@ rewritten_again(const PgdAssessment *assessment, const PgdChange *change)
 								shape, now, assessment->contract->seen->shape)
 						  : NULL;
 
-	return change->class == PGD_CLASS_BREAKING && last &&
-		   now->rewrites > last->rewrites;
+	if (change->class != PGD_CLASS_BREAKING)
+		return false;
+	if (change->column == NULL)
+		return !shape->missing &&
+			   shape->rewrites > assessment->contract->seen->shape->rewrites;
+	return last && now->rewrites > last->rewrites;
 }
 
 /* Classifies again, after a change to the assessment's wanted definition. */
@@ -71,8 +75,7 @@ is_concerned(const PgdContract *contract, const PgdShape *shape, Oid role)
 		   has_privs_of_role(contract->owner, role);
 }
 
-/* Reads the catalog, or takes source for what it would find.  Writes nothing.
- */
+/* Reads the catalog, unless given the source's shape.  Writes nothing. */
 PgdAssessment *
 pgd_settle_assess(PgdContract *contract, PgdShape *source)
 {
@@ -154,50 +157,78 @@ pgd_settle_queue(const PgdContract *contract, PgdJobKind kind, PgdRange range,
 	return pgd_queue_add(contract, kind, range, mirror);
 }
 
-/* The last statement on the change's own column, or else on anything near it.
+/* What can have made each kind of change. */
+static const struct
+{
+	const char *change;
+	int deeds;
+} causes[] = {
+	{"added", PGD_DEED_CREATE},
+	{"name reused", PGD_DEED_CREATE | PGD_DEED_RENAME},
+	{"replaced", PGD_DEED_CREATE | PGD_DEED_RENAME},
+	{"source replaced", PGD_DEED_CREATE | PGD_DEED_RENAME},
+	{"dropped", PGD_DEED_DROP},
+	{"source dropped", PGD_DEED_DROP},
+	{"renamed", PGD_DEED_RENAME},
+	{"source renamed", PGD_DEED_RENAME},
+	{"retyped", PGD_DEED_RETYPE},
+	{"label removed", PGD_DEED_RETYPE},
+	{"values rewritten", PGD_DEED_RETYPE | PGD_DEED_REDEFINE},
+	{"type extended", PGD_DEED_REDEFINE},
+	{"check added", PGD_DEED_CONSTRAIN},
+	{"check changed", PGD_DEED_CONSTRAIN},
+};
+
+/*
+ * The statement to credit with a change: the last of those that fit it best, by
+ * their deed first and their column second.
  */
 static const PgdStatement *
 cause_of(const PgdAssessment *assessment, const PgdChange *change)
 {
-	const PgdStatement *exact = NULL;
-	const PgdStatement *near = NULL;
-	bool retype = strcmp(change->change, "retyped") == 0 ||
-				  strcmp(change->change, "values rewritten") == 0;
-	bool retyped = false;
+	const PgdStatement *cause = NULL;
+	int deeds = 0;
+	int best = 0;
 
+	for (size_t i = 0; i < lengthof(causes); i++)
+		if (strcmp(causes[i].change, change->change) == 0)
+			deeds = causes[i].deeds;
 	each (PgdEvent, event, assessment->events)
 	{
-		bool on_source = event->key == assessment->wanted->shape->oid;
+		bool on_column =
+			event->key == assessment->wanted->shape->oid && event->attnum != 0;
+		int fit = 1 + on_column + (event->deed & deeds ? 2 : 0);
 
-		if (on_source && change->attnum && event->attnum == change->attnum &&
-			(!retyped || event->kind == PGD_EVENT_RETYPED))
-		{
-			exact = event->statement;
-			retyped = retype && event->kind == PGD_EVENT_RETYPED;
-		}
-		else if (!on_source || event->catalog == RelationRelationId ||
-				 near == NULL)
-			near = on_source && event->attnum && near ? near : event->statement;
+		if (on_column && event->attnum != change->attnum)
+			fit = 0;
+		if (fit >= best)
+			cause = event->statement;
+		best = Max(best, fit);
 	}
-	if (exact)
-		return exact;
-	return assessment->call ? assessment->call : near;
+	return best <= 1 && assessment->call ? assessment->call : cause;
 }
 
 static void
-record(const PgdAssessment *assessment, const PgdChange *change, PgdSettler by)
+record(PgdAssessment *assessment, const PgdChange *change, PgdSettler by)
 {
 	const PgdContract *contract = assessment->contract;
 	const PgdStatement *cause = cause_of(assessment, change);
 	char *action = pgd_advice_action(contract, assessment->wanted, change,
 									 by == PGD_BY_EVOLVE);
+	ErrorData *message;
 
 	pgd_store_change(contract, change, action,
 					 cause ? GetUserNameFromId(cause->role, true) : NULL,
 					 cause ? cause->text : NULL);
-	if (by != PGD_BY_WORKER && assessment->concerned)
-		pgd_advice_announce(contract, assessment->wanted, change, action,
-							by == PGD_BY_EVOLVE);
+	if (by == PGD_BY_WORKER || !assessment->concerned)
+		return;
+	message =
+		pgd_advice_announcement(contract, assessment->wanted, change, action,
+								by == PGD_BY_EVOLVE, assessment->breaking);
+	if (assessment->defer)
+		assessment->deferred = lappend(assessment->deferred, message);
+	else
+		ThrowErrorData(message);
 }
 
 static bool

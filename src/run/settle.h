@@ -16,6 +16,8 @@ typedef struct PgdAssessment
 	bool concerned;			  /* the contract is the current user's business */
 	List *events;			  /* of this transaction, that led here */
 	const PgdStatement *call; /* to credit where there are none */
+	bool defer;		/* the messages to the user are to be kept, not sent */
+	List *deferred; /* of ErrorData */
 } PgdAssessment;
 
 typedef enum PgdSettler
