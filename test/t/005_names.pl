@@ -57,7 +57,7 @@ for my $table (@tables)
 		SELECT druid_evolve(druid_pin(@{[ literal($name) ]}));
 		SQL
 }
-my $longest = $druid->unique_name('x' x 111);
+my $longest = $druid->unique_name('x' x 119);
 $node->sql(<<~"SQL");
 	CREATE TABLE plain AS SELECT timestamptz '2024-01-10Z' AS t, 7 AS n;
 	SELECT druid_evolve(druid_pin('plain', datasource => '$longest'));
