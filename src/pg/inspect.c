@@ -10,6 +10,7 @@
 
 #include <math.h>
 
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 
 #include "base/text.h"
@@ -71,7 +72,7 @@ sight_row(PgdScan *scan, PgdValue *values)
 
 	sighting->lacking +=
 		type == NULL && pgd_json_bool(scan->extra_value, "filled");
-	if (values[1].bad && sighting->stray_type == NULL)
+	if (values[1].bad && type && sighting->stray_type == NULL)
 		sighting->stray_type = pstrdup(type);
 	each (char, key, found)
 		if (list_length(*keys) < MAX_KEYS && !pgd_text_in(key, *keys))
@@ -103,12 +104,23 @@ keys_on_the_way(const char *column, const char *path)
 	return pgd_text_join(arrays, " || ");
 }
 
+/* Some json is no jsonb, so any with a doubtful escape is passed over. */
+static char *
+as_jsonb(const PgdColumn *column)
+{
+	return pgd_text_replace(
+		column->type->oid == JSONOID
+			? "CASE WHEN @::text !~* '\\\\u(0000|d[89a-f])' THEN @::jsonb END"
+			: "@::jsonb",
+		"@", quote_identifier(column->name));
+}
+
 static Sighting *
 sight(const PgdDefinition *definition, PgdField *field, const List *tallies,
 	  int64 usual_until)
 {
 	Sighting *sighting = palloc0(sizeof(Sighting));
-	char *column = psprintf("%s::jsonb", quote_identifier(field->column->name));
+	char *column = as_jsonb(field->column);
 	PgdScan scan = {definition,
 					list_make2(linitial(definition->fields), field),
 					{((PgdTally *) linitial(tallies))->first,
@@ -117,11 +129,11 @@ sight(const PgdDefinition *definition, PgdField *field, const List *tallies,
 					sighting};
 
 	sighting->usual_until = usual_until;
-	scan.extra =
-		psprintf("jsonb_build_object('type', jsonb_typeof(%s), 'filled', %s "
-				 "IS NOT NULL, 'keys', %s)",
-				 pgd_encode_expression(field), column,
-				 keys_on_the_way(column, field->path));
+	scan.extra = psprintf(
+		"jsonb_build_object('type', jsonb_typeof(jsonb_path_query_first(%s, %s, "
+		"'{}', true)), 'filled', %s IS NOT NULL, 'keys', %s)",
+		column, quote_literal_cstr(field->path), column,
+		keys_on_the_way(column, field->path));
 	pgd_source_scan(&scan);
 	return sighting;
 }

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
@@ -43,6 +44,27 @@ pgd_overlay_clock(const PgdDefinition *definition)
 		pgd_json("[%l,%d,%j,%j]", time->id, time->rewrites,
 				 pgd_json_get(definition->settings, "time_format"),
 				 pgd_json_get(definition->settings, "time_zone")));
+}
+
+/* jsonb cannot hold all that json can. */
+static bool
+is_staged_as_text(const PgdColumn *column)
+{
+	return column->type->oid == JSONOID;
+}
+
+/* SQL for a row of a scan, as it is staged. */
+char *
+pgd_overlay_row(const PgdShape *shape)
+{
+	List *values = NIL;
+
+	each (PgdColumn, column, shape->columns)
+		values = lappend(values,
+						 psprintf("source.%s%s", quote_identifier(column->name),
+								  is_staged_as_text(column) ? "::text" : ""));
+	return psprintf("(SELECT to_jsonb(staged.*) FROM (SELECT %s) AS staged)",
+					pgd_text_join(values, ", "));
 }
 
 static bool
@@ -95,8 +117,11 @@ as_table(const Batch *batch, const List *columns, const List *lost)
 		if (old && !is_rewritten(old, column) && !list_member_ptr(lost, column))
 		{
 			value = quote_identifier(old->name);
-			inputs =
-				lappend(inputs, psprintf("%s %s", value, column->type->name));
+			inputs = lappend(
+				inputs,
+				psprintf("%s %s", value,
+						 is_staged_as_text(old) ? "text" : column->type->name));
+			value = psprintf("%s::%s", value, column->type->name);
 		}
 		outputs = lappend(outputs, psprintf("%s AS %s", value,
 											quote_identifier(column->name)));
@@ -122,6 +147,8 @@ takes_all(const Batch *batch, PgdColumn *column, const List *rows)
 		list_make1(linitial(batch->scan->fields)),
 		PGD_ALL_TIME,
 		skip_row,
+		.extra =
+			psprintf("to_jsonb(%s IS NULL)", quote_identifier(column->name)),
 		.from =
 			as_table(batch, list_make2(linitial(batch->columns), column), NIL),
 		.parameter = pgd_json("%J", rows)};

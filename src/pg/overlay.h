@@ -4,6 +4,7 @@
 #include "pg/source.h"
 
 extern char *pgd_overlay_clock(const PgdDefinition *definition);
+extern char *pgd_overlay_row(const PgdShape *shape);
 extern void pgd_overlay_scan(PgdScan *scan, int contract);
 
 #endif

@@ -157,6 +157,8 @@ load_from_table(Planning *p, const PgdEntry *entry, PgdTally *source,
 
 	if (!order->mirror && (order->staged || at_stake > 0))
 		work->least = source->rows;
+	work->recent = !order->staged && entry->start >= p->horizon &&
+				   source->first < source->last;
 	work->moving = (entry->tally && !pgd_tally_same(entry->tally, source)) ||
 				   entry->start == pgd_calendar_floor(p->unit, order->now);
 	if (source->bytes > order->query_bytes)

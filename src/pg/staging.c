@@ -2,9 +2,9 @@
  * staging.c
  *		Holds the rows that a quarantine keeps from Druid.
  *
- * A staged bucket is a copy of the table's rows in it, each as to_jsonb() gives
- * it, and follows the table for as long as the table loses none.  Once it does,
- * the copy is frozen: it only gains later rows, and overlay.c replays it.
+ * A staged bucket is a copy of the table's rows in it, as jsonb, and follows
+ *the table for as long as the table loses none.  Once it does, the copy is
+ *frozen: it only gains later rows, and overlay.c replays it.
  */
 #include "postgres.h"
 
@@ -115,9 +115,12 @@ copy_rows(Holding *holding, int64 start, int64 after)
 	const PgdGranularity *unit =
 		pgd_settings_bucket(rows->definition->settings);
 	Pass *pass = palloc(sizeof(Pass));
-	PgdScan scan = {
-		rows->definition, rows->fields, {start, pgd_calendar_next(unit, start)},
-		copy_row,		  pass,			.extra = "to_jsonb(source.*)"};
+	PgdScan scan = {rows->definition,
+					rows->fields,
+					{start, pgd_calendar_next(unit, start)},
+					copy_row,
+					pass,
+					.extra = pgd_overlay_row(rows->definition->shape)};
 
 	*pass = (Pass){holding,
 				   start,

@@ -121,6 +121,47 @@ story stray => {%often},
 	$s->expect($s->alert('unloadable'), qr/1 values of "qty"/, 'and reported');
   };
 
+story types => {
+	%often,
+	before => <<~'SQL'
+		CREATE TYPE {t}_mood AS ENUM ('calm');
+		ALTER TABLE {t} ADD doc json, ADD docb jsonb, ADD tags text[], ADD raw bytea, ADD f float8,
+		    ADD mood {t}_mood, ADD span interval, ADD big numeric, ADD day date, ADD ok bool,
+		    ADD staged text, ADD source text;
+		SQL
+  },
+  sub {
+	my ($s) = @_;
+	$s->sql("$break; " . <<~'SQL');
+		INSERT INTO {t} VALUES
+		  (61, '2024-01-06', '', '1', '{"a":  "\u0000"}', '"s"', '{a,NULL}', '\x00ff', 'NaN', 'calm',
+		   '1 mon 2 s', 1e30, '0044-03-15 BC', true, 's', 't'),
+		  (62, '2024-01-06 01:00:00.123', NULL, '2', '{"a": 1}', '{"b": [1.50]}', '{}', '', 0.1, NULL,
+		   '-1 day', 0.10, 'infinity', false, NULL, NULL);
+		SQL
+  },
+  sub {
+	my ($s) = @_;
+	await_staged($s, 2);
+	$s->remember;
+	$s->sql(<<~'SQL');
+		DELETE FROM {t} WHERE id > 60;
+		SELECT druid_pin('{t}_was', time_column => 'ts');
+		SELECT druid_evolve('{t}_was');
+		SQL
+	$s->evolve;
+  },
+  sub {
+	my ($s) = @_;
+	$s->settle;
+	$s->sql(q{SELECT druid_wait('{t}_was')});
+	my ($replayed, $direct) =
+	  map { PgDruid::Druid->new->sql($s->expand("SELECT * FROM $_ WHERE id > 60 ORDER BY __time")) }
+	  qw({t}_v2 {t}_was);
+	is_deeply([ scalar @$replayed, $replayed ], [ 2, $direct ],
+		'types: a replay gives what a load from the table gives');
+  };
+
 story corrected => {%often}, \&break_and_add,
   sub {
 	my ($s) = @_;

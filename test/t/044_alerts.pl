@@ -86,6 +86,20 @@ story retyped => with_path('true'),
 	$s->expect($s->alerts, 'unloadable', 'and counted');
   };
 
+story plain_json => {
+	%{ with_path('true') }, before => with_path('true')->{before} . 'ALTER TABLE {t} ALTER props TYPE json'
+  },
+  sub {
+	$_[0]->sql(<<~'SQL');
+		INSERT INTO {t} VALUES (61, '2024-01-06', 'eu', 1, '{"a": "\u0000"}'),
+		                       (62, '2024-01-06', 'eu', 1, '{"geo": {"size": true}}')
+		SQL
+  },
+  sub {
+	my ($s) = @_;
+	$s->expect($s->alert('quarantine', qr/2 rows/), qr/is now boolean/, 'json that is no jsonb is no obstacle');
+  };
+
 story optional => with_path('id % 2 = 0'),
   sub { add_rows($_[0], 3, '{"geo": {"zip": 2}, "bot": true}', '{}') },
   sub {

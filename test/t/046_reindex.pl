@@ -58,24 +58,24 @@ sub columns
 	return join ' ', sort keys %{ $druid->column_types($s->table) };
 }
 
-story drop => rollup('druid'),
-  sub { empty_and($_[0], 'ALTER TABLE {t} DROP region') },
+# These two hold a request, so they come before any story that waits.
+story checked => { pin => q{server => 'slow'} },
   sub {
 	my ($s) = @_;
-	has_totals($s, '', 'metrics and sketches survive');
-	$s->expect(columns($s), '__time hll n theta total', 'the dropped dimension is gone');
-	$s->expect($druid->value($s->expand('SELECT COUNT(*) FROM {t}')), 5, 'and rows are merged');
-  };
-
-story rename => rollup('druid'),
-  sub { empty_and($_[0], "SELECT druid_alter('{t}', " . metrics('2') . ')') },
-  sub {
-	my ($s) = @_;
-	has_totals($s, '2', 'renamed metrics take their history along');
-	$s->expect(columns($s), '__time hll2 n region theta total2', 'and leave no old column');
-	$s->sql("SELECT druid_alter('{t}', " . metrics('3') . "); SELECT druid_reindex('{t}')");
+	$s->{held} =
+	  $slow->on(POST => qr{/task$}, containing => qr/"type": ?"druid"/, hold => 'request');
+	$s->sql(q{SELECT druid_reindex('{t}')});
   },
-  sub { has_totals($_[0], '3', 'a second time too') };
+  sub {
+	my ($s) = @_;
+	$slow->wait_for($s->{held});
+	$s->intrude(2, append => 1);
+	$slow->release($s->{held});
+	$s->expect(
+		$s->error(q{SELECT druid_wait('{t}')}),
+		qr/did not verify: The Broker has 21 rows, not 20/,
+		'totals that differ from those before fail the job');
+  };
 
 story repeated => rollup('flaky'),
   sub {
@@ -100,6 +100,25 @@ story repeated => rollup('flaky'),
 	$s->expect(scalar(grep { $_->{body} =~ /"type": ?"druid"/ } $proxy->requests(POST => qr{/task$})),
 		2, 'and was');
   };
+
+story drop => rollup('druid'),
+  sub { empty_and($_[0], 'ALTER TABLE {t} DROP region') },
+  sub {
+	my ($s) = @_;
+	has_totals($s, '', 'metrics and sketches survive');
+	$s->expect(columns($s), '__time hll n theta total', 'the dropped dimension is gone');
+	$s->expect($druid->value($s->expand('SELECT COUNT(*) FROM {t}')), 5, 'and rows are merged');
+  };
+
+story rename => rollup('druid'),
+  sub { empty_and($_[0], "SELECT druid_alter('{t}', " . metrics('2') . ')') },
+  sub {
+	my ($s) = @_;
+	has_totals($s, '2', 'renamed metrics take their history along');
+	$s->expect(columns($s), '__time hll2 n region theta total2', 'and leave no old column');
+	$s->sql("SELECT druid_alter('{t}', " . metrics('3') . "); SELECT druid_reindex('{t}')");
+  },
+  sub { has_totals($_[0], '3', 'a second time too') };
 
 story range => { pin => q{server => 'druid'} },
   sub {
@@ -176,24 +195,6 @@ story others => {
 	$s->await_count(5);
 	is_deeply(other_totals($s), $s->{before_reindex}, 'every other kind of aggregator merges');
 	is($s->{before_reindex}{stringLast}, '54', 'and had a value');
-  };
-
-story checked => { pin => q{server => 'slow'} },
-  sub {
-	my ($s) = @_;
-	$s->{held} =
-	  $slow->on(POST => qr{/task$}, containing => qr/"type": ?"druid"/, hold => 'request');
-	$s->sql(q{SELECT druid_reindex('{t}')});
-  },
-  sub {
-	my ($s) = @_;
-	$slow->wait_for($s->{held});
-	$s->intrude(2, append => 1);
-	$slow->release($s->{held});
-	$s->expect(
-		$s->error(q{SELECT druid_wait('{t}')}),
-		qr/did not verify: The Broker has 21 rows, not 20/,
-		'totals that differ from those before fail the job');
   };
 
 story foreign => { pin => q{server => 'druid'} },
