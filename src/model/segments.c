@@ -259,7 +259,7 @@ pgd_segments_spec(const PgdSegments *segments, const char *datasource,
 	return pgd_json(
 		"{'type':'index_parallel','spec':{'dataSchema':{'dataSource':%s,'timestampSpec':%j,"
 		"'dimensionsSpec':{'dimensions':%J},'metricsSpec':%J,'granularitySpec':{'segmentGranularity':%s,"
-		"'queryGranularity':%j,'rollup':%b}},'ioConfig':{'inputSource':{'type':'druid'}},"
+		"'queryGranularity':%j,'rollup':%b}},'ioConfig':{'type':'index','inputSource':{'type':'druid'}},"
 		"'tuningConfig':{'maxParseExceptions':0}}}",
 		datasource,
 		pgd_json_merge(pgd_json("{}"), pgd_json_get(newest, "timestampSpec")),

@@ -165,7 +165,7 @@ plan_dated(PgdPlan *plan, const PgdOrder *order, const List *intervals)
 	{
 		range.since = live;
 		each (PgdRange, interval, intervals)
-			range.since = Min(range.since, interval->since);
+			starts = add_buckets(starts, order, *interval);
 	}
 	each (PgdTally, tally, in_order(add_buckets(starts, order, range)))
 	{

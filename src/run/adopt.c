@@ -181,8 +181,7 @@ tolerant(const PgdForeign *spec)
 	copy->tuning.json = NULL;
 	if (!spec->stream && pgd_json_keys(spec->io.json))
 		copy->io.json =
-			pgd_json_set(pgd_json_set(spec->io.json, "dropExisting", NULL),
-						 "inputSource", source);
+			pgd_json_merge(spec->io.json, pgd_json("{'type':'index','dropExisting':false,'inputSource':%j}", source));
 	return copy;
 }
 

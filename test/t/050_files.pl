@@ -1,0 +1,170 @@
+# Files that a pipeline already writes, with the table as their catalog. The
+# expected totals come from a second table, from which the files are written.
+use strict;
+use warnings;
+use File::Path qw(make_path remove_tree);
+use File::Spec;
+use PgDruid::Test;
+use Test::More;
+
+my $druid = PgDruid::Druid->new;
+my $node = PgDruid::Node->create(server => { jdbc_url => undef });
+my $web = PgDruid::Proxy->new($druid->broker);
+my $lake = File::Spec->rel2abs(PostgreSQL::Test::Utils::tempdir('lake'));
+my %name = map { $_ => $druid->unique_name("files_$_") } qw(json csv http live);
+
+$node->sql(<<~'SQL');
+	CREATE TABLE truth AS
+	SELECT timestamptz '2026-07-01Z' + n * interval '1 hour' AS at, (ARRAY['eu', 'us'])[1 + n % 2] AS region,
+		n % 3 = 0 AS paid, n AS qty, jsonb_build_object('geo', jsonb_build_object('city', 'c' || n % 4)) AS props
+	FROM generate_series(0, 95) n;
+	SQL
+
+sub rows_of
+{
+	my ($day, $columns) = @_;
+	return "SELECT $columns FROM truth WHERE at::date = '2026-07-0$day'";
+}
+
+sub write_file
+{
+	my ($directory, $text) = @_;
+	make_path("$lake/$directory");
+	open my $file, '>', "$lake/$directory/part-0" or die "cannot write: $!";
+	print {$file} "$text\n";
+	return close $file;
+}
+
+sub json_lines
+{
+	my ($query) = @_;
+	return $node->sql("SELECT to_json(r) FROM ($query) r");
+}
+
+sub write_day
+{
+	my ($day, $columns) = @_;
+	my $query = rows_of($day, $columns);
+	write_file("json/2026-07-0$day", json_lines($query));
+	write_file("csv/2026/07/0$day", $node->sql("COPY ($query) TO STDOUT (FORMAT csv, HEADER)"));
+	return;
+}
+
+sub same_days
+{
+	my ($datasource, $days, $label) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return same_rows(
+		$node,
+		"SELECT extract(day FROM at)::int, region, paid::int, props #>> '{geo,city}', count(*), sum(qty)
+			FROM truth WHERE extract(day FROM at) IN ($days) GROUP BY 1, 2, 3, 4",
+		qq{SELECT EXTRACT(DAY FROM __time), region, paid, city, SUM("count"), SUM(qty)
+			FROM $datasource GROUP BY 1, 2, 3, 4},
+		$label);
+}
+
+sub for_each
+{
+	my ($sql, @kinds) = @_;
+	return $node->messages(join '', map { $sql =~ s/\bfiles\b/$name{$_}/gr } @kinds);
+}
+
+sub states
+{
+	my ($contract) = @_;
+	return $node->sql("SELECT string_agg(state, ' ' ORDER BY since) FROM druid.batches JOIN druid.contracts c
+		ON name = contract AND c.version = batches.version WHERE name = '$contract' AND since < '2026-08-01'");
+}
+
+my %input = (
+	json => qq{{"inputSource": {"type": "local", "baseDir": "$lake/json/{yyyy-MM-dd}/"}}},
+	csv => qq{{"type": "LOCAL", "baseDir": " $lake/csv/{yyyy/MM/dd}", "inputFormat": {"type": "CSV"}}},
+	http => qq{{"inputSource": {"type": "http", "uris": "@{[ $web->url ]}/web/{yyyyMMdd}.json"}}});
+my %tuning = (
+	json => '{"partitionsSpec": {"type": "hashed", "numShards": 2}}',
+	csv => '{"partitionsSpec": {"type": "range", "partitionDimensions": ["region"], "targetRowsPerSegment": 12}}',
+	http => '{}');
+write_day($_, '*') for 1, 2;
+$web->on(GET => qr/2026070$_/, status => 200, body => json_lines(rows_of($_, '*'))) for 1, 2;
+$web->on(GET => qr/2026070[34]|202612|2027/, status => 200, body => '');
+
+$node->sql(<<~"SQL") for keys %input;
+	CREATE TABLE $name{$_} (LIKE truth);
+	SELECT druid_pin('$name{$_}', input => '$input{$_}', tuning => '$tuning{$_}', exclude => '{props}',
+		metrics => '[{"type": "longSum", "fieldName": "qty"}]', lookback => '0', refresh => '0',
+		paths => '{"city": {"column": "props", "path": "\$.geo.city"}}');
+	SELECT druid_evolve('$name{$_}');
+	SELECT druid_load('$name{$_}', '2026-07-01', '2026-07-04');
+	SQL
+for_each("SELECT druid_wait('files');", keys %input);
+for my $kind (sort keys %input)
+{
+	same_days($name{$kind}, '1, 2', "$kind: the files are loaded, although the table is empty");
+	is(states($name{$kind}), 'verified verified empty', "$kind: a day with no files is shown as empty");
+}
+
+# The pipeline follows the rename from the third day on, and retention takes the first.
+my @local = qw(json csv);
+like(
+	for_each('ALTER TABLE files RENAME at TO seen; ALTER TABLE files RENAME region TO area;
+		ALTER TABLE files RENAME qty TO pieces;', @local),
+	qr/compatible change/, 'renames are compatible');
+write_day(3, 'at AS seen, region AS area, paid, qty AS pieces, props');
+remove_tree("$lake/json/2026-07-01");
+unlink "$lake/csv/2026/07/01/part-0";
+for_each("SELECT druid_load('files', '2026-07-01', '2026-07-04');", @local);
+for_each("SELECT druid_wait('files');", @local);
+for my $kind (@local)
+{
+	same_days($name{$kind}, '1, 2, 3', "$kind: files from before and after a rename both load");
+	is(states($name{$kind}), 'kept verified verified', "$kind: a missing or empty path wipes nothing");
+}
+
+# What Druid would take in silence.
+write_file('json/2026-07-04', json_lines(rows_of(4, 'extract(epoch FROM at)::int AS seen, qty AS pieces')));
+write_file('csv/2026/07/04', "seen,area,paid,pieces,props\n2026-07-04 10:00:00+00,eu,t,1.9,");
+for_each("SELECT druid_load('files', '2026-07-04', '2026-07-05');", @local);
+like($node->error("SELECT druid_wait('$name{json}')"), qr/24 rows .* have a time outside it/, 'seconds for a timestamp fail loudly');
+like($node->error("SELECT druid_wait('$name{csv}')"), qr/could not parse.*1\.9/s, 'so does a fraction for an integer');
+is($druid->value("SELECT COUNT(*) FROM $name{$_} WHERE __time < '2026-07-01' OR __time >= '2026-07-04'"),
+	0, "$_: and nothing of them is loaded")
+  for @local;
+
+write_day(4, 'at AS seen, region AS area, paid, qty AS pieces, props');
+for_each("ALTER TABLE files ALTER area TYPE text USING upper(area); SELECT druid_evolve('files');", 'json');
+for_each("SELECT druid_evolve('files');", 'csv');
+for_each("SELECT druid_wait('files');", @local);
+same_days($name{csv}, '1, 2, 3, 4', 'corrected files are loaded by the failed job');
+same_rows(
+	$node,
+	'SELECT extract(day FROM at)::int, count(*), sum(qty) FROM truth GROUP BY 1',
+	qq{SELECT EXTRACT(DAY FROM __time), SUM("count"), SUM(qty) FROM $name{json}_v2 GROUP BY 1},
+	'a new version reads the files again, and copies the day whose files are gone');
+
+# Today's files, unattended, with no rollup.
+my $live = $name{live};
+my $today = $node->sql('SELECT current_date');
+$node->sql(<<~"SQL");
+	CREATE TABLE today AS SELECT current_date::timestamptz AS at, 1 AS qty, 'hush' AS secret, 'x' AS early;
+	CREATE TABLE $live (at timestamptz, qty int, secret text);
+	SQL
+write_file("live/$today", json_lines('TABLE today'));
+$node->sql(<<~"SQL");
+	SELECT druid_pin('$live', refresh => '1 s', exclude => '{secret}',
+		input => '{"type": "local", "baseDir": "$lake/live/{yyyy-MM-dd}"}');
+	SELECT druid_evolve('$live');
+	SELECT druid_wait('$live');
+	SQL
+is_deeply(
+	$druid->column_types($live),
+	{ __time => 'LONG', qty => 'LONG', early => 'STRING' },
+	'a field that comes before its DDL is discovered, and an excluded one is not');
+
+$node->sql("ALTER TABLE $live ALTER qty TYPE text; INSERT INTO today SELECT at, 2, secret, early FROM today");
+$node->wait_for("SELECT state FROM druid.batches WHERE contract = '$live' AND since = '$today'", 'held');
+write_file("live/$today", json_lines('TABLE today'));
+like($node->sql("SELECT detail FROM druid.alerts WHERE contract = '$live'"), qr/Keep the files/, 'in quarantine, the files are what is held');
+$node->sql("ALTER TABLE $live ALTER qty TYPE int USING qty::int; SELECT druid_wait('$live');");
+same_rows($node, 'SELECT count(*), sum(qty) FROM today', "SELECT COUNT(*), SUM(qty) FROM $live", 'and the batch is replayed from them');
+
+done_testing;
