@@ -327,6 +327,28 @@ pgd_json_set(const Jsonb *object, const char *key, const Jsonb *value)
 		jsonb_delete, PointerGetDatum(object), CStringGetTextDatum(key)));
 }
 
+/* An object of those keys that have a value, built in one pass. */
+Jsonb *
+pgd_json_object(const List *keys, const List *values)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	appendStringInfoChar(&out, '{');
+	for (int i = 0; i < list_length(keys); i++)
+	{
+		if (list_nth(values, i) == NULL)
+			continue;
+		if (out.len > 1)
+			appendStringInfoChar(&out, ',');
+		append_text(&out, list_nth(keys, i));
+		appendStringInfoChar(&out, ':');
+		append_json(&out, list_nth(values, i));
+	}
+	appendStringInfoChar(&out, '}');
+	return from_text(out.data);
+}
+
 /* The keys of both objects; where both have one, over's value. */
 Jsonb *
 pgd_json_merge(const Jsonb *under, const Jsonb *over)

@@ -26,6 +26,7 @@ extern bool pgd_json_equal(const Jsonb *a, const Jsonb *b);
 
 extern Jsonb *pgd_json_set(const Jsonb *object, const char *key,
 						   const Jsonb *value);
+extern Jsonb *pgd_json_object(const List *keys, const List *values);
 extern Jsonb *pgd_json_merge(const Jsonb *under, const Jsonb *over);
 
 #endif

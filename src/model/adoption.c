@@ -25,7 +25,8 @@ typedef struct Adopting
 
 	List *columns; /* that are dimensions */
 	List *dimensions;
-	Jsonb *types;
+	List *typed; /* their names in Druid */
+	List *types;
 	List *metrics;
 	List *kept_metrics;
 	List *transforms;
@@ -59,12 +60,21 @@ needs_view(const char *why)
 		 errhint("Make a view that does that, and adopt the view.")));
 }
 
+/* An object without some keys and its nulls; NULL if nothing is left. */
 static Jsonb *
 without(const Jsonb *object, const char *keys)
 {
-	each (char, key, pgd_json_texts(pgd_json(keys), ""))
-		object = pgd_json_set(object, key, NULL);
-	return pgd_json_keys(object) ? (Jsonb *) object : NULL;
+	List *unwanted = pgd_json_texts(pgd_json(keys), "");
+	List *all = pgd_json_keys(object);
+	List *values = NIL;
+	Jsonb *rest;
+
+	each (char, key, all)
+		values = lappend(values, pgd_text_in(key, unwanted)
+									 ? NULL
+									 : pgd_json_field(object, key));
+	rest = pgd_json_object(all, values);
+	return JB_ROOT_COUNT(rest) ? rest : NULL;
 }
 
 /* The column that an input field is.  From now on it is sent under that name.
@@ -232,9 +242,10 @@ adopt_dimension(Adopting *a, const PgdItem *item, bool declared)
 	a->columns = lappend(a->columns, column->name);
 	field.encoding = pgd_mapping_encoding(column->type, a->from_table);
 	field.array = column->type->array && field.encoding != PGD_AS_JSON;
-	if (declared)
-		a->types = pgd_json_set(a->types, item->name,
-								pgd_json("%s", pgd_definition_form(&field)));
+	a->typed = lappend(a->typed, item->name);
+	a->types =
+		lappend(a->types,
+				declared ? pgd_json("%s", pgd_definition_form(&field)) : NULL);
 }
 
 /* The columns that discovery would have found. */
@@ -288,9 +299,7 @@ plain_metric(const PgdItem *item)
 		pgd_json_get(metric, "expression"))
 		return NULL;
 	each (char, key, pgd_json_keys(metric))
-		if (!pgd_json_field(metric, key))
-			metric = pgd_json_set(metric, key, NULL);
-		else if (!pgd_text_in(key, pgd_metric_keys()))
+		if (!pgd_text_in(key, pgd_metric_keys()))
 			return NULL;
 	return metric;
 }
@@ -402,7 +411,11 @@ adopt_input(Adopting *a)
 	else if (!a->from_table)
 		set(a, "input",
 			pgd_json("{'inputSource':%j,'inputFormat':%j,'intervals':%j}",
-					 pgd_json_get(spec->io.json, "inputSource"), format,
+					 pgd_json_get(spec->io.json,
+								  pgd_json_get(spec->io.json, "inputSource")
+									  ? "inputSource"
+									  : "firehose"),
+					 format,
 					 pgd_json_get(spec->granularity.json, "intervals")));
 	if (pgd_json_bool(spec->io.json, "appendToExisting"))
 		note(
@@ -410,16 +423,34 @@ adopt_input(Adopting *a)
 			"The spec appends. A contract replaces whole buckets, so that a load can be repeated.");
 }
 
-/* The API fills in old keys beside partitionsSpec, which then stand in its way.
+/* Older specs say this with keys of tuningConfig, which the API still fills in.
  */
+static Jsonb *
+partitions_of(const Jsonb *tuning)
+{
+	Jsonb *size = pgd_json_get(tuning, pgd_json_get(tuning, "maxRowsPerSegment")
+										   ? "maxRowsPerSegment"
+										   : "targetPartitionSize");
+	Jsonb *partitions = pgd_json_get(tuning, "partitionsSpec");
+
+	if (partitions == NULL && pgd_json_bool(tuning, "forceGuaranteedRollup"))
+		partitions = pgd_json(
+			"{'type':'hashed','maxRowsPerSegment':%j,'numShards':%j,'partitionDimensions':%j}",
+			size, pgd_json_get(tuning, "numShards"),
+			pgd_json_get(tuning, "partitionDimensions"));
+	else if (partitions == NULL)
+		partitions = pgd_json(
+			"{'type':'dynamic','maxRowsPerSegment':%j,'maxTotalRows':%j}", size,
+			pgd_json_get(tuning, "maxTotalRows"));
+	return pgd_json_merge(pgd_json("{'type':'hashed'}"),
+						  without(partitions, "[]"));
+}
+
 static void
 adopt_tuning(Adopting *a)
 {
 	Jsonb *tuning = a->spec->tuning.json;
 
-	each (char, key, pgd_json_keys(tuning))
-		if (!pgd_json_field(tuning, key))
-			tuning = pgd_json_set(tuning, key, NULL);
 	if (a->spec->stream)
 	{
 		set(a, "tuning", without(tuning, "['maxParseExceptions']"));
@@ -427,24 +458,14 @@ adopt_tuning(Adopting *a)
 	}
 	if (!pgd_json_is(tuning, "maxParseExceptions", "0"))
 		note(a, "From now on, a row that Druid cannot parse fails its load.");
-	if (!pgd_json_get(tuning, "partitionsSpec") &&
-		pgd_json_bool(tuning, "forceGuaranteedRollup"))
-		tuning = pgd_json_set(tuning, "partitionsSpec",
-							  pgd_json("{'type':'hashed','numShards':%j}",
-									   pgd_json_get(tuning, "numShards")));
-	if (pgd_json_get(tuning, "partitionsSpec"))
-		tuning = pgd_json_set(
+	set(a, "tuning",
+		pgd_json_set(
 			without(
 				tuning,
-				"['maxRowsPerSegment','maxTotalRows','numShards','partitionDimensions']"),
-			"partitionsSpec",
-			pgd_json_merge(pgd_json("{'type':'hashed'}"),
-						   pgd_json_get(tuning, "partitionsSpec")));
-	set(a, "tuning",
-		without(
-			tuning,
-			"['type','maxParseExceptions','awaitSegmentAvailabilityTimeoutMillis',"
-			"'maxSavedParseExceptions','forceGuaranteedRollup']"));
+				"['type','maxParseExceptions','awaitSegmentAvailabilityTimeoutMillis',"
+				"'maxSavedParseExceptions','forceGuaranteedRollup','maxRowsPerSegment','maxTotalRows',"
+				"'targetPartitionSize','numShards','partitionDimensions']"),
+			"partitionsSpec", partitions_of(tuning)));
 }
 
 static Jsonb *
@@ -490,7 +511,7 @@ other_keys(const Adopting *a)
 			? NULL
 			: without(
 				  spec->io.json,
-				  "['type','inputSource','inputFormat','appendToExisting','dropExisting']"));
+				  "['type','firehose','inputSource','inputFormat','appendToExisting','dropExisting']"));
 }
 
 /* What the spec excluded by name was left out on purpose. */
@@ -546,7 +567,7 @@ adopt_columns(Adopting *a)
 	set(a, "dimensions", pgd_json("%S", a->columns));
 	set(a, "exclude", pgd_json("%S", excluded_columns(a)));
 	set(a, "metrics", pgd_json("%J", a->metrics));
-	set(a, "declared_types", a->types);
+	set(a, "declared_types", pgd_json_object(a->typed, a->types));
 	set(a, "on_add", spec->discovers ? pgd_json("'include'") : NULL);
 	set(a, "adopted",
 		pgd_json(

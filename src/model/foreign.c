@@ -16,6 +16,7 @@
 
 #define MAX_SPEC_SIZE (8 * 1024 * 1024)
 #define MAX_ITEMS 2000
+#define MAX_READS 20000
 #define MAX_QUERIES_READ 100
 
 void
@@ -55,6 +56,7 @@ pgd_foreign_item(const List *items, const char *name)
 static List *
 add_read(List *reads, char *name)
 {
+	CHECK_FOR_INTERRUPTS();
 	if (list_length(reads) >= MAX_ITEMS || pgd_text_in(name, reads))
 		return reads;
 	return lappend(reads, name);
@@ -128,6 +130,7 @@ read_items(PgdNode list, const char *default_type)
 {
 	List *elements = pgd_json_items(list.json, "");
 	List *items = NIL;
+	int reads = 0;
 
 	if (list_length(elements) > MAX_ITEMS)
 		ereport(ERROR,
@@ -150,6 +153,12 @@ read_items(PgdNode list, const char *default_type)
 			item->name = pgd_json_text(json, "aggregator.name");
 		item->reads = json_reads(NIL, json, "");
 		items = lappend(items, item);
+		reads += list_length(item->reads);
+		if (reads > MAX_READS)
+			ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+							errmsg("%s names fields more than %d times",
+								   list.path, MAX_READS),
+							errhint("Move some of that work into a view.")));
 	}
 	return items;
 }

@@ -83,6 +83,7 @@ Jsonb *
 pgd_input_without_secrets(const Jsonb *json, List **removed)
 {
 	const char *type = pgd_json_type(json);
+	List *keys = pgd_json_keys(json);
 	List *items = NIL;
 
 	if (strcmp(type, "string") == 0)
@@ -99,19 +100,17 @@ pgd_input_without_secrets(const Jsonb *json, List **removed)
 			items = lappend(items, pgd_input_without_secrets(item, removed));
 		return pgd_json("%J", items);
 	}
-	each (char, key, pgd_json_keys(json))
+	each (char, key, keys)
 	{
 		Jsonb *value = pgd_json_field(json, key);
-		int before = list_length(*removed);
 
 		if (value && is_secret(key))
 			*removed = lappend(*removed, key);
-		value =
-			is_secret(key) ? NULL : pgd_input_without_secrets(value, removed);
-		if (list_length(*removed) > before)
-			json = pgd_json_set(json, key, value);
+		items = lappend(items, is_secret(key)
+								   ? NULL
+								   : pgd_input_without_secrets(value, removed));
 	}
-	return (Jsonb *) json;
+	return keys ? pgd_json_object(keys, items) : (Jsonb *) json;
 }
 
 /* The pattern that starts at a brace, or NULL: braces also make globs. */

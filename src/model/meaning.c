@@ -17,6 +17,8 @@
 #define PLAUSIBLE_SINCE INT64CONST(100000000000)
 #define PLAUSIBLE_UNTIL INT64CONST(7258118400000)
 
+#define MAX_FINDINGS 200
+
 typedef struct Check
 {
 	const PgdForeign *spec;
@@ -131,14 +133,16 @@ trace(Check *c, const char *field, bool transformed, const char *path,
 		flattened ? pgd_json_text(flattened->node.json, "expr") : NULL;
 	bool unselected = c->spec->queries && pgd_shape_column(c->shape, field);
 
-	if (from.column)
+	CHECK_FOR_INTERRUPTS();
+	if (from.column && !pgd_text_in(from.column->name, c->used))
 		c->used = lappend(c->used, from.column->name);
 	if (output)
 		c->used = list_concat(c->used, output->columns);
 	each (PgdColumn, column, expression ? c->shape->columns : NIL)
 		if (strstr(expression, column->name))
 			c->used = lappend(c->used, column->name);
-	if (!from.column && !from.computed && consequence)
+	if (!from.column && !from.computed && consequence &&
+		list_length(c->findings) < MAX_FINDINGS)
 		pgd_foreign_note(
 			&c->findings, "error", path,
 			psprintf("%s has no column \"%s\", so %s",
@@ -357,7 +361,6 @@ pgd_meaning_check(const PgdForeign *spec, const PgdShape *shape,
 	{
 		char *expression = pgd_json_text(item->node.json, "expression");
 
-		CHECK_FOR_INTERRUPTS();
 		each (char, name, item->reads)
 			trace(&c, name, false, item->node.path,
 				  !expression || strstr(expression, "->") ||

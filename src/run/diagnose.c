@@ -189,6 +189,13 @@ diagnose_type(const Case *c, const PgdField *field, const PgdStored *stored,
 	if (field->column == NULL || field->path ||
 		(field->aggregator && !field->aggregator->stored))
 		return false;
+	if (field->declared &&
+		pgd_meaning_coercion(field->column->type,
+							 pgd_json_text(field->declared, "type"), &lossy))
+	{
+		repair = (Repair){.reset_types = true};
+		expected = NULL;
+	}
 	each (PgdRun, run, stored->runs)
 	{
 		const char *coercion =
@@ -207,12 +214,7 @@ diagnose_type(const Case *c, const PgdField *field, const PgdStored *stored,
 	repair.reload = where;
 	if (field->aggregator && field->metric == NULL)
 		repair.alter = with_metric(c, field);
-	else if (field->declared &&
-			 pgd_meaning_coercion(field->column->type,
-								  pgd_json_text(field->declared, "type"),
-								  &lossy))
-		repair.reset_types = true;
-	repair.reindex &= !repair.reset_types;
+
 	report(
 		c, TYPE_MISMATCH, field->name, where,
 		psprintf(
