@@ -18,6 +18,13 @@
 #include "pg/ledger.h"
 #include "run/caller.h"
 
+/* A query, and the serving version's fields that it has. */
+typedef struct Part
+{
+	char *sql;
+	List *fields;
+} Part;
+
 static char *
 quoted(const char *name)
 {
@@ -42,58 +49,73 @@ sql_type(const PgdField *field)
 	return psprintf("%s%s", type, field->array ? " ARRAY" : "");
 }
 
+/* NULL if the old version has nothing that means the same. */
 static char *
 old_value(const PgdDefinition *from, const PgdDefinition *to,
 		  const PgdField *field)
 {
 	const PgdField *old = pgd_carry_donor(from, to, field);
 	char *type = sql_type(field);
-	char *value = old ? quoted(old->name) : "NULL";
 
-	if (old == NULL && field->column == NULL)
-		value = "1"; /* without rollup, each row counts once */
+	/* Without rollup, each row counts once. */
+	if (old == NULL)
+		return field->column ? NULL : "CAST(1 AS BIGINT)";
 	if (field->role == PGD_ROLE_TIME || type == NULL ||
-		(old && pgd_text_equal(sql_type(old), type)))
-		return value;
-	return psprintf("CAST(%s AS %s)", value, type);
+		pgd_text_equal(sql_type(old), type))
+		return quoted(old->name);
+	return psprintf("CAST(%s AS %s)", quoted(old->name), type);
 }
 
-static char *
+static Part
 select_from(const PgdDefinition *from, const PgdDefinition *to,
 			const List *fields, const List *conditions)
 {
 	List *columns = NIL;
+	Part part = {0};
 
 	each (PgdField, field, fields)
 	{
 		char *name = quoted(field->name);
 		char *value = from == to ? name : old_value(from, to, field);
 
-		if (field->hidden)
+		if (field->hidden || value == NULL)
 			continue;
+		part.fields = lappend(part.fields, field);
 		columns = lappend(columns, strcmp(value, name) == 0
 									   ? name
 									   : psprintf("%s AS %s", value, name));
 	}
-	return psprintf("SELECT %s\nFROM %s%s%s", pgd_text_join(columns, ", "),
-					quoted(from->datasource), conditions ? "\nWHERE " : "",
-					pgd_text_join(conditions, " AND "));
+	part.sql = psprintf("SELECT %s\nFROM %s%s%s", pgd_text_join(columns, ", "),
+						quoted(from->datasource), conditions ? "\nWHERE " : "",
+						pgd_text_join(conditions, " AND "));
+	return part;
 }
 
-static char *
-join(const List *fields, const char *older, const char *newer)
+/* The join itself supplies nulls, as Druid 28 cannot cast one to an array. */
+static Part
+join(const List *fields, Part older, Part newer)
 {
 	List *columns = NIL;
+	Part part = {0};
 
 	each (PgdField, field, fields)
+	{
+		bool in_older = list_member_ptr(older.fields, field);
+		bool in_newer = list_member_ptr(newer.fields, field);
+		const char *value = in_older ? "o.@" : "n.@";
+
+		if (!in_older && !in_newer)
+			continue;
+		if (in_older && in_newer)
+			value = "CASE WHEN n.__time IS NULL THEN o.@ ELSE n.@ END AS @";
+		part.fields = lappend(part.fields, field);
 		columns =
-			lappend(columns,
-					pgd_text_replace(
-						"CASE WHEN n.__time IS NULL THEN o.@ ELSE n.@ END AS @",
-						"@", quoted(field->name)));
-	return psprintf(
+			lappend(columns, pgd_text_replace(value, "@", quoted(field->name)));
+	}
+	part.sql = psprintf(
 		"SELECT\n  %s\nFROM (\n%s\n) o FULL JOIN (\n%s\n) n ON o.__time = n.__time",
-		pgd_text_join(columns, ",\n  "), older, newer);
+		pgd_text_join(columns, ",\n  "), older.sql, newer.sql);
+	return part;
 }
 
 /*
@@ -209,30 +231,33 @@ pgd_union(PG_FUNCTION_ARGS)
 						  : contract->accepted;
 	List *fields = NIL;
 	List *taken = NIL;
-	char *query = NULL;
+	Part all = {0};
 
 	each (PgdField, field, serving->fields)
-		if (!is_complex(field) && !field->hidden)
+		if (!is_complex(field))
 			fields = lappend(fields, field);
 	for (int version = 1; version < contract->serving; version++)
 	{
 		PgdDefinition *old = pgd_store_version(contract, version);
 		List *ranges = can_join(old, serving) ? own_ranges(contract, old) : NIL;
-		char *select;
+		Part part;
 
 		if (ranges == NIL)
 			continue;
-		select =
+		part =
 			select_from(old, serving, fields,
 						lcons(psprintf("(%s)", pgd_text_join(ranges, " OR ")),
 							  outside(taken)));
-		query = query ? join(fields, query, select) : select;
+		all = all.sql ? join(fields, all, part) : part;
 		taken = list_concat(taken, ranges);
 	}
-	if (query == NULL)
-		PG_RETURN_TEXT_P(cstring_to_text(
-			select_from(serving, serving, serving->fields, NIL)));
-	tell_left_out(serving);
-	PG_RETURN_TEXT_P(cstring_to_text(join(
-		fields, query, select_from(serving, serving, fields, outside(taken)))));
+	if (all.sql)
+	{
+		tell_left_out(serving);
+		all = join(fields, all,
+				   select_from(serving, serving, fields, outside(taken)));
+	}
+	else
+		all = select_from(serving, serving, serving->fields, NIL);
+	PG_RETURN_TEXT_P(cstring_to_text(all.sql));
 }
