@@ -144,6 +144,7 @@ CREATE TABLE druid.task (
     sent_at timestamptz,
     ended_at timestamptz,                   -- when its success was first seen
     route bigint,                           -- a hash of its JDBC URL and login
+    rows_read bigint NOT NULL DEFAULT 0,    -- by Druid so far, if it runs long
     reader text,
     tokens bytea[] NOT NULL DEFAULT '{}',   -- hashed; one for each time sent
     stop text                               -- why it is being shut down
@@ -386,9 +387,13 @@ CROSS JOIN LATERAL (
     SELECT bool_or(state = 'failed') AS failed, bool_or(NOT noticed) AS unnoticed,
            bool_or(kind NOT IN ('refresh', 'sweep') OR NOT noticed) AS asked,
            sum(buckets_done) AS buckets_done, sum(buckets_left) AS buckets_left,
-           sum(rows_done)::bigint AS rows_done, sum(rows_left)::bigint AS rows_left,
+           sum(rows_done + t.rows_read)::bigint AS rows_done,
+           sum(rows_left - t.rows_read)::bigint AS rows_left,
            min(started_at) AS started_at
-    FROM druid.job WHERE contract = c.id AND open) j
+    FROM druid.job o,
+         LATERAL (SELECT least(coalesce(sum(rows_read), 0), o.rows_left)
+                  FROM druid.task WHERE job = o.id) t (rows_read)
+    WHERE contract = c.id AND open) j
 LEFT JOIN LATERAL (SELECT error, hint FROM druid.job
                    WHERE contract = c.id AND open AND error IS NOT NULL
                    ORDER BY state <> 'failed', id LIMIT 1) e ON true;

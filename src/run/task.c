@@ -24,11 +24,15 @@
 /* A task's report can come a little after its status. */
 #define REPORT_WAIT_MS 5000
 
+/* A task that runs longer than this is asked how far it has come. */
+#define PROGRESS_AFTER_MS 10000
+
 #define OVERDUE "the task did not finish within pg_druid.task_timeout"
 #define REROUTED "its JDBC URL or login has changed"
 #define REFUSED "PostgreSQL refused Druid's JDBC login: "
 
 static void follow(PgdActivity *activity);
+static Jsonb *report_in(const PgdCall *call);
 
 static void
 on_shut_down(PgdActivity *activity)
@@ -67,6 +71,22 @@ reason_to_stop(const PgdErrand *errand)
 	return pgd_errand_overdue(errand) ? OVERDUE : NULL;
 }
 
+/* Only for show, so an answer without the count is no fault. */
+static void
+on_progress(PgdActivity *activity)
+{
+	PgdErrand *errand = pgd_errand_open(activity);
+	int64 rows = pgd_json_int(report_in(activity->answered),
+							  "rowStats.totals.buildSegments.processed");
+
+	if (errand == NULL)
+		return;
+	pgd_sql(
+		"UPDATE druid.task SET rows_read = $2 WHERE id = $1 AND rows_read < $2",
+		"tl", errand->task->id, Min(rows, pgd_load_rows(errand->task->load)));
+	pgd_errand_pause(errand, errand->task->sent_at, follow);
+}
+
 static void
 on_running(PgdErrand *errand, const Jsonb *status)
 {
@@ -81,6 +101,11 @@ on_running(PgdErrand *errand, const Jsonb *status)
 	if (task->stop && !errand->memory->shut_down)
 		pgd_errand_ask(errand, task->id, "shutdown", pgd_json("{}"),
 					   on_shut_down);
+	else if (list_length(task->load->parts) > 1 &&
+			 TimestampDifferenceExceeds(
+				 Max(task->sent_at, errand->memory->queued_at),
+				 GetCurrentTimestamp(), PROGRESS_AFTER_MS))
+		pgd_errand_ask(errand, task->id, "reports", NULL, on_progress);
 	else
 		pgd_errand_pause(errand, task->sent_at, follow);
 }
