@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 
 #include "base/text.h"
+#include "model/adopted.h"
 #include "model/filefeed.h"
 #include "model/input.h"
 #include "model/timeformat.h"
@@ -123,16 +124,30 @@ parsed_time(const char *value, const char *format)
 	return psprintf("timestamp_parse(%s, %s)", value, literal(format));
 }
 
-/* A row whose time no name gives lands outside the bucket, which fails the
- * load. */
+/* An adopted spec may leave rows out on purpose, or set the time itself. */
+static bool
+wants_every_row(const PgdDefinition *definition)
+{
+	return !pgd_json_get(definition->settings, "adopted") ||
+		   (pgd_input_period(pgd_json_get(definition->settings, "input")) &&
+			!pgd_adopted_filters(definition));
+}
+
+/*
+ * Druid would throw away a row that is outside the task's intervals, and
+ * publish the rest. A null time is a parse error instead, so that nothing is
+ * published.
+ */
 static void
-read_time(PgdFeed *feed, const PgdDefinition *definition)
+read_time(PgdFeed *feed, const PgdDefinition *definition, const PgdLoad *load)
 {
 	const PgdField *field = linitial(definition->fields);
 	List *former = list_copy_tail(names_of(definition, field->column), 1);
 	char *format = pgd_json_text(definition->settings, "time_format");
 	Jsonb *adopted =
 		pgd_json_get(definition->settings, "adopted.keys.timestampSpec");
+	PgdRange range = pgd_load_range(definition, load);
+	char *time = PGD_TIME_FIELD;
 
 	/* An adopted spec may have a format that only Druid reads, or a field of
 	 * its own. */
@@ -141,19 +156,26 @@ read_time(PgdFeed *feed, const PgdDefinition *definition)
 	if (format)
 		feed->timestamp =
 			pgd_json_set(feed->timestamp, "format", pgd_json("%s", format));
-	format = pgd_json_text(feed->timestamp, "format");
-	if (former == NIL || pgd_json_get(adopted, "column"))
+	if (pgd_text_in(PGD_TIME_FIELD, pgd_adopted_transformed(definition)))
 		return;
-	feed->timestamp =
-		pgd_json_set(feed->timestamp, "missingValue",
-					 pgd_json("%s", pgd_calendar_iso(PGD_TIME_NOWHERE)));
-	feed->transforms = lappend(
-		feed->transforms,
-		pgd_spec_transform(
-			PGD_TIME_FIELD,
-			psprintf("if(__time == " INT64_FORMAT ", nvl(%s, __time), __time)",
-					 PGD_TIME_NOWHERE,
-					 parsed_time(first_present(former), format))));
+
+	if (former && !pgd_json_get(adopted, "column"))
+	{
+		feed->timestamp =
+			pgd_json_set(feed->timestamp, "missingValue",
+						 pgd_json("%s", pgd_calendar_iso(PGD_TIME_NOWHERE)));
+		time = psprintf("if(__time == " INT64_FORMAT ", %s, __time)",
+						PGD_TIME_NOWHERE,
+						parsed_time(first_present(former),
+									pgd_json_text(feed->timestamp, "format")));
+	}
+	if (load->tallies && wants_every_row(definition))
+		time = psprintf("if(%s >= " INT64_FORMAT " && %s < " INT64_FORMAT
+						", %s, null)",
+						time, range.since, time, range.until, time);
+	if (strcmp(time, PGD_TIME_FIELD) != 0)
+		feed->transforms =
+			lappend(feed->transforms, pgd_spec_transform(PGD_TIME_FIELD, time));
 }
 
 /* Fields that reach the files before their DDL are taken; the table's own are
@@ -196,7 +218,7 @@ pgd_filefeed(const PgdDefinition *definition, const PgdLoad *load,
 									  user, password),
 					 pgd_json_get(input, "inputFormat"));
 	feed->discovery = discovery(definition);
-	read_time(feed, definition);
+	read_time(feed, definition, load);
 	each (PgdField, field, list_copy_tail(definition->fields, 1))
 		read_field(feed, definition, field);
 	return feed;

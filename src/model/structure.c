@@ -319,20 +319,35 @@ check_partitions(List **findings, const PgdForeign *spec)
 	bool dynamic = pgd_text_equal(type, "dynamic");
 	List *types = words("dynamic hashed range single_dim");
 
-	if (pgd_json_bool(forced.json, "") && pgd_json_bool(spec->io.json, "appendToExisting"))
-		refused(findings, forced.path, "Druid refuses forceGuaranteedRollup together with appendToExisting", "Append with dynamic partitions.");
+	if (pgd_json_bool(forced.json, "") &&
+		pgd_json_bool(spec->io.json, "appendToExisting"))
+		refused(
+			findings, forced.path,
+			"Druid refuses forceGuaranteedRollup together with appendToExisting",
+			"Append with dynamic partitions.");
 	if (!expect(findings, partitions, "object", false))
 		return;
 	check_keys(findings, partitions, PARTITIONS_KEYS);
 	type = type ? type : "hashed";
 	if (!pgd_text_in(type, types))
 	{
-		pgd_foreign_note(findings, "warning", pgd_foreign_child(partitions, "type").path,
-			psprintf("Druid does not know the partitions type \"%s\", and hashes", pgd_text_clip(type, NAMEDATALEN)), pgd_text_suggest(type, types));
+		pgd_foreign_note(
+			findings, "warning", pgd_foreign_child(partitions, "type").path,
+			psprintf(
+				"Druid does not know the partitions type \"%s\", and hashes",
+				pgd_text_clip(type, NAMEDATALEN)),
+			pgd_text_suggest(type, types));
 		type = "hashed";
 	}
-	if (!dynamic && strcmp(type, "hashed") != 0 && (pgd_text_equal(spec->type, "index") || pgd_json_is(spec->io.json, "inputSource.type", "inline")))
-		refused(findings, partitions.path, psprintf("%s partitions need a parallel task, on input that can be split", type), "Use hashed or dynamic partitions.");
+	if (!dynamic && strcmp(type, "hashed") != 0 &&
+		(pgd_text_equal(spec->type, "index") ||
+		 pgd_json_is(spec->io.json, "inputSource.type", "inline")))
+		refused(
+			findings, partitions.path,
+			psprintf(
+				"%s partitions need a parallel task, on input that can be split",
+				type),
+			"Use hashed or dynamic partitions.");
 	if (!dynamic && !pgd_json_bool(forced.json, ""))
 		refused(findings, partitions.path,
 				psprintf(
@@ -376,9 +391,11 @@ check_format(List **findings, const PgdForeign *spec, bool required)
 	if (!expect(findings, spec->format, "object", required))
 		return;
 	if (!pgd_json_get(spec->schema.json, "parser"))
-		check_choice(findings, pgd_foreign_child(spec->format, "type"), "input format", words("json csv tsv regex lines parquet orc avro_ocf avro_stream protobuf thrift influx kafka kinesis"));
-	if (delimited &&
-		!pgd_json_items(format, "columns") &&
+		check_choice(
+			findings, pgd_foreign_child(spec->format, "type"), "input format",
+			words(
+				"json csv tsv regex lines parquet orc avro_ocf avro_stream protobuf thrift influx kafka kinesis"));
+	if (delimited && !pgd_json_items(format, "columns") &&
 		!pgd_json_bool(format, "findColumnsFromHeader") &&
 		!pgd_json_bool(format, "hasHeaderRow"))
 		refused(findings, spec->format.path,
@@ -395,7 +412,8 @@ check_batch_input(List **findings, const PgdForeign *spec)
 	check_keys(findings, spec->io, BATCH_IO_KEYS);
 	expect(findings, pgd_foreign_child(spec->io, "type"), "string", true);
 	if (is_object(spec->tuning))
-		expect(findings, pgd_foreign_child(spec->tuning, "type"), "string", true);
+		expect(findings, pgd_foreign_child(spec->tuning, "type"), "string",
+			   true);
 	if (!expect(findings, source, "object",
 				!pgd_json_get(spec->io.json, "firehose")))
 		return;

@@ -180,8 +180,10 @@ tolerant(const PgdForeign *spec)
 	*copy = *spec;
 	copy->tuning.json = NULL;
 	if (!spec->stream && pgd_json_keys(spec->io.json))
-		copy->io.json =
-			pgd_json_merge(spec->io.json, pgd_json("{'type':'index','dropExisting':false,'inputSource':%j}", source));
+		copy->io.json = pgd_json_merge(
+			spec->io.json,
+			pgd_json("{'type':'index','dropExisting':false,'inputSource':%j}",
+					 source));
 	return copy;
 }
 

@@ -121,10 +121,11 @@ for my $kind (@local)
 }
 
 # What Druid would take in silence.
-write_file('json/2026-07-04', json_lines(rows_of(4, 'extract(epoch FROM at)::int AS seen, qty AS pieces')));
+write_file('json/2026-07-04',
+	json_lines(rows_of(4, 'CASE WHEN paid THEN to_json(at) ELSE to_json(extract(epoch FROM at)::int) END AS seen')));
 write_file('csv/2026/07/04', "seen,area,paid,pieces,props\n2026-07-04 10:00:00+00,eu,t,1.9,");
 for_each("SELECT druid_load('files', '2026-07-04', '2026-07-05');", @local);
-like($node->error("SELECT druid_wait('$name{json}')"), qr/24 rows .* have a time outside it/, 'seconds for a timestamp fail loudly');
+like($node->error("SELECT druid_wait('$name{json}')"), qr/time outside its bucket/, 'some times in seconds fail loudly');
 like($node->error("SELECT druid_wait('$name{csv}')"), qr/could not parse.*1\.9/s, 'so does a fraction for an integer');
 is($druid->value("SELECT COUNT(*) FROM $name{$_} WHERE __time < '2026-07-01' OR __time >= '2026-07-04'"),
 	0, "$_: and nothing of them is loaded")
