@@ -30,8 +30,10 @@ call(PgdPeer peer, PgdService service, const char *path, const Jsonb *body)
 	return made;
 }
 
-/* GETs /druid/indexer/v1/PATH NAME REST.  NULL if the Overlord has no such
- * thing. */
+/*
+ * GETs /druid/indexer/v1/PATH NAME REST.  NULL if the Overlord has no such
+ * thing.
+ */
 Jsonb *
 pgd_ask_overlord(PgdPeer peer, const char *path, const char *name,
 				 const char *rest, const char *type)
@@ -56,8 +58,10 @@ query(PgdPeer peer, const Jsonb *body)
 		"array");
 }
 
-/* The Broker's totals for one window of a range, whose end is lowered to the
- * window's. */
+/*
+ * The Broker's totals for one window of a range, whose end is lowered to the
+ * window's.
+ */
 List *
 pgd_ask_totals(PgdPeer peer, const PgdDefinition *definition, PgdRange *range)
 {

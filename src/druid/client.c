@@ -27,7 +27,8 @@ static const char *const service_names[] = {"the Overlord", "the Broker",
 											"the webhook"};
 static const char *const option_names[] = {"overlord", "broker", "webhook"};
 
-/* Splits an option into clean URLs.  No message shows one: it may hold a login.
+/*
+ * Splits an option into clean URLs.  No message shows one: it may hold a login.
  */
 List *
 pgd_client_urls(const char *option, const char *typed)

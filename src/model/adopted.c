@@ -13,15 +13,17 @@
  *	keys		those that we do not know, by the part of the spec that had them
  *
  * The setting "declared_types" has the encoding that each declared dimension's
- *column had.
+ * column had.
  */
 #include "postgres.h"
 
 #include "base/text.h"
 #include "model/adopted.h"
 
-/* A column's dimension as the spec declared it, until the column's type
- * changes. */
+/*
+ * A column's dimension as the spec declared it, until the column's type
+ * changes.
+ */
 Jsonb *
 pgd_adopted_declared(const Jsonb *settings, const PgdField *field)
 {
@@ -44,7 +46,8 @@ pgd_adopted_filters(const PgdDefinition *definition)
 	return pgd_json_get(definition->settings, "adopted.filter") != NULL;
 }
 
-/* Can the totals of segments that we did not load be held against the table's?
+/*
+ * Can the totals of segments that we did not load be held against the table's?
  */
 bool
 pgd_adopted_comparable(const PgdDefinition *definition)
@@ -85,7 +88,8 @@ pgd_adopted_flattens(const PgdDefinition *definition, const char *column)
 	return false;
 }
 
-/* Its metrics, but for those that one of the contract's own has since replaced.
+/*
+ * Its metrics, but for those that one of the contract's own has since replaced.
  */
 List *
 pgd_adopted_metrics(const PgdDefinition *definition)
@@ -167,8 +171,10 @@ merging(const Jsonb *metric, const char *stored)
 						pgd_json("%s", stored ? stored : name));
 }
 
-/* A copy takes derived values as they are stored, while their inputs mean the
- * same. */
+/*
+ * A copy takes derived values as they are stored, while their inputs mean the
+ * same.
+ */
 void
 pgd_adopted_carry(const PgdDefinition *from, const PgdDefinition *to,
 				  PgdFeed *feed)

@@ -3,8 +3,8 @@
  *		From someone's spec to a contract that ingests the same data.
  *
  * What is plainly a column becomes a field, and follows DDL.  Everything else
- *is kept as it was written (adopted.c), faults included: adopting changes
- *nothing, and it is druid_diagnose that says what should change.
+ * is kept as it was written (adopted.c), faults included: adopting changes
+ * nothing, and it is druid_diagnose that says what should change.
  */
 #include "postgres.h"
 
@@ -77,7 +77,8 @@ without(const Jsonb *object, const char *keys)
 	return JB_ROOT_COUNT(rest) ? rest : NULL;
 }
 
-/* The column that an input field is.  From now on it is sent under that name.
+/*
+ * The column that an input field is.  From now on it is sent under that name.
  */
 static PgdColumn *
 column_for(Adopting *a, const char *field, bool transformed)
@@ -170,8 +171,10 @@ adopt_time(Adopting *a, const Jsonb *given)
 		a->timestamp = pgd_json_set(a->timestamp, "column", NULL);
 }
 
-/* The expression that gives a value as the JDBC driver did, where we send
- * another. */
+/*
+ * The expression that gives a value as the JDBC driver did, where we send
+ * another.
+ */
 static char *
 as_over_jdbc(const Adopting *a, const PgdItem *item, const PgdColumn *column)
 {
@@ -189,8 +192,10 @@ as_over_jdbc(const Adopting *a, const PgdItem *item, const PgdColumn *column)
 	return NULL;
 }
 
-/* Does the spec's dimension hold the same whether we send the value or its
- * query did? */
+/*
+ * Does the spec's dimension hold the same whether we send the value or its
+ * query did?
+ */
 static bool
 is_sent_alike(const PgdItem *item, const PgdType *type)
 {
@@ -360,7 +365,8 @@ adopt_granularity(Adopting *a, const char *key, const char *argument)
 		set(a, argument, pgd_json("%s", unit->name));
 }
 
-/* A condition on the time alone only picks a batch, which is now our business.
+/*
+ * A condition on the time alone only picks a batch, which is now our business.
  */
 static void
 check_queries(Adopting *a)
@@ -423,7 +429,8 @@ adopt_input(Adopting *a)
 			"The spec appends. A contract replaces whole buckets, so that a load can be repeated.");
 }
 
-/* Older specs say this with keys of tuningConfig, which the API still fills in.
+/*
+ * Older specs say this with keys of tuningConfig, which the API still fills in.
  */
 static Jsonb *
 partitions_of(const Jsonb *tuning)

@@ -8,8 +8,7 @@ typedef struct PgdAdoption
 {
 	Jsonb *arguments;
 	List *notes;   /* sentences on what could not be mapped as it was */
-	List *derived; /* names of Druid's columns that are no field of the contract
-					*/
+	List *derived; /* Druid's columns that are no field of the contract */
 } PgdAdoption;
 
 extern PgdAdoption *pgd_adoption(const PgdForeign *spec, PgdShape *shape,

@@ -61,7 +61,8 @@ would_erase_history(const PgdEntry *entry, const PgdTally *source,
 	if (!pgd_bucket_lost_rows(entry, source, keeping))
 		return false;
 
-	/* Among rows of one time, such as a date, nothing shows which were first.
+	/*
+	 * Among rows of one time, such as a date, nothing shows which were first.
 	 */
 	return source->rows == 0 || keeping.old ||
 		   (keeping.edge && (eroded(entry, source) ||
@@ -134,7 +135,8 @@ pgd_bucket_reindexed(PgdEntry *entry, const PgdTally *copied)
 	{
 		PgdTotal *known = pgd_tally_total(entry->tally, total->name);
 
-		/* No scan has hashed these values, but a hash says that there are some.
+		/*
+		 * No scan has hashed these values, but a hash says that there are some.
 		 */
 		if (known == NULL &&
 			(total->present || total->whole || total->real != 0))

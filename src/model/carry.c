@@ -300,7 +300,8 @@ pgd_carry_feed(const PgdDefinition *from, const PgdDefinition *to,
 		inputs = lappend(inputs, input);
 	}
 
-	/* Given no dimensions, Druid makes one of each column that no metric reads.
+	/*
+	 * Given no dimensions, Druid makes one of each column that no metric reads.
 	 */
 	if (pgd_definition_names(to, PGD_ROLE_DIMENSION) == NIL)
 		each (PgdField, old, from->fields)

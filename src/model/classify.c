@@ -270,7 +270,8 @@ recipe(const PgdField *field)
 					pgd_json_keys(options) ? pgd_json_print(options) : "");
 }
 
-/* A field that comes or goes while its column stays is known by its own name.
+/*
+ * A field that comes or goes while its column stays is known by its own name.
  */
 static const char *
 focus_on_field(Comparison *c, const PgdField *field)

@@ -34,7 +34,8 @@
 /* No time has so large a number, in any unit. */
 #define TIME_NUMBER_LIMIT 1e30
 
-/* A document some thousands deep overflows Druid's stack, and fails its task.
+/*
+ * A document some thousands deep overflows Druid's stack, and fails its task.
  */
 #define DOCUMENT_DEPTH_LIMIT 500
 
@@ -307,7 +308,8 @@ encode_array(const PgdField *field, const PgdClock *clock, Datum datum,
 	return held;
 }
 
-/* Does Druid's long or double hold the number that this JSON text begins with?
+/*
+ * Does Druid's long or double hold the number that this JSON text begins with?
  */
 static bool
 fits_number(const char *number, size_t length)

@@ -3,7 +3,8 @@
 
 #include "model/tally.h"
 
-/* The times that are loaded, which leaves room for a week's bucket around each.
+/*
+ * The times that are loaded, which leaves room for a week's bucket around each.
  */
 #define PGD_TIME_FIRST (PGD_TIME_MIN + 7 * PGD_MILLIS_PER_DAY)
 #define PGD_TIME_LAST (PGD_TIME_MAX - 7 * PGD_MILLIS_PER_DAY)

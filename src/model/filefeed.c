@@ -3,7 +3,7 @@
  *		How a task reads files that someone else wrote.
  *
  * The table says what the files hold, but a file may be older than any DDL.  So
- *each column is read under every name that it has had.
+ * each column is read under every name that it has had.
  */
 #include "postgres.h"
 
@@ -53,8 +53,10 @@ is_delimited(const PgdDefinition *definition)
 		   pgd_json_is(definition->settings, "input.inputFormat.type", "tsv");
 }
 
-/* Left alone, Druid cuts 1.9 to 1 in silence; a word in its place is a parse
- * error. */
+/*
+ * Left alone, Druid cuts 1.9 to 1 in silence; a word in its place is a parse
+ * error.
+ */
 static char *
 whole_only(const char *value)
 {
@@ -149,8 +151,10 @@ read_time(PgdFeed *feed, const PgdDefinition *definition, const PgdLoad *load)
 	PgdRange range = pgd_load_range(definition, load);
 	char *time = PGD_TIME_FIELD;
 
-	/* An adopted spec may have a format that only Druid reads, or a field of
-	 * its own. */
+	/*
+	 * An adopted spec may have a format that only Druid reads, or a field of
+	 * its own.
+	 */
 	feed->timestamp = pgd_json_merge(
 		pgd_json("{'column':%s,'format':'auto'}", field->source), adopted);
 	if (format)
@@ -178,8 +182,10 @@ read_time(PgdFeed *feed, const PgdDefinition *definition, const PgdLoad *load)
 			lappend(feed->transforms, pgd_spec_transform(PGD_TIME_FIELD, time));
 }
 
-/* Fields that reach the files before their DDL are taken; the table's own are
- * not. */
+/*
+ * Fields that reach the files before their DDL are taken; the table's own are
+ * not.
+ */
 static Jsonb *
 discovery(const PgdDefinition *definition)
 {
@@ -201,8 +207,10 @@ discovery(const PgdDefinition *definition)
 					excluded);
 }
 
-/* Nothing is dropped that is not replaced, so an empty path cannot wipe a
- * bucket. */
+/*
+ * Nothing is dropped that is not replaced, so an empty path cannot wipe a
+ * bucket.
+ */
 PgdFeed *
 pgd_filefeed(const PgdDefinition *definition, const PgdLoad *load,
 			 const char *user, const char *password)

@@ -3,8 +3,8 @@
  *		Reads an ingestion spec that someone else wrote.
  *
  * It may be a task or a supervisor, as typed, as the console exports it, or as
- *the API returns it, and in the old form with a parser.  Nothing is judged
- *here: what is absent or of the wrong JSON type is simply NULL.
+ * the API returns it, and in the old form with a parser.  Nothing is judged
+ * here: what is absent or of the wrong JSON type is simply NULL.
  */
 #include "postgres.h"
 
@@ -271,8 +271,10 @@ pgd_foreign_output(const PgdForeign *spec, const char *field)
 	return NULL;
 }
 
-/* Does the sql source select from this very relation?  If not, it stands for
- * the result. */
+/*
+ * Does the sql source select from this very relation?  If not, it stands for
+ * the result.
+ */
 bool
 pgd_foreign_reads_table(const PgdForeign *spec, const PgdShape *shape)
 {

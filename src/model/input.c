@@ -4,8 +4,8 @@
  *		the table.
  *
  * A path may hold a time pattern in braces, as in s3://lake/web/{yyyy-MM-dd}/,
- *which says which files belong to which bucket.  Secrets are never stored: they
- *are put in from the user mapping when a task is sent.
+ * which says which files belong to which bucket.  Secrets are never stored:
+ * they are put in from the user mapping when a task is sent.
  */
 #include "postgres.h"
 
@@ -242,7 +242,8 @@ clean_type(const Jsonb *object, const char *what, const char *types)
 	return pgd_json_set(object, "type", pgd_json("%s", type));
 }
 
-/* Paths as people paste them: with spaces around, or one where a list belongs.
+/*
+ * Paths as people paste them: with spaces around, or one where a list belongs.
  */
 static Jsonb *
 clean_paths(Jsonb *source)
@@ -308,7 +309,8 @@ pgd_input_clean(const Jsonb *given)
 		"intervals", intervals);
 }
 
-/* What an input asks of the other settings.  An adopted spec stands as it is.
+/*
+ * What an input asks of the other settings.  An adopted spec stands as it is.
  */
 void
 pgd_input_check(const Jsonb *settings, const PgdGranularity *bucket)
@@ -379,8 +381,10 @@ pgd_input_source(const Jsonb *input, PgdRange range, const char *user,
 	if (period == NULL)
 		return add_login(source, user, password);
 
-	/* A pattern has no character that JSON escapes, so the text can be filled
-	 * in. */
+	/*
+	 * A pattern has no character that JSON escapes, so the text can be filled
+	 * in.
+	 */
 	source = pgd_json_parse(expand_text(pgd_json_print(source), range.since));
 	for (int64 start = range.since; templates && start < range.until;
 		 start = pgd_calendar_next(period, start))

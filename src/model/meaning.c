@@ -3,7 +3,7 @@
  *		The second layer of druid_validate: what a spec does to a table's data.
  *
  * Druid accepts everything that is found here.  An error is a wrong number or a
- *lost value; a warning is likely to become one, or to surprise.
+ * lost value; a warning is likely to become one, or to surprise.
  */
 #include "postgres.h"
 
@@ -89,8 +89,10 @@ fits(const char *format, const char *sample)
 			(instant >= PLAUSIBLE_SINCE && instant < PLAUSIBLE_UNTIL));
 }
 
-/* How a format misreads a column's values, and one that would not; NULL if it
- * fits. */
+/*
+ * How a format misreads a column's values, and one that would not; NULL if it
+ * fits.
+ */
 char *
 pgd_meaning_time_fault(const char *format, const List *samples,
 					   const char **fitting)
@@ -174,8 +176,10 @@ check_time(Check *c, const List *samples)
 		return;
 	if (pgd_type_is_instant(type))
 	{
-		/* Over JDBC a timestamp arrives as milliseconds; in a file, as its
-		 * writer chose. */
+		/*
+		 * Over JDBC a timestamp arrives as milliseconds; in a file, as its
+		 * writer chose.
+		 */
 		if (per_second && !(spec->queries && per_second == 1000))
 			pgd_foreign_note(
 				&c->findings, spec->queries ? "error" : "warning", path,

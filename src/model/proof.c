@@ -49,8 +49,9 @@ count_rows(const PgdDefinition *definition, const char *name)
 
 	if (counter == NULL)
 		return pgd_json("{'type':'count','name':%s}", name);
-	if (uncounted) /* in the segments from before the adoption, a row counts
-					  once */
+
+	/* In the segments from before the adoption, a row counts once. */
+	if (uncounted)
 		return pgd_json(
 			"{'type':'longSum','name':%s,'expression':%s}", name,
 			psprintf("nvl(%s, 1)", pgd_spec_identifier(counter->name)));
@@ -58,7 +59,8 @@ count_rows(const PgdDefinition *definition, const char *name)
 					counter->name);
 }
 
-/* For each bucket: its rows, each metric's total, each dimension's non-nulls.
+/*
+ * For each bucket: its rows, each metric's total, each dimension's non-nulls.
  */
 Jsonb *
 pgd_proof_totals_query(const PgdDefinition *definition, const List *intervals)
@@ -283,7 +285,8 @@ pgd_proof_missing_column(const PgdDefinition *definition, const Jsonb *answer)
 	return NULL;
 }
 
-/* How many segments a datasource has, and how many should be served but aren't.
+/*
+ * How many segments a datasource has, and how many should be served but aren't.
  */
 Jsonb *
 pgd_proof_published_query(const PgdDefinition *definition)

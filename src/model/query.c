@@ -1,7 +1,7 @@
 /*
  * query.c
  *		Reads the SELECT in a spec's sql input source, with PostgreSQL's own
- *grammar.
+ *		grammar.
  *
  * The query is only parsed.  No name in it is looked up, and it never runs.
  */

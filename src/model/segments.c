@@ -3,8 +3,8 @@
  *		The types and aggregators in a datasource's segments, over time.
  *
  * Druid can merge the metadata of many segments, but hides conflicts when it
- *does.  So they are read in pages of a bounded size, and each page is folded
- *into runs.
+ * does.  So they are read in pages of a bounded size, and each page is folded
+ * into runs.
  */
 #include "postgres.h"
 
@@ -183,8 +183,10 @@ stored_dimension(const char *name, const char *type)
 					asc_tolower(type, strlen(type)));
 }
 
-/* The column that a metric's name suggests: its own, or with a word like sum
- * around it. */
+/*
+ * The column that a metric's name suggests: its own, or with a word like sum
+ * around it.
+ */
 static char *
 guess_input(const char *name, const PgdShape *shape)
 {

@@ -46,7 +46,8 @@ pgd_alert_known(const PgdContract *contract, const char *message)
 			   "it", contract->id, message) != NIL;
 }
 
-/* For a state.  Once dismissed, it opens again only with something new to say.
+/*
+ * For a state.  Once dismissed, it opens again only with something new to say.
  */
 void
 pgd_alert_open(const PgdContract *contract, const char *kind,

@@ -3,9 +3,9 @@
  *		The ledger of a contract whose rows are in files.
  *
  * Only Druid can see the files, so nothing can be compared.  Buckets within
- *lookback are loaded at each refresh, and older ones once, or when someone
- *asks.  A bucket whose files are gone keeps what it has, and a new version
- *copies it.
+ * lookback are loaded at each refresh, and older ones once, or when someone
+ * asks.  A bucket whose files are gone keeps what it has, and a new version
+ * copies it.
  */
 #include "postgres.h"
 
@@ -244,8 +244,10 @@ pgd_files_sample(const PgdOrder *order)
 	return load;
 }
 
-/* In quarantine, the files are the staging area: the ledger only notes what is
- * due. */
+/*
+ * In quarantine, the files are the staging area: the ledger only notes what is
+ * due.
+ */
 void
 pgd_files_hold(const PgdOrder *order)
 {

@@ -104,7 +104,8 @@ pgd_ledger_recent(PgdLedger ledger, int64 now)
 	return first ? Min(horizon, pgd_row_instant(first, "since")) : horizon;
 }
 
-/* The next stretch of old buckets to compare; after the last, the first again.
+/*
+ * The next stretch of old buckets to compare; after the last, the first again.
  */
 PgdRange
 pgd_ledger_sweep(PgdLedger ledger, int64 since, int64 horizon)

@@ -177,7 +177,8 @@ takes_all(const Batch *batch, PgdColumn *column, const List *rows)
 	return error == NULL;
 }
 
-/* Adds each row to those that keep their value in a column, or to the others.
+/*
+ * Adds each row to those that keep their value in a column, or to the others.
  */
 static void
 sift(const Batch *batch, PgdColumn *column, List *rows, List **keeping,

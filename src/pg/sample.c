@@ -22,7 +22,8 @@ sample(const PgdShape *shape, const char *value)
 	List *values = NIL;
 	PgdGuard guard;
 
-	/* A view's code is its owner's, and must not run as whoever checks a spec.
+	/*
+	 * A view's code is its owner's, and must not run as whoever checks a spec.
 	 */
 	if (!owns && (shape->view || pg_class_aclcheck(shape->oid, GetUserId(),
 												   ACL_SELECT) != ACLCHECK_OK))

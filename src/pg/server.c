@@ -59,7 +59,8 @@ require_usage(const ForeignServer *server, Oid role)
 								quote_identifier(name))));
 }
 
-/* The server of that name, or with NULL the only one, if the role may use it.
+/*
+ * The server of that name, or with NULL the only one, if the role may use it.
  */
 Oid
 pgd_server_find(const char *typed, Oid role)

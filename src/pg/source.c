@@ -61,7 +61,8 @@ pgd_source_lock(const PgdShape *shape, bool wait)
 						errmsg("%s is locked", pgd_shape_name(shape))));
 }
 
-/* Druid reads UTF-8, and other encodings can hold bytes that it has no form of.
+/*
+ * Druid reads UTF-8, and other encodings can hold bytes that it has no form of.
  */
 static bool
 fits_utf8(const Receiver *receiver, const text *string)

@@ -3,8 +3,8 @@
  *		Holds the rows that a quarantine keeps from Druid.
  *
  * A staged bucket is a copy of the table's rows in it, as jsonb, and follows
- *the table for as long as the table loses none.  Once it does, the copy is
- *frozen: it only gains later rows, and overlay.c replays it.
+ * the table for as long as the table loses none.  Once it does, the copy is
+ * frozen: it only gains later rows, and overlay.c replays it.
  */
 #include "postgres.h"
 

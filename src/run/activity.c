@@ -105,7 +105,8 @@ check_installed(void *installed)
 	*(bool *) installed = pgd_sql_installed();
 }
 
-/* Logs an error, unless a lock or DROP EXTENSION explains it.  True if it did.
+/*
+ * Logs an error, unless a lock or DROP EXTENSION explains it.  True if it did.
  */
 bool
 pgd_activity_warn(const char *attempt, const ErrorData *error)

@@ -7,7 +7,8 @@
 
 typedef struct PgdActivity PgdActivity;
 
-/* Runs in a transaction of its own.  If it arranges no next step, that is all.
+/*
+ * Runs in a transaction of its own.  If it arranges no next step, that is all.
  */
 typedef void (*PgdStep)(PgdActivity *activity);
 

@@ -3,7 +3,7 @@
  *		druid_adopt: a contract for a datasource that already has a pipeline.
  *
  * It reads from Druid and sends nothing.  The buckets that Druid has go into
- *the ledger as adopted, which is what keeps later loads from erasing them.
+ * the ledger as adopted, which is what keeps later loads from erasing them.
  */
 #include "postgres.h"
 
@@ -24,8 +24,10 @@
 #include "run/pin.h"
 #include "run/validate.h"
 
-/* How many of a datasource's last tasks are opened to find one that read raw
- * rows. */
+/*
+ * How many of a datasource's last tasks are opened to find one that read raw
+ * rows.
+ */
 #define MAX_TASKS_OPENED 10
 
 static PgdForeign *

@@ -4,7 +4,7 @@
  *		druid_verify and druid_diagnose.
  *
  * It runs in the user's session and writes nothing.  Each window takes one scan
- *and one query, and is forgotten before the next.
+ * and one query, and is forgotten before the next.
  */
 #include "postgres.h"
 
@@ -21,8 +21,10 @@
 #include "run/guc.h"
 #include "run/settle.h"
 
-/* Adds a column to what is compared: as a dimension, or with an aggregator as a
- * metric. */
+/*
+ * Adds a column to what is compared: as a dimension, or with an aggregator as a
+ * metric.
+ */
 PgdField *
 pgd_audit_add_field(PgdAudit *audit, char *name, PgdColumn *column,
 					const char *aggregator)
@@ -64,8 +66,10 @@ add_adopted_metrics(PgdAudit *audit, const List *fields)
 	}
 }
 
-/* The serving version's settings, on the table as it is now, whatever drift it
- * has. */
+/*
+ * The serving version's settings, on the table as it is now, whatever drift it
+ * has.
+ */
 static PgdDefinition *
 reading_of(PgdContract *contract, const PgdDefinition *serving)
 {

@@ -4,7 +4,8 @@
 #include "druid/ask.h"
 #include "pg/store.h"
 
-/* One bucket, as both sides have it.  Both tallies have a total for each field.
+/*
+ * One bucket, as both sides have it.  Both tallies have a total for each field.
  */
 typedef struct PgdPair
 {

@@ -210,7 +210,8 @@ plan_window(const PgdJob *job, const PgdAssessment *assessment)
 	PgdOrder order;
 	PgdPlan *plan;
 
-	/* Until something is sent, version 1 can be amended under its own ledger.
+	/*
+	 * Until something is sent, version 1 can be amended under its own ledger.
 	 */
 	if (!contract->sent)
 		pgd_sql("DELETE FROM druid.bucket WHERE contract = $1", "i",

@@ -1,11 +1,11 @@
 /*
  * diagnose.c
- *		druid_diagnose: names the four signatures in the evidence, each with the
- *calls that repair it.
+ *		druid_diagnose: names the four signatures in the evidence, each with
+ *		the calls that repair it.
  *
  * A repair replaces only buckets that the table still has whole, so it can be
- *run as it stands.  Where the contract itself is at fault, it builds a new
- *version.
+ * run as it stands.  Where the contract itself is at fault, it builds a new
+ * version.
  */
 #include "postgres.h"
 
@@ -40,8 +40,7 @@ typedef struct Repair
 	const char *alter; /* arguments for druid_alter */
 	bool reset_types;
 	PgdRange reload;
-	bool reindex; /* what the table cannot load again can be converted in Druid
-				   */
+	bool reindex; /* convert in Druid what the table cannot load again */
 	PgdRange erase;
 } Repair;
 
@@ -66,8 +65,10 @@ alter_call(const Case *c, const Repair *repair)
 	List *reset = repair->reset_types ? list_make1("declared_types") : NIL;
 	Jsonb *input = pgd_json_get(c->evidence->audit->serving->settings, "input");
 
-	/* Files that are a fixed set, or a stream, cannot be read again for a
-	 * range. */
+	/*
+	 * Files that are a fixed set, or a stream, cannot be read again for a
+	 * range.
+	 */
 	if (input && !pgd_input_period(input) && c->evidence->whole)
 		reset = lappend(reset, "input");
 	if (reset)
@@ -174,8 +175,10 @@ with_metric(const Case *c, const PgdField *field)
 										 pgd_json("%J", metrics))));
 }
 
-/* Types that coerce the column's values, or that differ from segment to
- * segment. */
+/*
+ * Types that coerce the column's values, or that differ from segment to
+ * segment.
+ */
 static bool
 diagnose_type(const Case *c, const PgdField *field, const PgdStored *stored,
 			  const PgdSymptom *symptom)
@@ -270,7 +273,8 @@ diagnose_unread(const Case *c, const PgdField *field, const PgdSymptom *symptom)
 	const PgdEvidence *evidence = c->evidence;
 	List *names = NIL;
 
-	/* Each fix names every such column, so that they can be run in any order.
+	/*
+	 * Each fix names every such column, so that they can be run in any order.
 	 */
 	each (char, name, pgd_json_texts(c->reading->settings, "dimensions"))
 		names = lappend(names, quote_literal_cstr(name));
@@ -360,8 +364,10 @@ diagnose_time(const Case *c)
 		signs = lappend(
 			signs, psprintf("Rows are missing: %s.", told(&evidence->missing)));
 
-	/* No load can reach that far, so such segments are left behind in the old
-	 * datasource. */
+	/*
+	 * No load can reach that far, so such segments are left behind in the old
+	 * datasource.
+	 */
 	if (evidence->segments->far_future && repair.alter == NULL)
 		repair.alter =
 			psprintf("datasource => %s",

@@ -1,11 +1,11 @@
 /*
  * evidence.c
  *		Gathers what druid_diagnose judges by: totals, segments and task
- *reports.
+ *		reports.
  *
  * Every total is held against the table's own, so a step in the traffic is
- *never taken for a fault.  A bucket whose rows differ is merely stale, and
- *proves nothing about its columns.
+ * never taken for a fault.  A bucket whose rows differ is merely stale, and
+ * proves nothing about its columns.
  */
 #include "postgres.h"
 
@@ -144,7 +144,8 @@ note_whole(PgdEvidence *evidence, const PgdPair *pair, bool whole)
 	PgdRange *last = evidence->whole ? llast(evidence->whole) : NULL;
 	MemoryContext bucket = MemoryContextSwitchTo(evidence->audit->context);
 
-	/* A range is open, at PGD_TIME_MAX, until a bucket comes that is not whole.
+	/*
+	 * A range is open, at PGD_TIME_MAX, until a bucket comes that is not whole.
 	 */
 	if (last && last->until == PGD_TIME_MAX && !whole)
 		last->until = pair->range.since;
@@ -189,8 +190,10 @@ visit(PgdAudit *audit, const PgdPair *pair)
 						audit->countable && table == druid);
 }
 
-/* In an adopted contract, a column that the spec merely left out was nobody's
- * choice. */
+/*
+ * In an adopted contract, a column that the spec merely left out was nobody's
+ * choice.
+ */
 static void
 add_unread_columns(PgdAudit *audit)
 {
@@ -238,7 +241,8 @@ read_report(PgdEvidence *evidence, const char *id)
 			pgd_json_int(counts, "processedWithError"));
 }
 
-/* Our own tasks throw a row away when the table moves, and are checked anyway.
+/*
+ * Our own tasks throw a row away when the table moves, and are checked anyway.
  */
 static void
 read_reports(PgdEvidence *evidence)

@@ -15,8 +15,7 @@ typedef struct PgdSymptom
 typedef struct PgdEvidence
 {
 	PgdAudit *audit;
-	int own_fields; /* the first of the audit's; then unread columns, then sums
-					 */
+	int own_fields; /* the audit's first; then unread columns, then sums */
 	PgdSymptom *symptoms; /* for each field */
 	PgdSymptom missing;	  /* Druid has fewer rows than the table */
 	PgdSymptom misplaced; /* Druid has rows in 1970, and the table has none */

@@ -155,7 +155,8 @@ require_worker(const PgdContract *contract)
 			 errhint("Run %s.", pgd_advice_call("druid_resume", contract))));
 }
 
-/* A full load that has not yet looked at the table serves a repeated call too.
+/*
+ * A full load that has not yet looked at the table serves a repeated call too.
  */
 static int64
 waiting_load(const PgdContract *contract)

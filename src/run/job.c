@@ -328,8 +328,10 @@ start_probe(const PgdJob *job, const PgdContract *contract)
 					.parts = list_make1(palloc0(sizeof(PgdPart)))};
 	const PgdCluster *cluster = pgd_store_cluster(contract);
 
-	/* Where Druid never reads PostgreSQL, only a person can say that this is no
-	 * clone. */
+	/*
+	 * Where Druid never reads PostgreSQL, only a person can say that this is no
+	 * clone.
+	 */
 	if (pgd_json_get(contract->accepted->settings, "input") &&
 		!(cluster->jdbc_url && cluster->jdbc_user))
 	{

@@ -27,7 +27,8 @@
 #include "run/shared.h"
 #include "run/watchdog.h"
 
-/* After a worker that did not leave in order, and when no process is to be had.
+/*
+ * After a worker that did not leave in order, and when no process is to be had.
  */
 #define RETRY_MS 1000
 
@@ -186,7 +187,8 @@ typedef enum Outcome
 	NO_PROCESS
 } Outcome;
 
-/* Only the launcher fills and frees slots, so it may read what without a lock.
+/*
+ * Only the launcher fills and frees slots, so it may read what without a lock.
  */
 static Outcome
 start(PgdWanted what)

@@ -4,8 +4,8 @@
  *
  * A row that was written after the last comparison of its time began is not in
  * Druid.  The statement must not wait for a scan, so only the table's last
- *pages are read, which is where such rows nearly always are.  No user's code
- *runs here.
+ * pages are read, which is where such rows nearly always are.  No user's code
+ * runs here.
  */
 #include "postgres.h"
 
@@ -187,7 +187,8 @@ pgd_loss_check(Oid relid, const PgdStatement *statement)
 		pgd_shield(check_table, &doomed, false);
 }
 
-/* At commit: opens an alert for the transaction's losses.  True if it had any.
+/*
+ * At commit: opens an alert for the transaction's losses.  True if it had any.
  */
 bool
 pgd_loss_report(const PgdContract *contract, bool tell)

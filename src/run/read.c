@@ -70,7 +70,8 @@ misfit(const char *detail)
 					errmsg(PGD_READ_MISFIT), errdetail("%s", detail)));
 }
 
-/* The source as it is now, if it can still give what the task was planned on.
+/*
+ * The source as it is now, if it can still give what the task was planned on.
  */
 static PgdDefinition *
 current_definition(int id, int version)
@@ -294,8 +295,10 @@ pgd_read(PG_FUNCTION_ARGS)
 		prepare_session();
 	for (;;)
 	{
-		/* The token was stored after the plan, so once it is here, so is all
-		 * else. */
+		/*
+		 * The token was stored after the plan, so once it is here, so is all
+		 * else.
+		 */
 		bool replaying = plausible && RecoveryInProgress();
 
 		if (!try_gather(&reading))

@@ -252,7 +252,8 @@ pgd_report_nulls(const PgdContract *contract, const List *names,
 			"The old datasource still has the old values. Close this with druid_dismiss.");
 }
 
-/* A reindex has stopped short of some buckets, as it would lose these values.
+/*
+ * A reindex has stopped short of some buckets, as it would lose these values.
  */
 void
 pgd_report_unconverted(const PgdContract *contract, const List *names,

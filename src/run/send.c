@@ -33,7 +33,8 @@ on_posted(PgdActivity *activity)
 	if (status != 400 ||
 		!strstr(pgd_client_text(activity->answered), "already exists"))
 	{
-		/* A refused task is planned again, as the mend may be a new revision.
+		/*
+		 * A refused task is planned again, as the mend may be a new revision.
 		 */
 		errand->memory->over = status == 400 || status == 403 || status == 404;
 		pgd_client_answer(activity->answered, "object");

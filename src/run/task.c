@@ -272,7 +272,8 @@ on_succeeded(const PgdErrand *errand, const Jsonb *status)
 	char *remark = pgd_json_text(status, "errorMsg");
 	PgdLoad *load = errand->task->load;
 
-	/* With no row to cut ranges by, it has no report and has replaced nothing.
+	/*
+	 * With no row to cut ranges by, it has no report and has replaced nothing.
 	 */
 	if (remark && strstr(remark, "No valid rows") && !load->unpartitioned)
 	{
@@ -366,13 +367,16 @@ on_task_error(PgdActivity *activity)
 	{
 		pgd_queue_drop_task(task);
 
-		/* Only a bad row is this task's own; any other cause awaits the rest
-		 * too. */
+		/*
+		 * Only a bad row is this task's own; any other cause awaits the rest
+		 * too.
+		 */
 		if (code != ERRCODE_DATA_EXCEPTION)
 			pgd_queue_drop_unsent(job);
 	}
 
-	/* Druid reads another database, and once read this one: we may be a clone.
+	/*
+	 * Druid reads another database, and once read this one: we may be a clone.
 	 */
 	if (over && code == ERRCODE_UNDEFINED_DATABASE &&
 		pgd_row_int(

@@ -1,7 +1,7 @@
 /*
  * validate.c
  *		druid_validate: anyone's spec against a table.  No network, and no
- *contract.
+ *		contract.
  */
 #include "postgres.h"
 

@@ -1,7 +1,7 @@
 /*
  * verify.c
  *		Proves, at the Broker, the load of a task that says it succeeded, and
- *only then enters it in the ledger.
+ *		only then enters it in the ledger.
  *
  * What has not arrived yet is waited for, up to the task's deadline.  What has
  * arrived and is wrong fails the job.
@@ -73,8 +73,10 @@ is_expired(const PgdErrand *errand, const PgdTally *planned, const List *found)
 		   !pgd_tally_find(found, planned->start);
 }
 
-/* Do we know what each bucket must hold?  Otherwise only the task's count is
- * checked. */
+/*
+ * Do we know what each bucket must hold?  Otherwise only the task's count is
+ * checked.
+ */
 static bool
 is_predictable(const PgdErrand *errand)
 {
@@ -354,8 +356,10 @@ pgd_verify(PgdErrand *errand, const Jsonb *counts)
 	each (PgdPart, part, load->parts)
 		pieces += list_length(part->pieces);
 
-	/* An adopted filter throws rows away too, so only the sum of the counts can
-	 * tell. */
+	/*
+	 * An adopted filter throws rows away too, so only the sum of the counts can
+	 * tell.
+	 */
 	if (pgd_adopted_filters(errand->definition) &&
 		load->origin != PGD_FROM_DRUID)
 		memory->moved = pieces > 0 && memory->processed + memory->moved !=

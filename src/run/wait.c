@@ -179,7 +179,8 @@ pgd_wait(PG_FUNCTION_ARGS)
 			DirectFunctionCall2(timestamptz_pl_interval,
 								TimestampTzGetDatum(now), PG_GETARG_DATUM(1)));
 
-	/* A commit ends the snapshot that CALL began with, and each look's locks.
+	/*
+	 * A commit ends the snapshot that CALL began with, and each look's locks.
 	 */
 	SPI_connect_ext(commits ? SPI_OPT_NONATOMIC : 0);
 	round = AllocSetContextCreate(CurrentMemoryContext, "pg_druid wait",

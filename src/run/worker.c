@@ -138,7 +138,8 @@ check_wanted(void *arg)
 	worker->extension = extension;
 }
 
-/* A scan can be long, and would keep its snapshot and its process for nothing.
+/*
+ * A scan can be long, and would keep its snapshot and its process for nothing.
  */
 static void
 stop_unwanted_scans(const Worker *worker)
@@ -203,7 +204,8 @@ plan_ahead(Worker *worker)
 			TimestampTzPlusMilliseconds(worker->next_due, LINGER_MS);
 }
 
-/* Returns when the next of them wakes by itself, and whether any awaits Druid.
+/*
+ * Returns when the next of them wakes by itself, and whether any awaits Druid.
  */
 static TimestampTz
 advance_activities(Worker *worker, bool *calling)
