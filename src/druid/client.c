@@ -154,7 +154,8 @@ pgd_client_advance(PgdCall *call)
 		call->only_redirects &= is_redirect(status);
 		if (call->tried == list_length(call->urls))
 			return true;
-		call->at = (call->at + 1) % list_length(call->urls);
+		if (++call->at == list_length(call->urls))
+			call->at = 0;
 	}
 	caller = MemoryContextSwitchTo(call->context);
 	call->tried++;

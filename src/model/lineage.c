@@ -405,7 +405,9 @@ prune_settings(const PgdDefinition *definition)
 {
 	Jsonb *settings = definition->settings;
 	Jsonb *paths = pgd_json_get(settings, "paths");
+	List *names = pgd_json_keys(paths);
 	List *dimensions = NIL;
+	List *kept = NIL;
 
 	each (char, name, pgd_json_texts(settings, "dimensions"))
 		if (pgd_shape_column(definition->shape, name))
@@ -413,10 +415,12 @@ prune_settings(const PgdDefinition *definition)
 	if (pgd_json_get(settings, "dimensions"))
 		settings =
 			pgd_json_set(settings, "dimensions", pgd_json("%S", dimensions));
-	each (char, name, pgd_json_keys(paths))
-		if (pgd_definition_field(definition, name) == NULL)
-			paths = pgd_json_set(paths, name, NULL);
-	return pgd_json_set(settings, "paths", paths);
+	each (char, name, names)
+		kept = lappend(kept, pgd_definition_field(definition, name)
+								 ? pgd_json_field(paths, name)
+								 : NULL);
+	return names ? pgd_json_set(settings, "paths", pgd_json_object(names, kept))
+				 : settings;
 }
 
 /* The datasource that wanted would have as that version. */

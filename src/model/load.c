@@ -79,11 +79,17 @@ pgd_load_shrank(const PgdPiece *piece, int64 rows, int64 first)
 		   (!piece->recent || rows == 0 || first > piece->first);
 }
 
+static int
+buckets_in(int cells, const PgdDefinition *definition)
+{
+	return cells / Max(1, list_length(definition->fields));
+}
+
 /* How many buckets are compared at a time. */
 int
 pgd_load_window(const PgdDefinition *definition)
 {
-	return CELLS_IN_WINDOW / list_length(definition->fields);
+	return buckets_in(CELLS_IN_WINDOW, definition);
 }
 
 /* Files whose times nobody has stated count as one bucket. */
@@ -142,7 +148,7 @@ pgd_load_cut(const PgdDefinition *definition, const List *work,
 			 int64 query_bytes, int64 task_rows)
 {
 	const PgdGranularity *unit = pgd_settings_bucket(definition->settings);
-	int most = CELLS_IN_TASK / list_length(definition->fields);
+	int most = buckets_in(CELLS_IN_TASK, definition);
 	const PgdWork *previous = NULL;
 	PgdLoad *load = NULL;
 	List *loads = NIL;

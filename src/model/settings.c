@@ -351,7 +351,8 @@ clean_paths(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 {
 	const char *example = "{\"city\": {\"column\": \"props\", \"path\": "
 						  "\"$.geo.city\", \"type\": \"string\"}}";
-	Jsonb *paths = NULL;
+	List *names = NIL;
+	List *paths = NIL;
 
 	if (strcmp(pgd_json_type(value), "object") != 0)
 		refuse("paths must be a JSON object",
@@ -367,8 +368,9 @@ clean_paths(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 		if (strchr(path, '$') == NULL)
 			path = psprintf("$.%s", path);
 		check_jsonpath(name, path);
-		paths = pgd_json_set(
-			paths, check_name("path", pgd_text_trim(name)),
+		names = lappend(names, check_name("path", pgd_text_trim(name)));
+		paths = lappend(
+			paths,
 			pgd_json(
 				"{'column':%s,'path':%s,'type':%s}",
 				find_column(pgd_json_text(entry, "column"), "paths", shape),
@@ -376,7 +378,7 @@ clean_paths(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 				choose("path type", type ? type : "string",
 					   words("['string','long','double','boolean','json']"))));
 	}
-	return paths;
+	return names ? pgd_json_object(names, paths) : NULL;
 }
 
 static Jsonb *
@@ -595,7 +597,9 @@ pgd_settings_map_columns(const Jsonb *settings,
 {
 	Jsonb *result = map_member(settings, "time_column", map, arg);
 	Jsonb *paths = pgd_json_get(settings, "paths");
+	List *names = pgd_json_keys(paths);
 	List *metrics = NIL;
+	List *mapped = NIL;
 
 	each (char, key, words("['dimensions','exclude','keys']"))
 		result = map_list(result, key, map, arg);
@@ -606,11 +610,11 @@ pgd_settings_map_columns(const Jsonb *settings,
 		metrics = lappend(metrics, map_member(metric, "fieldName", map, arg));
 	if (metrics)
 		result = pgd_json_set(result, "metrics", pgd_json("%J", metrics));
-	each (char, name, pgd_json_keys(paths))
-		paths = pgd_json_set(
-			paths, name,
-			map_member(pgd_json_field(paths, name), "column", map, arg));
-	return pgd_json_set(result, "paths", paths);
+	each (char, name, names)
+		mapped = lappend(mapped, map_member(pgd_json_field(paths, name),
+											"column", map, arg));
+	return names ? pgd_json_set(result, "paths", pgd_json_object(names, mapped))
+				 : result;
 }
 
 bool

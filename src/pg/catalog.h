@@ -3,7 +3,7 @@
 
 #include "model/shape.h"
 
-extern PgdType *pgd_catalog_type(Oid type, int32 typmod);
+extern PgdType *pgd_catalog_type(Oid oid, int32 typmod);
 extern PgdShape *pgd_catalog_shape(Oid relid);
 extern Oid pgd_catalog_name_key(const char *schema, const char *name);
 extern Oid pgd_catalog_named(const char *schema, const char *name);

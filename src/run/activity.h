@@ -32,7 +32,7 @@ struct PgdActivity
 	PgdStep next;
 	PgdCall *call;
 	TimestampTz wake_at;
-	int failures;
+	uint32 failures;
 };
 
 extern PgdActivity *pgd_activity_new(const PgdActivityKind *kind,

@@ -204,13 +204,11 @@ check(PgdActivity *activity, const PgdJob *job, const PgdContract *contract)
 
 	*(int *) activity->state = definition->revision;
 	set_phase(job, "check");
-	if (contract->held)
-		go_scan(activity, job);
-	else if (contract->sent < definition->version)
+	if (!contract->held && contract->sent < definition->version)
 		pgd_activity_query(activity, pgd_store_cluster(contract),
 						   pgd_proof_published_query(definition),
 						   on_foreign_segments);
-	else if (job->kind == PGD_JOB_LOAD &&
+	else if (!contract->held && job->kind == PGD_JOB_LOAD &&
 			 !pgd_json_get(definition->settings, "input"))
 		pgd_activity_query(activity, pgd_store_cluster(contract),
 						   pgd_proof_totals_query(

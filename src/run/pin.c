@@ -166,10 +166,11 @@ describe_pin(const PgdContract *contract)
 	List *left_out = NIL;
 
 	each (PgdField, field, definition->fields)
-		described[field->role] =
-			lappend(described[field->role],
-					psprintf("%s %s", quote_identifier(field->name),
-							 pgd_definition_type(field)));
+		if (!field->hidden)
+			described[field->role] =
+				lappend(described[field->role],
+						psprintf("%s %s", quote_identifier(field->name),
+								 pgd_definition_type(field)));
 	each (PgdColumn, column, definition->shape->columns)
 	{
 		bool refused;

@@ -15,7 +15,7 @@ my $qty = { type => 'longSum', name => 'qty', fieldName => 'qty' };
 my $amount = { type => 'doubleSum', name => 'amount', fieldName => 'amount' };
 my $shop = { type => 'long', name => 'shop' };
 my %sound = (dimensions => [ 'region', $shop ], metrics => [ $count, $qty, $amount ]);
-my $as_number = sub { select => "(extract(epoch FROM ts) * $_[0])::bigint AS ts, region, shop, qty, amount" };
+my $as_number = sub { (select => "(extract(epoch FROM ts) * $_[0])::bigint AS ts, region, shop, qty, amount") };
 my $millis = { column => 'ts', format => 'millis' };
 
 # Two days are loaded, then two more. "early" or "late" says how that spec was
@@ -48,7 +48,7 @@ my %cases = (
 		finds => 'rollup_aggregation_mismatch qty 03-01'
 	},
 	was_sum => {
-		early => { metrics => [ { %$qty, name => 'n' }, $qty, $amount ] },
+		early => { metrics => [ +{ %$qty, name => 'n' }, $qty, $amount ] },
 		finds => 'rollup_aggregation_mismatch n 03-01'
 	},
 	was_max => {
