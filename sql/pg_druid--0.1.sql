@@ -4,6 +4,7 @@
 -- everything else is here.  The tables are private: users have the views.
 CREATE SCHEMA druid;
 GRANT USAGE ON SCHEMA druid TO PUBLIC;
+COMMENT ON SCHEMA druid IS 'pg_druid''s views, and its private tables';
 
 --
 -- Tables that users' transactions write, under the contract's lock or by
@@ -347,6 +348,14 @@ DELETE FROM druid.staged_batch s WHERE s.contract = $1;
 DELETE FROM druid.alert a WHERE a.contract = $1;
 $$;
 
+COMMENT ON FUNCTION druid.system_id IS 'internal: this cluster''s system identifier';
+COMMENT ON FUNCTION druid.agenda IS 'internal: what the worker should be doing, and from when';
+COMMENT ON FUNCTION druid.queue_due IS 'internal: queue the jobs that nobody asked for';
+COMMENT ON FUNCTION druid.forget IS 'internal: remove all that belongs to a contract';
+COMMENT ON VIEW druid.standing IS 'internal: each contract''s owner, and whether it may send';
+COMMENT ON VIEW druid.visible IS 'internal: the contracts that the current role may see';
+COMMENT ON VIEW druid.latest IS 'internal: each contract''s latest revision, and its drift';
+
 REVOKE ALL ON FUNCTION druid.agenda, druid.queue_due, druid.forget FROM PUBLIC;
 
 --
@@ -631,6 +640,7 @@ COMMENT ON FUNCTION druid.read IS
 
 CREATE FUNCTION druid.validator(text[], oid)
 RETURNS void AS 'MODULE_PATHNAME', 'pgd_validator' LANGUAGE C STRICT;
+COMMENT ON FUNCTION druid.validator IS 'internal: check the options of a server or user mapping';
 CREATE FOREIGN DATA WRAPPER pg_druid VALIDATOR druid.validator;
 COMMENT ON FOREIGN DATA WRAPPER pg_druid IS 'addresses and logins of Druid clusters';
 
@@ -638,6 +648,8 @@ CREATE FUNCTION druid.on_ddl()
 RETURNS event_trigger AS 'MODULE_PATHNAME', 'pgd_on_ddl' LANGUAGE C;
 CREATE EVENT TRIGGER pg_druid ON ddl_command_start EXECUTE FUNCTION druid.on_ddl();
 ALTER EVENT TRIGGER pg_druid ENABLE ALWAYS;
+COMMENT ON FUNCTION druid.on_ddl IS 'internal: the event trigger''s function';
+COMMENT ON EVENT TRIGGER pg_druid IS 'notices DDL on the sources of Druid contracts';
 
 -- ALTER DEFAULT PRIVILEGES must not open the private tables.
 DO $$

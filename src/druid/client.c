@@ -166,6 +166,12 @@ pgd_client_advance(PgdCall *call)
 	return false;
 }
 
+const char *
+pgd_client_service(const PgdCall *call)
+{
+	return service_names[call->service];
+}
+
 int
 pgd_client_status(const PgdCall *call)
 {

@@ -34,6 +34,7 @@ extern PgdCall *pgd_client_call(const PgdCluster *cluster, PgdService service,
 								const char *path, const Jsonb *body,
 								int timeout_ms);
 extern bool pgd_client_advance(PgdCall *call);
+extern const char *pgd_client_service(const PgdCall *call);
 extern int pgd_client_status(const PgdCall *call);
 extern char *pgd_client_text(const PgdCall *call);
 extern void pgd_client_check(const PgdCall *call);

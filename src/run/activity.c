@@ -18,6 +18,7 @@
 #include "utils/timestamp.h"
 
 #include "base/compat.h"
+#include "base/text.h"
 #include "pg/sql.h"
 #include "run/activity.h"
 #include "run/guc.h"
@@ -26,6 +27,7 @@
 #define FIRST_RETRY_MS 100
 #define LAST_RETRY_MS 30000
 #define LAST_LOCK_RETRY_MS 1000
+#define REPORTED_WAITS 8
 
 /* A query reads data, where any other request reads only Druid's state. */
 #define QUERY_TIMEOUT_FACTOR 10
@@ -192,6 +194,30 @@ pgd_activity_advance(PgdActivity *activity, TimestampTz now)
 						   : activity->wake_at <= now))
 		run_step(activity);
 	return activity->next != NULL;
+}
+
+/* Shows in pg_stat_activity what the first few are waiting for. */
+void
+pgd_activity_report_waits(const List *activities)
+{
+	List *waits = NIL;
+
+	each (PgdActivity, activity, activities)
+	{
+		if (list_length(waits) == REPORTED_WAITS)
+		{
+			waits = lappend(waits, psprintf("%d more", list_length(activities) -
+														   REPORTED_WAITS));
+			break;
+		}
+		waits = lappend(waits, psprintf("%s %s waits for %s",
+										activity->kind->name, activity->key,
+										activity->call
+											? pgd_client_service(activity->call)
+											: "its next step"));
+	}
+	pgstat_report_activity(STATE_IDLE, waits ? pgd_text_join(waits, "; ")
+											 : "nothing is due");
 }
 
 void

@@ -38,6 +38,7 @@ struct PgdActivity
 extern PgdActivity *pgd_activity_new(const PgdActivityKind *kind,
 									 const char *key);
 extern bool pgd_activity_advance(PgdActivity *activity, TimestampTz now);
+extern void pgd_activity_report_waits(const List *activities);
 extern void pgd_activity_free(PgdActivity *activity);
 extern ErrorData *pgd_activity_transaction(void (*work)(void *arg), void *arg);
 

@@ -12,6 +12,7 @@
 #include "access/transam.h"
 #include "utils/timestamp.h"
 
+#include "base/compat.h"
 #include "base/text.h"
 #include "model/carry.h"
 #include "model/input.h"
@@ -245,6 +246,10 @@ pgd_compare(const PgdJob *job)
 
 	if (contract)
 	{
+		pgstat_report_activity(STATE_RUNNING,
+							   psprintf("job " INT64_FORMAT
+										" scans the source of contract \"%s\"",
+										job->id, contract->name));
 		pgd_source_lock(contract->seen->shape, false);
 		contract = pgd_store_load(job->contract);
 	}

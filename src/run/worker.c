@@ -308,7 +308,7 @@ serve(Worker *worker)
 			due > TimestampTzPlusMilliseconds(now, LINGER_MS))
 			return due;
 
-		pgstat_report_activity(STATE_IDLE, NULL);
+		pgd_activity_report_waits(worker->activities);
 		pgstat_report_stat(due > now);
 		if (must_go != PGD_NEVER)
 			due = must_go;
