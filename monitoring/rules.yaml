@@ -1,0 +1,51 @@
+# Prometheus alert rules for the metrics of queries.yaml. docs/runbook.md says
+# what to do about each.
+
+groups:
+  - name: pg_druid
+    rules:
+      - alert: PgDruidQuarantined
+        expr: pg_druid_contract_quarantined == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: A breaking change has stopped the loads of {{ $labels.contract }}
+          description: druid.alerts in {{ $labels.datname }} has the change, and the call that accepts it.
+
+      - alert: PgDruidFailed
+        expr: pg_druid_contract_failed == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: A job of {{ $labels.contract }} keeps failing
+          description: druid.status in {{ $labels.datname }} has the error and a hint.
+
+      - alert: PgDruidPaused
+        expr: pg_druid_contract_paused == 1
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: Contract {{ $labels.contract }} is paused
+          description: Nothing is sent from {{ $labels.datname }} until druid_resume.
+
+      - alert: PgDruidLagging
+        expr: >
+          pg_druid_contract_lag_seconds > 2 * (pg_druid_contract_refresh_seconds > 0) + 900
+          unless pg_druid_contract_paused + pg_druid_contract_failed > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Druid is {{ $value | humanizeDuration }} behind {{ $labels.contract }}
+          description: druid.jobs in {{ $labels.datname }} shows what the worker is doing.
+
+      - alert: PgDruidGap
+        expr: pg_druid_alerts_open{kind!~"quarantine|failure"} > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Druid lacks, or may come to lack, data of {{ $labels.contract }}
+          description: See the {{ $labels.kind }} alert in druid.alerts in {{ $labels.datname }}.

@@ -1,0 +1,251 @@
+# The manual's SQL as it is written there, on a real Druid; the reference against
+# the catalog; and the monitoring queries. 010_unloaded.pl runs migrations.md.
+use strict;
+use warnings;
+use CPAN::Meta::YAML;
+use File::Path qw(make_path);
+use File::Spec;
+use JSON::PP;
+use PgDruid::Pipeline qw(batch_spec inline_input run_all);
+use PgDruid::Test;
+use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
+use Test::More;
+
+my $druid = PgDruid::Druid->new;
+my $overlord = PgDruid::Proxy->new($druid->overlord);
+my $node = PgDruid::Node->create;
+my $data = File::Spec->rel2abs(PostgreSQL::Test::Utils::tempdir('data'));
+my ($web, $clicks, $orders) = map { $druid->unique_name($_) } qw(events_web clicks orders);
+
+# Only names and addresses are changed. What must never be reached gets port 0.
+sub localized
+{
+	my ($sql) = @_;
+	my %ours = ('http://overlord:8090' => $overlord->url, 'http://broker:8082' => $druid->broker);
+
+	$sql =~ s{(https?://[\w.:]+)}{$ours{$1} // 'http://127.0.0.1:0'}ge;
+	$sql =~ s{jdbc:postgresql://[^']+}{$node->jdbc_url}ge;
+	$sql =~ s/\b(events_web|clicks|orders)\b/$druid->unique_name($1)/ge;
+	$sql =~ s{"/data/}{"$data/}g;
+	return $sql;
+}
+
+my %unrun = map {
+	m{(\w+)\.md} => [ map { localized($_) } slurp_file($_) =~ /^```sql\n(.*?)^```/gms ]
+} 'README.md', glob 'docs/*.md';
+
+sub example
+{
+	my ($page) = @_;
+	return shift @{ $unrun{$page} } // die "$page.md has no more examples";
+}
+
+sub run { my ($page) = @_; return $node->sql(example($page)); }
+
+# For an example that names a place which is not here: nothing is sent.
+sub dry_run
+{
+	my ($page, $before, $query) = @_;
+	return $node->sql("BEGIN; $before;\n" . example($page) . "$query; ROLLBACK");
+}
+
+sub same_web
+{
+	my ($datasource, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return same_rows(
+		$node,
+		"SELECT country_code, browser, count(*), sum(resp_bytes) FROM $web GROUP BY 1, 2",
+		qq{SELECT country, browser, SUM("count"), SUM("bytes") FROM $datasource GROUP BY 1, 2}, $name);
+}
+
+# What postgres_exporter would publish about $web.
+my $queries = CPAN::Meta::YAML->read_string(slurp_file('monitoring/queries.yaml'))->[0];
+
+sub metrics
+{
+	my %metrics;
+	for my $family (keys %$queries)
+	{
+		my $rows = $node->sql("SET ROLE pg_monitor;
+			SELECT to_json(q) FROM ($queries->{$family}{query}) q WHERE contract = '$web'");
+		for my $row (map { decode_json($_) } split /\n/, $rows)
+		{
+			$metrics{ "${family}_$_" . ($row->{kind} ? " $row->{kind}" : '') } = $row->{$_} for keys %$row;
+		}
+	}
+	return \%metrics;
+}
+
+# The quick start, from nothing.
+$node->sql('DROP EXTENSION pg_druid CASCADE; DROP ROLE druid_reader');
+is(dry_run('security', '', q{SELECT rolcanlogin FROM pg_roles WHERE rolname = 'druid_reader'}), 't', 'security.md');
+run('README');
+$node->sql(sprintf q{ALTER USER MAPPING FOR CURRENT_USER SERVER druid OPTIONS (user '%s', password '%s')}, $druid->login)
+  if $druid->login;
+like(run('README'), qr/ready$/, 'the quick start loads');
+like(run('README'), qr/^ready\|${web}_v2$/m, 'and ends on version 2');
+same_web($_, "$_ equals the table") for $web, "${web}_v2";
+
+my $metrics = metrics();
+is(join(' ', @$metrics{ map { "pg_druid_contract_$_" } qw(quarantined failed paused version refresh_seconds rows_left) }),
+	'0 0 0 2 300 0', 'the metrics of a healthy contract');
+is(run('runbook'), '', 'and the runbook finds nothing');
+
+# The runbook, with each fault made first.
+$node->sql(<<~"SQL");
+	SELECT druid_alter('$web', refresh => '1 s');
+	ALTER TABLE $web ALTER session_len TYPE int USING session_len::int;
+	INSERT INTO $web VALUES (now(), 'held', 1, 1);
+	SQL
+$node->wait_for('SELECT count(*) > 0 FROM druid.staging');
+is(metrics()->{$_}, 1, "in quarantine, $_") for 'pg_druid_contract_quarantined', 'pg_druid_alerts_open quarantine';
+like($node->sql(example('quarantine') =~ s/'events'/'$web'/r), qr/"country_code": "held"/, 'quarantine.md shows a held row');
+like(run('runbook'), qr/^session_len\|text\|integer\|.*TYPE int USING/s, 'the runbook shows the break');
+run('runbook');
+same_web("${web}_v3", 'and ends the quarantine');
+
+$node->sql(<<~"SQL");
+	SELECT druid_alter('$web', refresh => '0');
+	ALTER USER MAPPING FOR CURRENT_USER SERVER druid OPTIONS (SET jdbc_password 'wrong');
+	INSERT INTO $web VALUES (now(), 'retried', 1, 1);
+	SELECT druid_load('$web');
+	SQL
+$node->wait_for('SELECT state FROM druid.status', 'failed');
+is(metrics()->{pg_druid_contract_failed}, 1, 'a failure is a metric');
+like(run('runbook'), qr/PostgreSQL refused Druid's JDBC login/, 'the runbook shows it');
+run('runbook');
+same_web("${web}_v3", 'and mends it');
+
+$node->sql("SELECT druid_pause('$web')");
+is(metrics()->{pg_druid_contract_paused}, 1, 'a pause is a metric');
+is(run('runbook'), "$web|", 'the runbook shows it');
+run('runbook');
+is($node->sql("SELECT druid_wait('$web')"), 'ready', 'and ends it');
+
+my $lag = metrics()->{pg_druid_contract_lag_seconds};
+cmp_ok(metrics()->{pg_druid_contract_lag_seconds}, '>', $lag, 'lag grows while nothing is compared');
+$overlord->on(POST => qr{/task$}, times => 1, hold => 'request');
+$node->sql("INSERT INTO $web VALUES (now() - interval '3 days', 'late', 1, 1); SELECT druid_load('$web')");
+$node->wait_for("SELECT count(*) FROM pg_stat_activity WHERE query ~ '^task .* waits for the Overlord'", 1);
+like(run('runbook'), qr/^pg_druid worker\|postgres\|task pg_druid_/m, 'the runbook shows what the worker waits for');
+is(metrics()->{pg_druid_contract_rows_left}, 1, 'and a metric the row that is on its way');
+$overlord->release;
+run('runbook');
+same_web("${web}_v3", 'the late row is loaded');
+
+$node->sql(<<~"SQL");
+	SELECT druid_alter('$web', lookback => '0');
+	DELETE FROM $web WHERE event_time::date = current_date - 1 AND session_len = 7;
+	SELECT druid_load('$web');
+	SELECT druid_wait('$web');
+	SQL
+is(metrics()->{'pg_druid_alerts_open gap'}, 1, 'a gap is a metric');
+like($node->sql(example('loading') =~ s/'events'/'$web'/r), qr/\|kept\|thinned\|/, 'loading.md shows it');
+like(run('runbook'), qr/^[^|]+\|thinned\|\d+\|\d+\z/, 'so does the runbook');
+run('runbook');
+same_web("${web}_v3", 'which closes it');
+
+my $versions = $node->sql("SELECT druid_sql('$web')");
+same_rows(
+	$node,
+	"SELECT country_code, sum(session_len) FROM (SELECT DISTINCT * FROM $web) t WHERE country_code = 'late' GROUP BY 1",
+	example('loading') =~ s/region/country/r =~ s/qty/session_len/r =~ s{/\*.*\*/ \)}{$versions) WHERE country = 'late'}r,
+	"loading.md's query of all versions");
+
+# Files.
+$node->sql(<<~'SQL');
+	CREATE TABLE written AS
+	SELECT timestamptz '2026-07-01Z' + n * interval '1 hour' AS clicked_at, '/p' || n % 3 AS page, n AS ms
+	FROM generate_series(0, 47) n
+	SQL
+for my $day (qw(2026-07-01 2026-07-02))
+{
+	make_path("$data/$clicks/$day");
+	append_to_file("$data/$clicks/$day/part-0.csv",
+		$node->sql("COPY (SELECT * FROM written WHERE clicked_at::date = '$day') TO STDOUT (FORMAT csv, HEADER)"));
+}
+run('files');
+same_rows($node, 'SELECT page, sum(ms) FROM written GROUP BY 1', "SELECT page, SUM(ms) FROM $clicks GROUP BY 1", 'files.md');
+like(
+	dry_run('files', '', q{SELECT spec #>> '{spec,ioConfig,inputSource,properties}' FROM druid_plan('clicks_s3') LIMIT 1}),
+	qr/ACCESS_KEY_ID/, "files.md's S3 contract");
+
+# Someone's pipeline, which has had each of the four faults on some day.
+run('adopting');
+$node->sql(<<~"SQL");
+	INSERT INTO $orders
+	SELECT timestamptz '2026-03-01Z' + n / 3 * interval '1 day' + n % 3 * interval '1 s',
+		(ARRAY['eu', 'us'])[1 + n % 2], 1, 2 + n, n + 0.25
+	FROM generate_series(0, 11) n
+	SQL
+like(run('adopting'), qr/columnType.*fractions are cut off.*"region" is never ingested/s, 'adopting.md validates a spec');
+
+my @sums = ({ type => 'count', name => 'n' }, { type => 'doubleSum', name => 'amount', fieldName => 'amount' });
+
+sub day
+{
+	my ($day, $select, %parts) = @_;
+	return batch_spec(
+		$orders, inline_input($node, "SELECT $select FROM $orders o WHERE o.ordered_at::date = '2026-03-0$day'"),
+		time => { column => 'ordered_at' },
+		dimensions => [ 'region', { type => 'long', name => 'shop' } ],
+		metrics => [ @sums, { type => 'longSum', name => 'qty', fieldName => 'qty' } ],
+		%parts);
+}
+run_all(
+	day(1, '*', dimensions => ['shop']),
+	day(2, '*', metrics => [ @sums, { type => 'count', name => 'qty' } ]),
+	day(3, 'extract(epoch FROM ordered_at)::bigint AS ordered_at, region, shop, qty, amount'));
+run_all(day(4, '*'));
+run('adopting');
+like(run('adopting'), qr/^2026-03-02 [^|]*\|qty\|sum\|18\|3$/m, 'verifies');
+for my $page (qw(adopting runbook))
+{
+	is( join(' ', sort map { /^(\w+)\|/ } split /\n/, run($page)),
+		'column_type_mismatch rollup_aggregation_mismatch silent_drop_on_missing_dimension timestamp_format_shift',
+		"$page.md finds the four signatures");
+}
+like(run('runbook'), qr/^ready\n0\z/m, 'the fixes leave no difference');
+like(run('adopting'), qr/ready$/, 'the contract takes over');
+same_rows(
+	$node,
+	"SELECT extract(epoch FROM ordered_at::date)::bigint * 1000, region, shop, sum(qty), sum(amount) FROM $orders GROUP BY 1, 2, 3",
+	"SELECT TIMESTAMP_TO_MILLIS(__time), region, shop, SUM(qty), SUM(amount) FROM $orders GROUP BY 1, 2, 3",
+	'and Druid equals the table', eventually => 1);
+
+like(
+	dry_run('types', 'CREATE TABLE events (at timestamptz, props jsonb)', q{SELECT dimensions FROM druid.contracts WHERE name = 'events'}),
+	qr/\{city,items\}/, 'types.md');
+like(dry_run('quarantine', '', 'SELECT umoptions FROM pg_user_mappings'), qr/webhook=/, "quarantine.md's webhook");
+like(dry_run('operations', 'DROP SERVER druid CASCADE; CREATE ROLE app_owner', 'SELECT usename FROM pg_user_mappings'),
+	qr/app_owner/, "operations.md's server");
+is(dry_run('operations', 'SELECT druid_pause(name) FROM druid.status', q{SELECT count(*) FROM druid.status WHERE state = 'paused'}) =~ s/\s//gr,
+	0, 'and its takeover');
+
+delete $unrun{migrations};
+is(join(' ', grep { @{ $unrun{$_} } } sort keys %unrun), '', 'no page has an example that was not run');
+
+# Names that the reference, or the page that it links to, must have.
+my $reference = slurp_file('docs/reference.md') . slurp_file('docs/operations.md');
+my @names = split /\n/, $node->sql(<<~'SQL');
+	SELECT unnest(proname::text || proargnames) FROM pg_proc WHERE proname ~ '^druid_'
+	UNION SELECT unnest(ARRAY[relname, attname]) FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+		WHERE relnamespace = 'druid'::regnamespace AND has_table_privilege('public', c.oid, 'SELECT')
+	UNION SELECT substr(name, 10) FROM pg_settings WHERE name ~ '^pg_druid\.'
+	SQL
+push @names, slurp_file('src/run/validator.c') =~ /\{"(\w+)", \w+RelationId/g;
+is(join(' ', grep { $reference !~ /[`.( ]$_[`(),\n]/ } @names), '', 'the reference has all ' . @names . ' names');
+
+my %declared = map {
+	my $family = $_;
+	map { ("${family}_$_" => 1) } map { keys %$_ } @{ $queries->{$family}{metrics} }
+} keys %$queries;
+is(join(' ', grep { !$declared{$_} } keys %$metrics, slurp_file('monitoring/rules.yaml') =~ /\b(pg_druid_\w+)/g),
+	'', 'each column of the queries, and each metric in the rules, is declared');
+
+my $meta = decode_json(slurp_file('META.json'));
+is($meta->{version} =~ s/\.\d+$//r, $node->sql(q{SELECT extversion FROM pg_extension WHERE extname = 'pg_druid'}),
+	"META.json has the extension's version");
+
+done_testing;
