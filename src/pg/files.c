@@ -83,8 +83,8 @@ add_known(List *starts, const PgdOrder *order)
 		pgd_sql(
 			"SELECT since, until FROM druid.bucket WHERE contract = $1 AND since >= $4 AND "
 			"since < $5 AND (version = $2 AND state IN ('queued', 'loading') OR version = "
-			"$3 AND version <> $2 AND state <> 'expired' AND (druid_rows > 0 OR state = "
-			"'queued'))",
+			"$3 AND version <> $2 AND state <> 'expired' AND (druid_rows > 0 OR state IN "
+			"('queued', 'loading')))",
 			"iiimm", order->contract->id, order->definition->version,
 			order->contract->serving, order->range.since, order->range.until))
 		starts = add_buckets(starts, order,

@@ -169,6 +169,17 @@ on_failure_report(PgdActivity *activity)
 					  ERRCODE_CONNECTION_EXCEPTION);
 }
 
+/* For a task whose report turns out to have no cause. */
+static void
+remember_failure(const PgdErrand *errand, const Jsonb *status)
+{
+	char *failure = pgd_json_text(status, "errorMsg");
+
+	strlcpy(errand->memory->failure,
+			pgd_text_clip(failure ? failure : "No cause is given.", 1000),
+			sizeof(errand->memory->failure));
+}
+
 /* A parallel task says only that a phase failed; its subtask knows why. */
 static void
 on_subtasks(PgdActivity *activity)
@@ -184,25 +195,24 @@ on_subtasks(PgdActivity *activity)
 			pgd_json_is(other, "statusCode", "FAILED") &&
 			pgd_json_text(other, "id") &&
 			!pgd_json_is(other, "id", activity->key))
+		{
 			failed = pgd_json_text(other, "id");
+			remember_failure(errand, other);
+		}
 	pgd_errand_ask(errand, failed, "reports", NULL, on_failure_report);
 }
 
 static void
 on_failed(const PgdErrand *errand, const Jsonb *status)
 {
-	char *failure = pgd_json_text(status, "errorMsg");
-
 	if (is_rerouted(errand))
 	{
 		pgd_queue_drop_task(errand->task);
 		return;
 	}
 
-	strlcpy(errand->memory->failure,
-			pgd_text_clip(failure ? failure : "No cause is given.", 1000),
-			sizeof(errand->memory->failure));
-	if (failure && strstr(failure, "phase"))
+	remember_failure(errand, status);
+	if (strstr(errand->memory->failure, "phase"))
 		pgd_activity_ask(
 			errand->activity, errand->cluster, PGD_OVERLORD,
 			psprintf(

@@ -13,17 +13,21 @@ my $web = PgDruid::Proxy->new($druid->broker);
 my $lake = File::Spec->rel2abs(PostgreSQL::Test::Utils::tempdir('lake'));
 my %name = map { $_ => $druid->unique_name("files_$_") } qw(json csv http live);
 
-$node->sql(<<~'SQL');
+# Days 1 to 4 have rows. They are recent, as every later day is looked for too.
+my @day = split /\n/, $node->sql('SELECT current_date - 6 + n FROM generate_series(0, 5) n');
+my %path = (json => \@day, csv => [ map { tr{-}{/}r } @day ]);
+
+$node->sql(<<~"SQL");
 	CREATE TABLE truth AS
-	SELECT timestamptz '2026-07-01Z' + n * interval '1 hour' AS at, (ARRAY['eu', 'us'])[1 + n % 2] AS region,
+	SELECT timestamptz '$day[1]' + n * interval '1 hour' AS at, (ARRAY['eu', 'us'])[1 + n % 2] AS region,
 		n % 3 = 0 AS paid, n AS qty, jsonb_build_object('geo', jsonb_build_object('city', 'c' || n % 4)) AS props
 	FROM generate_series(0, 95) n;
 	SQL
 
 sub rows_of
 {
-	my ($day, $columns) = @_;
-	return "SELECT $columns FROM truth WHERE at::date = '2026-07-0$day'";
+	my ($n, $columns) = @_;
+	return "SELECT $columns FROM truth WHERE at::date = '$day[$n]'";
 }
 
 sub write_file
@@ -43,21 +47,21 @@ sub json_lines
 
 sub write_day
 {
-	my ($day, $columns) = @_;
-	my $query = rows_of($day, $columns);
-	write_file("json/2026-07-0$day", json_lines($query));
-	write_file("csv/2026/07/0$day", $node->sql("COPY ($query) TO STDOUT (FORMAT csv, HEADER)"));
+	my ($n, $columns) = @_;
+	my $query = rows_of($n, $columns);
+	write_file("json/$path{json}[$n]", json_lines($query));
+	write_file("csv/$path{csv}[$n]", $node->sql("COPY ($query) TO STDOUT (FORMAT csv, HEADER)"));
 	return;
 }
 
 sub same_days
 {
-	my ($datasource, $days, $label) = @_;
+	my ($datasource, $until, $label) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	return same_rows(
 		$node,
 		"SELECT extract(day FROM at)::int, region, paid::int, props #>> '{geo,city}', count(*), sum(qty)
-			FROM truth WHERE extract(day FROM at) IN ($days) GROUP BY 1, 2, 3, 4",
+			FROM truth WHERE at < '$until' GROUP BY 1, 2, 3, 4",
 		qq{SELECT EXTRACT(DAY FROM __time), region, paid, city, SUM("count"), SUM(qty)
 			FROM $datasource GROUP BY 1, 2, 3, 4},
 		$label);
@@ -73,20 +77,21 @@ sub states
 {
 	my ($contract) = @_;
 	return $node->sql("SELECT string_agg(state, ' ' ORDER BY since) FROM druid.batches JOIN druid.contracts c
-		ON name = contract AND c.version = batches.version WHERE name = '$contract' AND since < '2026-08-01'");
+		ON name = contract AND c.version = batches.version WHERE name = '$contract' AND since < '$day[4]'");
 }
 
 my %input = (
 	json => qq{{"inputSource": {"type": "local", "baseDir": "$lake/json/{yyyy-MM-dd}/"}}},
 	csv => qq{{"type": "LOCAL", "baseDir": " $lake/csv/{yyyy/MM/dd}", "inputFormat": {"type": "CSV"}}},
-	http => qq{{"inputSource": {"type": "http", "uris": "@{[ $web->url ]}/web/{yyyyMMdd}.json"}}});
+	http => qq{{"inputSource": {"type": "http", "uris": "@{[ $web->url ]}/web/{yyyy-MM-dd}.json"}}});
 my %tuning = (
 	json => '{"partitionsSpec": {"type": "hashed", "numShards": 2}}',
 	csv => '{"partitionsSpec": {"type": "range", "partitionDimensions": ["region"], "targetRowsPerSegment": 12}}',
 	http => '{}');
 write_day($_, '*') for 1, 2;
-$web->on(GET => qr/2026070$_/, status => 200, body => json_lines(rows_of($_, '*'))) for 1, 2;
-$web->on(GET => qr/2026070[34]|202612|2027/, status => 200, body => '');
+$web->on(GET => qr/$day[$_]/, status => 200, body => json_lines(rows_of($_, '*'))) for 1, 2;
+$web->on(GET => qr/$day[4]/, status => 200, body => qq({"at": "$day[4]T10:00Z", "qty": 1.9}));
+$web->on(GET => qr/./, status => 200, body => '');    # Druid retries a 404 for minutes
 
 $node->sql(<<~"SQL") for keys %input;
 	CREATE TABLE $name{$_} (LIKE truth);
@@ -94,12 +99,12 @@ $node->sql(<<~"SQL") for keys %input;
 		metrics => '[{"type": "longSum", "fieldName": "qty"}]', lookback => '0', refresh => '0',
 		paths => '{"city": {"column": "props", "path": "\$.geo.city"}}');
 	SELECT druid_evolve('$name{$_}');
-	SELECT druid_load('$name{$_}', '2026-07-01', '2026-07-04');
+	SELECT druid_load('$name{$_}', '$day[1]', '$day[4]');
 	SQL
 for_each("SELECT druid_wait('files');", keys %input);
 for my $kind (sort keys %input)
 {
-	same_days($name{$kind}, '1, 2', "$kind: the files are loaded, although the table is empty");
+	same_days($name{$kind}, $day[3], "$kind: the files are loaded, although the table is empty");
 	is(states($name{$kind}), 'verified verified empty', "$kind: a day with no files is shown as empty");
 }
 
@@ -110,32 +115,33 @@ like(
 		ALTER TABLE files RENAME qty TO pieces;', @local),
 	qr/compatible change/, 'renames are compatible');
 write_day(3, 'at AS seen, region AS area, paid, qty AS pieces, props');
-remove_tree("$lake/json/2026-07-01");
-unlink "$lake/csv/2026/07/01/part-0";
-for_each("SELECT druid_load('files', '2026-07-01', '2026-07-04');", @local);
+remove_tree("$lake/json/$path{json}[1]");
+unlink "$lake/csv/$path{csv}[1]/part-0";
+for_each("SELECT druid_load('files', '$day[1]', '$day[4]');", @local);
 for_each("SELECT druid_wait('files');", @local);
 for my $kind (@local)
 {
-	same_days($name{$kind}, '1, 2, 3', "$kind: files from before and after a rename both load");
+	same_days($name{$kind}, $day[4], "$kind: files from before and after a rename both load");
 	is(states($name{$kind}), 'kept verified verified', "$kind: a missing or empty path wipes nothing");
 }
 
 # What Druid would take in silence.
-write_file('json/2026-07-04',
+write_file("json/$path{json}[4]",
 	json_lines(rows_of(4, 'CASE WHEN paid THEN to_json(at) ELSE to_json(extract(epoch FROM at)::int) END AS seen')));
-write_file('csv/2026/07/04', "seen,area,paid,pieces,props\n2026-07-04 10:00:00+00,eu,t,1.9,");
-for_each("SELECT druid_load('files', '2026-07-04', '2026-07-05');", @local);
+write_file("csv/$path{csv}[4]", "seen,area,paid,pieces,props\n$day[4] 10:00:00+00,eu,t,1.9,");
+for_each("SELECT druid_load('files', '$day[4]', '$day[5]');", keys %input);
 like($node->error("SELECT druid_wait('$name{json}')"), qr/time outside its bucket/, 'some times in seconds fail loudly');
-like($node->error("SELECT druid_wait('$name{csv}')"), qr/could not parse.*1\.9/s, 'so does a fraction for an integer');
-is($druid->value("SELECT COUNT(*) FROM $name{$_} WHERE __time < '2026-07-01' OR __time >= '2026-07-04'"),
+like($node->error("SELECT druid_wait('$name{http}')"), qr/could not parse.*1\.9/s, 'so does a fraction for an integer');
+like($node->error("SELECT druid_wait('$name{csv}')"), qr/ERROR:.*could not parse a row/, 'also in a subtask with no report');
+is($druid->value("SELECT COUNT(*) FROM $name{$_} WHERE __time < '$day[1]' OR __time >= '$day[4]'"),
 	0, "$_: and nothing of them is loaded")
-  for @local;
+  for sort keys %input;
 
 write_day(4, 'at AS seen, region AS area, paid, qty AS pieces, props');
 for_each("ALTER TABLE files ALTER area TYPE text USING upper(area); SELECT druid_evolve('files');", 'json');
 for_each("SELECT druid_evolve('files');", 'csv');
 for_each("SELECT druid_wait('files');", @local);
-same_days($name{csv}, '1, 2, 3, 4', 'corrected files are loaded by the failed job');
+same_days($name{csv}, $day[5], 'corrected files are loaded by the failed job');
 same_rows(
 	$node,
 	'SELECT extract(day FROM at)::int, count(*), sum(qty) FROM truth GROUP BY 1',
