@@ -196,10 +196,11 @@ check_time(Check *c, const List *samples)
 						 "Name another column.");
 	else if ((fault = pgd_meaning_time_fault(spec->time_format, samples,
 											 &fitting)) != NULL)
-		pgd_foreign_note(&c->findings, "error", path,
-						 psprintf("%s of \"%s\"", fault, from.column->name),
-						 fitting ? psprintf("Use \"%s\".", fitting)
-								 : "Give the pattern that the values have.");
+		pgd_foreign_note(
+			&c->findings, "error", path,
+			psprintf("in column \"%s\", %s", from.column->name, fault),
+			fitting ? psprintf("Use \"%s\".", fitting)
+					: "Give the pattern that the values have.");
 }
 
 static void

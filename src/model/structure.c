@@ -99,12 +99,12 @@ expect(List **findings, PgdNode node, const char *type, bool required)
 		return true;
 	if (node.json)
 		refused(findings, node.path,
-				psprintf("Druid needs a JSON %s here, not a %s", type,
+				psprintf("Druid needs a JSON %s here, not a JSON %s", type,
 						 pgd_json_type(node.json)),
 				psprintf("Write it as a JSON %s.", type));
 	else if (required)
 		refused(findings, node.path, "Druid needs this, and it is missing",
-				"Add it.");
+				psprintf("Add it, as a JSON %s.", type));
 	return false;
 }
 
