@@ -22,6 +22,7 @@ CREATE TABLE druid.contract (
     pinned_at timestamptz NOT NULL DEFAULT now()
 );
 
+-- DDL writes a definition, and compressing a small one would add a third to its cost.
 CREATE TABLE druid.revision (
     contract int,
     revision int,
@@ -30,7 +31,7 @@ CREATE TABLE druid.revision (
     definition jsonb NOT NULL,
     accepted_at timestamptz NOT NULL,
     PRIMARY KEY (contract, revision)
-);
+) WITH (toast_tuple_target = 8160);
 CREATE INDEX ON druid.revision (datasource);
 
 -- What has been seen and not accepted.  A whole row was written under the
@@ -42,7 +43,7 @@ CREATE TABLE druid.pending (
     held boolean NOT NULL,
     definition jsonb NOT NULL,
     PRIMARY KEY (contract, id)
-);
+) WITH (toast_tuple_target = 8160);
 
 CREATE TABLE druid.change (
     contract int,

@@ -13,8 +13,8 @@
 #include "base/record.h"
 #include "base/text.h"
 
-static JsonbValue *push_record(JsonbParseState **state, const PgdRecord *record,
-							   const void *value);
+static JsonbValue record_value(const PgdRecord *record, const void *value);
+static void *read_record(const PgdRecord *record, const JsonbValue *json);
 
 static JsonbValue
 text_value(const char *text)
@@ -27,9 +27,10 @@ text_value(const char *text)
 }
 
 static JsonbValue
-number_value(Numeric number)
+number_value(int64 number)
 {
-	return (JsonbValue){.type = jbvNumeric, .val.numeric = number};
+	return (JsonbValue){.type = jbvNumeric,
+						.val.numeric = int64_to_numeric(number)};
 }
 
 static bool
@@ -52,94 +53,113 @@ is_zero(const PgdMember *member, const void *at)
 	}
 }
 
-static void
-push_list(JsonbParseState **state, const PgdMember *member, const List *items)
+static JsonbValue
+list_value(const PgdMember *member, const List *items)
 {
-	pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
-	for (int i = 0; i < list_length(items); i++)
-	{
-		JsonbValue value;
+	JsonbValue array = {.type = jbvArray};
+	JsonbValue *elements = palloc(list_length(items) * sizeof(JsonbValue));
 
+	for (int i = 0; i < list_length(items); i++)
 		if (member->type == PGD_MEMBER_RECORDS)
-			push_record(state, member->detail, list_nth(items, i));
+			elements[i] = record_value(member->detail, list_nth(items, i));
+		else if (member->type == PGD_MEMBER_OIDS)
+			elements[i] = number_value(list_nth_oid(items, i));
 		else
-		{
-			value = member->type == PGD_MEMBER_OIDS
-						? number_value(int64_to_numeric(list_nth_oid(items, i)))
-						: text_value(list_nth(items, i));
-			pushJsonbValue(state, WJB_ELEM, &value);
-		}
-	}
-	pushJsonbValue(state, WJB_END_ARRAY, NULL);
+			elements[i] = text_value(list_nth(items, i));
+	array.val.array.elems = elements;
+	array.val.array.nElems = list_length(items);
+	return array;
 }
 
-static void
-push_member(JsonbParseState **state, const PgdMember *member, const void *at)
+/* A document can become part of another only once it is unpacked. */
+static JsonbValue
+json_value(Jsonb *json)
 {
-	JsonbValue value = {.type = jbvBool, .val.boolean = true};
+	JsonbParseState *state = NULL;
+	JsonbValue packed;
 
+	JsonbToJsonbValue(json, &packed);
+	pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
+	pushJsonbValue(&state, WJB_ELEM, &packed);
+	return pushJsonbValue(&state, WJB_END_ARRAY, NULL)->val.array.elems[0];
+}
+
+static JsonbValue
+member_value(const PgdMember *member, const void *at)
+{
 	switch (member->type)
 	{
 		case PGD_MEMBER_BOOL:
 			break;
 		case PGD_MEMBER_INT:
-			value = number_value(int64_to_numeric(*(const int *) at));
-			break;
+			return number_value(*(const int *) at);
 		case PGD_MEMBER_OID:
-			value = number_value(int64_to_numeric(*(const Oid *) at));
-			break;
+			return number_value(*(const Oid *) at);
 		case PGD_MEMBER_INT64:
-			value = number_value(int64_to_numeric(*(const int64 *) at));
-			break;
+			return number_value(*(const int64 *) at);
 		case PGD_MEMBER_REAL:
-			value = text_value(psprintf("%.17g", *(const double *) at));
-			break;
+			return text_value(psprintf("%.17g", *(const double *) at));
 		case PGD_MEMBER_ENUM:
-			value = text_value(
+			return text_value(
 				((const char *const *) member->detail)[*(const int *) at]);
-			break;
 		case PGD_MEMBER_TEXT:
-			value = text_value(*(char *const *) at);
-			break;
+			return text_value(*(char *const *) at);
 		case PGD_MEMBER_JSON:
-			JsonbToJsonbValue(*(Jsonb *const *) at, &value);
-			break;
+			return json_value(*(Jsonb *const *) at);
 		case PGD_MEMBER_RECORD:
-			push_record(state, member->detail, *(void *const *) at);
-			return;
+			return record_value(member->detail, *(void *const *) at);
 		case PGD_MEMBER_OIDS:
 		case PGD_MEMBER_TEXTS:
 		case PGD_MEMBER_RECORDS:
-			push_list(state, member, *(List *const *) at);
-			return;
+			return list_value(member, *(List *const *) at);
 	}
-	pushJsonbValue(state, WJB_VALUE, &value);
+	return (JsonbValue){.type = jbvBool, .val.boolean = true};
 }
 
-static JsonbValue *
-push_record(JsonbParseState **state, const PgdRecord *record, const void *value)
+/* jsonb keeps an object's keys in order of length, and then of their bytes. */
+static int
+compare_key(const PgdMember *member, const JsonbValue *key)
 {
-	pushJsonbValue(state, WJB_BEGIN_OBJECT, NULL);
+	if (member->key_length != key->val.string.len)
+		return member->key_length - key->val.string.len;
+	return memcmp(member->key, key->val.string.val, member->key_length);
+}
+
+/* DDL waits for this, and pushJsonbValue() would take twice as long. */
+static JsonbValue
+record_value(const PgdRecord *record, const void *value)
+{
+	JsonbValue object = {.type = jbvObject};
+	JsonbPair *pairs = palloc(record->count * sizeof(JsonbPair));
+
 	for (int i = 0; i < record->count; i++)
 	{
 		const PgdMember *member = &record->members[i];
 		const void *at = (const char *) value + member->offset;
-		JsonbValue key = text_value(member->key);
+		int place;
 
 		if (is_zero(member, at))
 			continue;
-		pushJsonbValue(state, WJB_KEY, &key);
-		push_member(state, member, at);
+		for (place = object.val.object.nPairs++;
+			 place > 0 && compare_key(member, &pairs[place - 1].key) < 0;
+			 place--)
+			pairs[place] = pairs[place - 1];
+		pairs[place].key = text_value(member->key);
+		pairs[place].value = member_value(member, at);
 	}
-	return pushJsonbValue(state, WJB_END_OBJECT, NULL);
+	object.val.object.pairs = pairs;
+	return object;
 }
 
 Jsonb *
 pgd_record_write(const PgdRecord *record, const void *value)
 {
-	JsonbParseState *state = NULL;
+	JsonbValue object;
 
-	return value ? JsonbValueToJsonb(push_record(&state, record, value)) : NULL;
+	if (value == NULL)
+		return NULL;
+	object = record_value(record, value);
+	return JsonbValueToJsonb(&object);
 }
 
 /* The place of a name in names, which end in NULL; 0 for NULL. */
@@ -155,71 +175,191 @@ pgd_record_enum(const char *const *names, const char *name)
 			 errhint("A newer release of pg_druid may have written it.")));
 }
 
-static void
-read_member(const PgdMember *member, const Jsonb *json, void *at)
+/* A value of another type than its member's reads as zero. */
+static char *
+text_in(const JsonbValue *json)
 {
-	const char *key = member->key;
+	return json->type == jbvString
+			   ? pnstrdup(json->val.string.val, json->val.string.len)
+			   : NULL;
+}
 
+static int64
+number_in(const JsonbValue *json)
+{
+	return json->type == jbvNumeric
+			   ? DatumGetInt64(DirectFunctionCall1(
+					 numeric_int8, NumericGetDatum(json->val.numeric)))
+			   : 0;
+}
+
+static List *
+read_list(const PgdMember *member, const JsonbValue *json)
+{
+	JsonbIterator *iterator = json->type == jbvBinary
+								  ? JsonbIteratorInit(json->val.binary.data)
+								  : NULL;
+	JsonbIteratorToken token;
+	JsonbValue item;
+	List *items = NIL;
+
+	while ((token = JsonbIteratorNext(&iterator, &item, true)) != WJB_DONE)
+	{
+		if (token != WJB_ELEM)
+			continue;
+		if (member->type == PGD_MEMBER_OIDS)
+			items = lappend_oid(items, (Oid) number_in(&item));
+		else if (member->type == PGD_MEMBER_RECORDS)
+			items = lappend(items, read_record(member->detail, &item));
+		else if (item.type == jbvString)
+			items = lappend(items, text_in(&item));
+	}
+	return items;
+}
+
+static void
+read_member(const PgdMember *member, JsonbValue *json, void *at)
+{
 	switch (member->type)
 	{
 		case PGD_MEMBER_BOOL:
-			*(bool *) at = pgd_json_bool(json, key);
+			*(bool *) at = json->type == jbvBool && json->val.boolean;
 			break;
 		case PGD_MEMBER_INT:
-			*(int *) at = (int) pgd_json_int(json, key);
+			*(int *) at = (int) number_in(json);
 			break;
 		case PGD_MEMBER_OID:
-			*(Oid *) at = (Oid) pgd_json_int(json, key);
-			break;
-		case PGD_MEMBER_OIDS:
-			each (Jsonb, item, pgd_json_items(json, key))
-				*(List **) at =
-					lappend_oid(*(List **) at, (Oid) pgd_json_int(item, ""));
+			*(Oid *) at = (Oid) number_in(json);
 			break;
 		case PGD_MEMBER_INT64:
-			*(int64 *) at = pgd_json_int(json, key);
+			*(int64 *) at = number_in(json);
 			break;
 		case PGD_MEMBER_REAL:
-			*(double *) at = pgd_json_real(json, key);
+			*(double *) at =
+				json->type == jbvString ? strtod(text_in(json), NULL) : 0;
 			break;
 		case PGD_MEMBER_ENUM:
-			*(int *) at =
-				pgd_record_enum(member->detail, pgd_json_text(json, key));
+			*(int *) at = pgd_record_enum(member->detail, text_in(json));
 			break;
 		case PGD_MEMBER_TEXT:
-			*(char **) at = pgd_json_text(json, key);
-			break;
-		case PGD_MEMBER_TEXTS:
-			*(List **) at = pgd_json_texts(json, key);
+			*(char **) at = text_in(json);
 			break;
 		case PGD_MEMBER_JSON:
-			*(Jsonb **) at = pgd_json_get(json, key);
+			*(Jsonb **) at =
+				json->type == jbvNull ? NULL : JsonbValueToJsonb(json);
 			break;
 		case PGD_MEMBER_RECORD:
-			*(void **) at =
-				pgd_record_read(member->detail, pgd_json_get(json, key));
+			*(void **) at = read_record(member->detail, json);
 			break;
+		case PGD_MEMBER_OIDS:
+		case PGD_MEMBER_TEXTS:
 		case PGD_MEMBER_RECORDS:
-			each (Jsonb, item, pgd_json_items(json, key))
-			{
-				*(List **) at = lappend(*(List **) at,
-										pgd_record_read(member->detail, item));
-				pfree(item);
-			}
+			*(List **) at = read_list(member, json);
 			break;
 	}
+}
+
+/* NULL for a key that this release does not know. */
+static const PgdMember *
+member_named(const PgdRecord *record, const JsonbValue *key)
+{
+	for (int i = 0; i < record->count; i++)
+		if (compare_key(&record->members[i], key) == 0)
+			return &record->members[i];
+	return NULL;
+}
+
+static void *
+read_record(const PgdRecord *record, const JsonbValue *json)
+{
+	const PgdMember *member = NULL;
+	JsonbIterator *iterator;
+	JsonbIteratorToken token;
+	JsonbValue item;
+	char *value;
+
+	if (json->type != jbvBinary)
+		return NULL;
+	value = palloc0(record->size);
+	iterator = JsonbIteratorInit(json->val.binary.data);
+	while ((token = JsonbIteratorNext(&iterator, &item, true)) != WJB_DONE)
+		if (token == WJB_KEY)
+			member = member_named(record, &item);
+		else if (token == WJB_VALUE && member)
+			read_member(member, &item, value + member->offset);
+	return value;
 }
 
 void *
 pgd_record_read(const PgdRecord *record, const Jsonb *json)
 {
-	char *value;
+	JsonbValue root;
 
 	if (json == NULL)
 		return NULL;
-	value = palloc0(record->size);
+	JsonbToJsonbValue((Jsonb *) json, &root);
+	return read_record(record, &root);
+}
+
+static List *
+copy_list(const PgdMember *member, const List *items)
+{
+	List *copy = list_copy(items);
+	ListCell *cell;
+
+	foreach (cell, copy)
+		if (member->type == PGD_MEMBER_RECORDS)
+			lfirst(cell) = pgd_record_copy(member->detail, lfirst(cell));
+		else if (member->type == PGD_MEMBER_TEXTS)
+			lfirst(cell) = pstrdup(lfirst(cell));
+	return copy;
+}
+
+static void
+copy_member(const PgdMember *member, const void *from, void *to)
+{
+	switch (member->type)
+	{
+		case PGD_MEMBER_BOOL:
+		case PGD_MEMBER_INT:
+		case PGD_MEMBER_OID:
+		case PGD_MEMBER_INT64:
+		case PGD_MEMBER_REAL:
+		case PGD_MEMBER_ENUM:
+			memcpy(to, from, member->size);
+			break;
+		case PGD_MEMBER_TEXT:
+			*(char **) to = pstrdup(*(char *const *) from);
+			break;
+		case PGD_MEMBER_JSON:
+			*(Jsonb **) to =
+				DatumGetJsonbPCopy(PointerGetDatum(*(Jsonb *const *) from));
+			break;
+		case PGD_MEMBER_RECORD:
+			*(void **) to =
+				pgd_record_copy(member->detail, *(void *const *) from);
+			break;
+		case PGD_MEMBER_OIDS:
+		case PGD_MEMBER_TEXTS:
+		case PGD_MEMBER_RECORDS:
+			*(List **) to = copy_list(member, *(List *const *) from);
+			break;
+	}
+}
+
+/* What writing and reading again would give: all that is not stored is zero. */
+void *
+pgd_record_copy(const PgdRecord *record, const void *value)
+{
+	char *copy = palloc0(record->size);
+
 	for (int i = 0; i < record->count; i++)
-		read_member(&record->members[i], json,
-					value + record->members[i].offset);
-	return value;
+	{
+		const PgdMember *member = &record->members[i];
+		const void *from = (const char *) value + member->offset;
+
+		if (!is_zero(member, from))
+			copy_member(member, from, copy + member->offset);
+	}
+	return copy;
 }

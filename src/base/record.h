@@ -22,8 +22,10 @@ typedef enum PgdMemberType
 typedef struct PgdMember
 {
 	const char *key;
+	int key_length;
 	PgdMemberType type;
 	size_t offset;
+	size_t size;
 	const void *detail;
 } PgdMember;
 
@@ -37,8 +39,9 @@ typedef struct PgdRecord
 
 #define PGD_MEMBER(owner, member, type, detail)                                \
 	{                                                                          \
-		CppAsString(member), PGD_MEMBER_##type, offsetof(owner, member),       \
-			detail                                                             \
+		CppAsString(member), sizeof(CppAsString(member)) - 1,                  \
+			PGD_MEMBER_##type, offsetof(owner, member),                        \
+			sizeof(((owner *) NULL)->member), detail                           \
 	}
 #define PGD_RECORD(owner, members)                                             \
 	{                                                                          \
@@ -47,6 +50,7 @@ typedef struct PgdRecord
 
 extern Jsonb *pgd_record_write(const PgdRecord *record, const void *value);
 extern void *pgd_record_read(const PgdRecord *record, const Jsonb *json);
+extern void *pgd_record_copy(const PgdRecord *record, const void *value);
 extern int pgd_record_enum(const char *const *names, const char *name);
 
 #endif

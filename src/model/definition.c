@@ -55,15 +55,10 @@ pgd_definition_write(const PgdDefinition *definition)
 	return pgd_record_write(&definition_record, definition);
 }
 
-PgdDefinition *
-pgd_definition_read(const Jsonb *json, const char *contract)
+/* Fills in what is not stored. */
+static PgdDefinition *
+complete(PgdDefinition *definition, const char *contract)
 {
-	PgdDefinition *definition = pgd_record_read(&definition_record, json);
-
-	if (definition == NULL || definition->shape == NULL)
-		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
-						errmsg("contract \"%s\" has no definition", contract),
-						errhint("Unpin it, and pin the table again.")));
 	definition->contract = contract;
 	each (PgdField, field, definition->fields)
 	{
@@ -75,10 +70,22 @@ pgd_definition_read(const Jsonb *json, const char *contract)
 }
 
 PgdDefinition *
+pgd_definition_read(const Jsonb *json, const char *contract)
+{
+	PgdDefinition *definition = pgd_record_read(&definition_record, json);
+
+	if (definition == NULL || definition->shape == NULL)
+		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
+						errmsg("contract \"%s\" has no definition", contract),
+						errhint("Unpin it, and pin the table again.")));
+	return complete(definition, contract);
+}
+
+PgdDefinition *
 pgd_definition_copy(const PgdDefinition *definition)
 {
-	return pgd_definition_read(pgd_definition_write(definition),
-							   definition->contract);
+	return complete(pgd_record_copy(&definition_record, definition),
+					definition->contract);
 }
 
 PgdField *

@@ -33,6 +33,15 @@ follow_name(char *name, void *arg)
 	return new ? new->name : name;
 }
 
+static bool
+any_renamed(Step *step)
+{
+	each (PgdColumn, column, step->from->columns)
+		if (strcmp(follow_name(column->name, step), column->name) != 0)
+			return true;
+	return false;
+}
+
 /* The column that had this one's name, and is gone. */
 static PgdColumn *
 predecessor(const PgdShape *from, const PgdColumn *column, const PgdShape *to)
@@ -123,8 +132,9 @@ pgd_lineage_follow(const PgdDefinition *accepted, const PgdDefinition *seen,
 
 	*wanted = *seen;
 	wanted->shape = shape;
-	wanted->settings =
-		pgd_settings_map_columns(seen->settings, follow_name, &step);
+	if (any_renamed(&step))
+		wanted->settings =
+			pgd_settings_map_columns(seen->settings, follow_name, &step);
 	pgd_mapping_resolve(wanted);
 	return wanted;
 }

@@ -308,6 +308,7 @@ pgd_catalog_shape(Oid relid)
 	Form_pg_class class = class_of(relid);
 	PgdShape *shape = palloc0(sizeof(PgdShape));
 	PgdFacts facts = {NIL, &shape->watched};
+	bool generated = false;
 
 	if (!can_be_source(class))
 		return NULL;
@@ -331,6 +332,7 @@ pgd_catalog_shape(Oid relid)
 	{
 		Form_pg_attribute attribute = (Form_pg_attribute) GETSTRUCT(tuple);
 
+		generated |= attribute->attgenerated != '\0';
 		if (attribute->attnum > 0 && !attribute->attisdropped)
 			shape->columns =
 				lappend(shape->columns, read_column(attribute, class->relkind,
@@ -339,8 +341,10 @@ pgd_catalog_shape(Oid relid)
 	pgd_facts_of_table(&facts, relid);
 	if (shape->view)
 		pgd_facts_of_view(&facts, relid, shape->columns);
-	read_checks(shape);
-	read_generation(shape);
+	if (class->relchecks > 0)
+		read_checks(shape);
+	if (generated)
+		read_generation(shape);
 	read_uniqueness(shape);
 
 	shape->facts = pgd_shape_sort_facts(facts.facts);
@@ -362,8 +366,7 @@ pgd_catalog_named(const char *schema, const char *name)
 PgdShape *
 pgd_catalog_missing(const PgdShape *seen)
 {
-	PgdShape *shape = pgd_record_read(
-		&pgd_shape_record, pgd_record_write(&pgd_shape_record, seen));
+	PgdShape *shape = pgd_record_copy(&pgd_shape_record, seen);
 
 	shape->missing = true;
 	return shape;

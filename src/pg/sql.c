@@ -49,10 +49,24 @@ static List *prepared;
 bool
 pgd_sql_installed(void)
 {
-	return OidIsValid(get_namespace_oid("druid", true)) &&
-		   OidIsValid(get_extension_oid("pg_druid", true)) &&
-		   !(creating_extension &&
-			 CurrentExtensionObject == get_extension_oid("pg_druid", true));
+	static Oid known_table; /* it lasts no longer than the extension */
+	Oid schema = get_namespace_oid("druid", true);
+	Oid table;
+	Oid extension;
+
+	if (!OidIsValid(schema))
+		return false;
+
+	/* All DDL asks, and before PostgreSQL 18 extensions are in no cache. */
+	table = get_relname_relid("contract", schema);
+	if (OidIsValid(table) && table == known_table && !creating_extension)
+		return true;
+	extension = get_extension_oid("pg_druid", true);
+	if (!OidIsValid(extension) ||
+		(creating_extension && CurrentExtensionObject == extension))
+		return false;
+	known_table = table;
+	return true;
 }
 
 Oid
