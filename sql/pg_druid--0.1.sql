@@ -266,7 +266,8 @@ LEFT JOIN LATERAL (SELECT * FROM druid.pending WHERE contract = c.id
 
 -- What the worker should be doing, and from when.  A contract runs one job at
 -- a time, so that a bucket never has two tasks, and a server is given only so
--- much at once, so that one that hangs does not hold up the others.
+-- much at once, so that one that hangs does not hold up the others.  A task that
+-- Druid may be running keeps its place through a fault, until its job has failed.
 CREATE FUNCTION druid.agenda(timeline int, max_tasks int)
 RETURNS TABLE (kind text, key text, run_at timestamptz, urgent boolean)
 LANGUAGE sql STABLE AS $$
@@ -289,6 +290,7 @@ jobs AS (
 tasks AS (
     SELECT t.id, t.sent_at, t.stop, j.run_at, row_number() OVER (
                PARTITION BY s.server_oid, j.run_at > now()
+                   AND (t.sent_at IS NULL OR j.state = 'failed')
                ORDER BY t.sent_at IS NULL, t.turn, t.position) AS place
     FROM (SELECT id, job, sent_at, stop, position, row_number() OVER (
               PARTITION BY job ORDER BY position) AS turn FROM druid.task) t

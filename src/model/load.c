@@ -3,7 +3,8 @@
  *		Groups buckets into tasks, and a task's rows into queries.
  *
  * Druid holds a query's whole result in its heap, so queries are cut by bytes.
- * A task costs seconds however small it is, so tasks are made large.
+ * A task costs seconds however small it is, so tasks are made large, but
+ * not so large that a load leaves unused the places that it may have in Druid.
  */
 #include "postgres.h"
 
@@ -13,6 +14,9 @@
 /* Limits on buckets times fields, which is what plans and answers grow with. */
 #define CELLS_IN_WINDOW 30000
 #define CELLS_IN_TASK 5000
+
+/* Fewer rows than this do not pay for a task of their own. */
+#define LEAST_SHARE 250000
 
 static const char *const origins[] = {"table", "nowhere", "druid", "files",
 									  NULL};
@@ -142,13 +146,25 @@ add_piece(PgdLoad *load, const PgdWork *work, int64 until, bool new_part)
 	part->pieces = lappend(part->pieces, piece);
 }
 
+/* The rows that fill a task, if all the tasks that may run at once are used. */
+static int64
+fair_share(const List *work, int max_tasks)
+{
+	int64 rows = 0;
+
+	each (PgdWork, item, work)
+		rows += item->tally->rows;
+	return Max(LEAST_SHARE, (rows + max_tasks - 1) / max_tasks);
+}
+
 /* Makes a List of PgdLoad from a List of PgdWork that is in order of time. */
 List *
 pgd_load_cut(const PgdDefinition *definition, const List *work,
-			 int64 query_bytes, int64 task_rows)
+			 int64 query_bytes, int64 task_rows, int max_tasks)
 {
 	const PgdGranularity *unit = pgd_settings_bucket(definition->settings);
 	int most = buckets_in(CELLS_IN_TASK, definition);
+	int64 share = fair_share(work, max_tasks);
 	const PgdWork *previous = NULL;
 	PgdLoad *load = NULL;
 	List *loads = NIL;
@@ -160,7 +176,7 @@ pgd_load_cut(const PgdDefinition *definition, const List *work,
 		PgdTally *tally = item->tally;
 		bool new_part = true;
 
-		if (previous && can_share_task(previous, item) &&
+		if (previous && can_share_task(previous, item) && rows < share &&
 			rows + tally->rows <= task_rows &&
 			list_length(load->tallies) < most)
 			new_part = item->apart || bytes + tally->bytes > query_bytes;

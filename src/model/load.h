@@ -64,7 +64,7 @@ typedef struct PgdWork
 extern const PgdRecord pgd_load_record;
 
 extern List *pgd_load_cut(const PgdDefinition *definition, const List *work,
-						  int64 query_bytes, int64 task_rows);
+						  int64 query_bytes, int64 task_rows, int max_tasks);
 extern int64 pgd_load_key(uint64 row_hash);
 extern bool pgd_load_takes(const PgdPart *part, uint64 row_hash, int64 *seen);
 extern bool pgd_load_shrank(const PgdPiece *piece, int64 rows, int64 first);

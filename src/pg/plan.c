@@ -318,8 +318,8 @@ plan_table(const PgdOrder *order)
 
 	p.first = survey->tallies ? linitial(survey->tallies) : NULL;
 	plan_buckets(&p, stored, survey->tallies);
-	plan->loads =
-		pgd_load_cut(definition, p.work, order->query_bytes, order->task_rows);
+	plan->loads = pgd_load_cut(definition, p.work, order->query_bytes,
+							   order->task_rows, order->max_tasks);
 	return plan;
 }
 
@@ -394,7 +394,7 @@ pgd_plan_reindex(const PgdOrder *order)
 			add_work(&p, tally, PGD_FROM_DRUID)->from_revision =
 				written_as(entry, revisions);
 	}
-	p.plan->loads =
-		pgd_load_cut(definition, p.work, order->query_bytes, order->task_rows);
+	p.plan->loads = pgd_load_cut(definition, p.work, order->query_bytes,
+								 order->task_rows, order->max_tasks);
 	return p.plan;
 }

@@ -17,6 +17,7 @@ typedef struct PgdOrder
 	int64 now;
 	int64 query_bytes;
 	int64 task_rows;
+	int max_tasks;
 	bool asked; /* by druid_load or druid_evolve */
 	TimestampTz ordered_at;
 } PgdOrder;

@@ -38,6 +38,7 @@ pgd_compare_order(const PgdContract *contract, const PgdDefinition *definition,
 		.now = pgd_calendar_instant(GetCurrentTimestamp()),
 		.query_bytes = (int64) pgd_guc_query_size * 1024,
 		.task_rows = pgd_guc_task_rows,
+		.max_tasks = pgd_guc_max_tasks,
 		.asked = true,
 		.ordered_at = GetCurrentTimestamp()};
 }

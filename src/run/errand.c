@@ -10,7 +10,8 @@
 #include "run/errand.h"
 #include "run/guc.h"
 
-/* A pause is a quarter of the time waited so far, within these bounds. */
+/* A pause is a part of the time waited so far, and may be added to a load. */
+#define PAUSE_DIVISOR 20
 #define MIN_PAUSE_MS 100
 #define MAX_PAUSE_MS 30000
 
@@ -56,7 +57,8 @@ pgd_errand_ask(const PgdErrand *errand, const char *task, const char *what,
 void
 pgd_errand_pause(const PgdErrand *errand, TimestampTz since, PgdStep next)
 {
-	long ms = TimestampDifferenceMilliseconds(since, GetCurrentTimestamp()) / 4;
+	long ms = TimestampDifferenceMilliseconds(since, GetCurrentTimestamp()) /
+			  PAUSE_DIVISOR;
 
 	pgd_activity_sleep(errand->activity,
 					   Max(MIN_PAUSE_MS, Min(ms, MAX_PAUSE_MS)), next);
