@@ -12,9 +12,13 @@
 #include "base/text.h"
 #include "model/carry.h"
 #include "model/input.h"
+#include "model/proof.h"
 #include "pg/files.h"
 
 #define MAX_BUCKETS 100000
+
+/* How many of the newest buckets show whether a column is optional. */
+#define TELLING_BUCKETS 30
 
 /* The serving version, while a newer one is built. */
 static PgdDefinition *
@@ -295,4 +299,61 @@ pgd_files_enter(const PgdContract *contract, const PgdDefinition *definition,
 									 .tally = tally},
 						 task);
 	return complete;
+}
+
+/*
+ * Does the newest of these tallies lack a field that was in every row until it
+ * vanished, or that was expected and never came?  Of a metric we know only
+ * whether its total is zero.
+ */
+static bool
+lacks(const List *newest_first, const PgdField *field, bool expected)
+{
+	int without = 0;
+	int with = 0;
+
+	each (PgdTally, tally, newest_first)
+	{
+		const PgdTotal *total = pgd_tally_total(tally, field->name);
+
+		if (total == NULL)
+			break;
+		if (total->present == tally->rows || total->whole != 0 ||
+			total->real != 0)
+			with++;
+		else if (total->present == 0 && with == 0)
+			without++;
+		else
+			return false;
+	}
+	return without > 0 && (with > 0 || expected);
+}
+
+/*
+ * The columns that the files seem not to have.  Druid reads a field that is
+ * misnamed, or behind a byte-order mark, as null.  A column that was added
+ * after the pin is not expected until it has come.
+ */
+List *
+pgd_files_lacking(const PgdContract *contract)
+{
+	const PgdDefinition *definition = contract->accepted;
+	const PgdDefinition *pinned = pgd_store_revision(contract, 1);
+	List *tallies = NIL;
+	List *names = NIL;
+
+	each (
+		PgdRow, row,
+		pgd_sql(
+			"SELECT tally FROM druid.bucket WHERE contract = $1 AND version = $2 "
+			"AND state = 'verified' AND tally IS NOT NULL ORDER BY since DESC LIMIT $3",
+			"iii", contract->id, definition->version, TELLING_BUCKETS))
+		tallies = lappend(tallies, pgd_record_read(&pgd_tally_record,
+												   pgd_row_json(row, "tally")));
+	each (PgdField, field, definition->fields)
+		if (field->column && pgd_proof_total_text(field, &(PgdTotal){0}) &&
+			lacks(tallies, field,
+				  pgd_definition_field(pinned, field->name) != NULL))
+			names = lappend(names, field->name);
+	return names;
 }

@@ -14,6 +14,7 @@
 #include "model/carry.h"
 #include "model/input.h"
 #include "pg/alert.h"
+#include "pg/files.h"
 #include "pg/staging.h"
 #include "run/advice.h"
 #include "run/guc.h"
@@ -206,9 +207,29 @@ report_unloadable(const PgdContract *contract)
 			"buckets. Corrected rows are loaded unattended.");
 }
 
+static void
+report_lacking(const PgdContract *contract)
+{
+	List *names = pgd_files_lacking(contract);
+
+	if (names == NIL)
+		pgd_alert_close(contract, "missing");
+	else
+		pgd_alert_open(
+			contract, "missing",
+			psprintf(
+				"the newest files of contract \"%s\" have no value for \"%s\"",
+				contract->name, pgd_text_join(names, "\", \"")),
+			"The rows were loaded, with nulls there.",
+			"Check the field's name in the files, and for a byte-order mark before a header. "
+			"Corrected files are loaded by the next refresh, or by druid_load. If it is meant, use druid_dismiss.");
+}
+
 void
 pgd_report_ledger(const PgdContract *contract)
 {
+	if (pgd_input_kind(contract->accepted->settings) == PGD_INPUT_FILES)
+		report_lacking(contract);
 	report_gaps(contract);
 	report_unloadable(contract);
 }

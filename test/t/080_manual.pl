@@ -167,6 +167,15 @@ for my $day (qw(2026-07-01 2026-07-02))
 }
 run('files');
 same_rows($node, 'SELECT page, sum(ms) FROM written GROUP BY 1', "SELECT page, SUM(ms) FROM $clicks GROUP BY 1", 'files.md');
+my $missing = "SELECT message FROM druid.alerts WHERE kind = 'missing' AND closed_at IS NULL";
+is($node->sql($missing), '', 'whole files open no alert');
+make_path("$data/$clicks/2026-07-03");
+for my $case ([ "\xef\xbb\xbfpage", qr/no value for "page"$/, 'a misread header opens one' ], [ 'page', qr/^$/, 'a good file closes it' ])
+{
+	append_to_file("$data/$clicks/2026-07-03/" . length $case->[0], "$case->[0],clicked_at,ms\n/p,2026-07-03,1\n");
+	$node->sql("SELECT druid_load('$clicks', '2026-07-03', '2026-07-04'); SELECT druid_wait('$clicks');");
+	like($node->sql($missing), $case->[1], $case->[2]);
+}
 like(
 	dry_run('files', '', q{SELECT spec #>> '{spec,ioConfig,inputSource,properties}' FROM druid_plan('clicks_s3') LIMIT 1}),
 	qr/ACCESS_KEY_ID/, "files.md's S3 contract");
