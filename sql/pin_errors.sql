@@ -77,6 +77,26 @@ CALL refused($$SELECT druid_pin('ev', lookback => '200 years')$$);
 CALL refused($$SELECT druid_pin('ev', tuning => '[1]')$$);
 CALL refused($$SELECT druid_pin('ev', tuning => '{"partitionsSpec": {"type": "hash"}}')$$);
 CALL refused($$SELECT druid_pin('ev', tuning => jsonb_build_object('a', repeat('x', 2000000)))$$);
+CALL refused($$SELECT druid_pin('ev', tuning => '{"partitionsSpec": {"type": "range"}}')$$);
+CALL refused($$SELECT druid_pin('ev', tuning => '{"maxRowsInMemmory": 5,
+    "partitionsSpec": {"type": "hashed", "partitionDimensions": ["regoin"]}}')$$);
+
+-- Files.
+CALL refused($$SELECT druid_pin('ev', input => '{"type": "s3", "prefix": "s3://b/{yyyy-MM-dd}/"}')$$);
+CALL refused($$SELECT druid_pin('ev', input => '{"format": "csv",
+    "inputSource": {"type": "local", "baseDir": "/d/{yyyy-MM-dd}"}}')$$);
+CALL refused($$SELECT druid_pin('ev', input => '{"type": "local", "baseDir": "/d/{YYYY-MM-DD}",
+    "intervals": ["2026-07-01/2026-08-01"]}')$$);
+CALL refused($$SELECT druid_pin('ev', input => '{"ioConfig": {"inputFormat": "cvs",
+    "inputSource": {"type": "local", "baseDir": "/d/{yyyy-MM-dd}"}}}')$$);
+
+-- Specs.
+CALL refused($$SELECT druid_validate('ev', '{"query": "REPLACE INTO ev OVERWRITE ALL ..."}')$$);
+CALL refused($$SELECT druid_adopt('ev', '{"type": "compact", "dataSource": "ev"}')$$);
+SELECT format, severity, message
+FROM unnest(ARRAY['ISO', 'yyyy-MM-dd''T''HH:mm', 'yyyy-DDD', 'yyyy-mm-dd', 'YYYY-MM-DD', 'unix']) format
+LEFT JOIN druid_validate('ev', jsonb_set('{"spec": {"dataSchema": {"timestampSpec": {}}}}',
+    '{spec,dataSchema,timestampSpec,format}', to_jsonb(format))) ON path ~ 'format$';
 
 -- Names.
 CALL refused($$SELECT druid_pin('ev', name => ' ')$$);

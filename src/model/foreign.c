@@ -222,6 +222,17 @@ pgd_foreign_read(const Jsonb *document)
 	check_document(document);
 	find_parts(spec, (PgdNode){(Jsonb *) document, "$"});
 	spec->type = pgd_json_text(spec->task.json, "type");
+	if (pgd_json_get(spec->task.json, "query") ||
+		pgd_text_equal(spec->type, "query_controller") ||
+		pgd_text_equal(spec->type, "compact") ||
+		pgd_text_equal(spec->type, "index_hadoop"))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg(
+				 "cannot read SQL-based ingestion, or a compaction or Hadoop task"),
+			 errhint(
+				 "Give an index_parallel or index task, or a supervisor. druid_adopt can also do with just the datasource.")));
 	spec->stream = pgd_text_equal(spec->type, "kafka") ||
 				   pgd_text_equal(spec->type, "kinesis");
 	spec->dimensions = read_items(

@@ -269,6 +269,32 @@ clean_paths(Jsonb *source)
 	return source;
 }
 
+/* Druid would ignore a misspelt key, and so read other files or another format. */
+static void
+check_keys(const Jsonb *given, const Jsonb *source)
+{
+	List *outer = pgd_json_texts(
+		pgd_json(
+			"['type','inputSource','inputFormat','intervals','appendToExisting','dropExisting']"),
+		"");
+	List *places = pgd_json_texts(
+		pgd_json(
+			"['prefixes','uris','objects','baseDir','files','paths','data']"),
+		"");
+
+	each (char, key,
+		  pgd_json_get(given, "inputSource") ? pgd_json_keys(given) : NIL)
+		if (!pgd_text_in(key, outer))
+			refuse(psprintf("unknown key \"%s\" in input", key),
+				   pgd_text_suggest(key, outer));
+	each (char, key, places)
+		if (pgd_json_get(source, key))
+			return;
+	refuse(
+		"input does not say where the files are",
+		psprintf("Its source needs one of: %s.", pgd_text_join(places, ", ")));
+}
+
 /* Takes an ioConfig, or an input source by itself. */
 Jsonb *
 pgd_input_clean(const Jsonb *given)
@@ -289,12 +315,17 @@ pgd_input_clean(const Jsonb *given)
 	if (is_stream(given))
 		return (Jsonb *) given;
 
+	if (source == NULL && pgd_json_get(given, "ioConfig"))
+		return pgd_input_clean(pgd_json_get(given, "ioConfig"));
+	if (pgd_json_text(format, ""))
+		format = pgd_json("{'type':%j}", format);
 	if (source == NULL)
 		source = pgd_json_set(pgd_json_set(given, "inputFormat", NULL),
 							  "intervals", NULL);
 	source = clean_paths(clean_type(
 		source, "source",
 		"['s3','local','http','google','azure','azureStorage','hdfs','inline']"));
+	check_keys(given, source);
 	format = clean_type(format ? format : pgd_json("{'type':'json'}"), "format",
 						"['json','csv','tsv','parquet','orc','avro_ocf']");
 	if ((pgd_json_is(format, "type", "csv") ||
@@ -333,6 +364,11 @@ pgd_input_check(const Jsonb *settings, const PgdGranularity *bucket)
 		refuse(
 			"time_zone cannot be used with input",
 			"Druid reads times without an offset as UTC. Write them with one.");
+	if (!adopted &&
+		(strstr(paths_of(input), "{YYYY") || strstr(paths_of(input), "DD}") ||
+		 strstr(paths_of(input), "%Y")))
+		refuse("a path in input has a time pattern in another notation",
+			   "Write it as {yyyy-MM-dd}, with the hour as {HH}.");
 	if (period == NULL && !fixed && !adopted)
 		refuse(
 			"input does not say which files belong to which time",

@@ -17,6 +17,7 @@
 #include "model/structure.h"
 
 #define MAX_UNKNOWN_KEYS 50
+#define PATTERN_LETTERS "GCYxweEyDMdaKhHkmsSzZ"
 
 #define TASK_KEYS                                                                  \
 	"type id resource spec context dataSource groupId suspended baseSequenceName " \
@@ -266,6 +267,41 @@ check_columns(List **findings, const PgdForeign *spec)
 	}
 }
 
+/* Any format but the named ones is a pattern, where each letter is a field. */
+static void
+check_time_format(List **findings, const PgdForeign *spec)
+{
+	char *path = pgd_foreign_child(spec->timestamp, "format").path;
+	const char *format = spec->time_format;
+	const char *fix =
+		"Use auto, iso, posix, millis, micro, nano, or a pattern such as \"yyyy-MM-dd HH:mm:ss\".";
+	StringInfoData letters;
+	bool quoted = false;
+
+	if (pgd_text_in(asc_tolower(format, strlen(format)),
+					words("auto iso posix millis micro nano ruby")))
+		return;
+	initStringInfo(&letters);
+	for (const char *c = format; *c; c++)
+	{
+		quoted ^= *c == '\'';
+		if (!quoted && !IS_HIGHBIT_SET(*c) && isalpha((unsigned char) *c))
+			appendStringInfoChar(&letters, *c);
+	}
+	if (letters.len == 0 || strspn(letters.data, PATTERN_LETTERS) < letters.len)
+		refused(findings, path,
+				psprintf("Druid cannot read times with the format \"%s\"",
+						 pgd_text_clip(format, NAMEDATALEN)),
+				fix);
+	else if (strchr(letters.data, 'M')
+				 ? strchr(letters.data, 'D') != NULL
+				 : strchr(letters.data, 'd') && strchr(letters.data, 'm'))
+		pgd_foreign_note(
+			findings, "warning", path,
+			"in a pattern, DD is the day of the year and mm the minute, so Druid will misread the month",
+			fix);
+}
+
 static void
 check_granularity(List **findings, PgdNode node)
 {
@@ -493,12 +529,28 @@ pgd_structure_check(const PgdForeign *spec)
 													   "segmentGranularity"));
 		check_granularity(&findings, pgd_foreign_child(spec->granularity,
 													   "queryGranularity"));
+		check_time_format(&findings, spec);
 		check_columns(&findings, spec);
 	}
 	check_part(&findings, spec->tuning, TUNING_KEYS, false);
 	if (expect(&findings, spec->io, "object", true))
 		(spec->stream ? check_stream_input : check_batch_input)(&findings,
 																spec);
+	return findings;
+}
+
+/* A contract's tuning, to which forceGuaranteedRollup is added as needed. */
+List *
+pgd_structure_check_tuning(const Jsonb *tuning)
+{
+	bool forced = !pgd_json_is(tuning, "partitionsSpec.type", "dynamic");
+	PgdForeign *spec = pgd_foreign_read(pgd_json(
+		"{'spec':{'tuningConfig':%j}}",
+		pgd_json_set(tuning, "forceGuaranteedRollup", pgd_json("%b", forced))));
+	List *findings = NIL;
+
+	check_keys(&findings, spec->tuning, TUNING_KEYS);
+	check_partitions(&findings, spec);
 	return findings;
 }
 

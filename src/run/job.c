@@ -133,7 +133,7 @@ refuse_datasource(const PgdContract *contract, const char *evidence)
 		 errdetail("It has %s, and a load would overwrite them.", evidence),
 		 errhint(
 			 "Choose another name with SELECT druid_alter(%s, datasource => '...'), "
-			 "and run druid_evolve again.",
+			 "and run druid_evolve again. To take it over, use druid_unpin and druid_adopt.",
 			 quote_literal_cstr(contract->name))));
 }
 

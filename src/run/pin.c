@@ -19,6 +19,7 @@
 #include "base/compat.h"
 #include "base/text.h"
 #include "model/mapping.h"
+#include "model/structure.h"
 #include "pg/binding.h"
 #include "pg/catalog.h"
 #include "pg/server.h"
@@ -151,6 +152,31 @@ set_server(PgdContract *contract, const char *typed)
 	contract->server_name = pgd_server_name(server);
 }
 
+/* Druid would ignore a misspelt key or dimension, and refuse the rest only later. */
+static void
+check_tuning(const PgdDefinition *definition)
+{
+	Jsonb *tuning = pgd_json_get(definition->settings, "tuning");
+	Jsonb *single = pgd_json_get(tuning, "partitionsSpec.partitionDimension");
+	List *dimensions = pgd_definition_names(definition, PGD_ROLE_DIMENSION);
+
+	each (PgdFinding, finding, pgd_structure_check_tuning(tuning))
+		ereport(strcmp(finding->severity, "error") == 0 ? ERROR : WARNING,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("in tuning, %s", finding->message),
+				 errhint("%s", finding->fix)));
+	each (char, name,
+		  single ? pgd_json_texts(pgd_json("[%j]", single), "")
+				 : pgd_json_texts(tuning, "partitionsSpec.partitionDimensions"))
+		if (!pgd_text_in(name, dimensions))
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_UNDEFINED_COLUMN),
+				 errmsg("tuning partitions by \"%s\", which is no dimension",
+						name),
+				 errhint("%s", pgd_text_suggest(name, dimensions))));
+}
+
 static char *
 listed(const List *items)
 {
@@ -238,6 +264,8 @@ pgd_pin_create(const Jsonb *given, PgdShape *shape, List *reserved)
 	pgd_store_watch(contract.id, list_make1_oid(contract.server), NIL);
 	revision = pgd_lineage_accept(&first, &first, true, 1);
 	revision->retired = reserved;
+	if (pgd_json_get(given, "tuning") && !pgd_json_get(given, "adopted"))
+		check_tuning(revision);
 	pgd_store_accept(&contract, revision);
 	pgd_journal_mark(PGD_EVENT_SETTLED, contract.id);
 	describe_pin(&contract);
@@ -343,6 +371,8 @@ pgd_alter(PG_FUNCTION_ARGS)
 		shape->former_schema = shape->former_name = NULL;
 	alter_settings(wanted, given);
 	pgd_settle_reassess(assessment);
+	if (pgd_json_get(given, "tuning") && !wanted->problems)
+		check_tuning(pgd_settle_revision(assessment));
 	if (differs(before, wanted->settings, "datasource") && !wanted->problems)
 		pgd_caller_raise(pgd_settle_obstacle(assessment));
 	else if (pgd_json_get(given, "server") && !contract->sent)

@@ -41,6 +41,8 @@ my %cases = (
 	'a slash in dataSource' => { "$schema.dataSource" => 'a/b' },
 	'a leading dot in dataSource' => { "$schema.dataSource" => '.a' },
 	'no timestampSpec' => { "$schema.timestampSpec" => undef },
+	'an unknown time format' => { "$schema.timestampSpec.format" => 'unix' },
+	'a time format in capitals' => { "$schema.timestampSpec.format" => 'ISO' },
 	'no dimensionsSpec' => { "$schema.dimensionsSpec" => undef },
 	'no granularitySpec' => { "$schema.granularitySpec" => undef },
 	'no inputSource' => { "$io.inputSource" => undef },
