@@ -73,6 +73,7 @@ CREATE TABLE druid.binding (
     timeline int NOT NULL,      -- on which jdbc_url was last known to lead here
     proved_at timestamptz
 );
+CREATE INDEX ON druid.binding (timeline);
 
 -- DDL on an object with this key (an OID, or a name's hash) concerns a contract.
 CREATE TABLE druid.watch (
@@ -286,7 +287,7 @@ jobs AS (
     SELECT id, run_at, phase, row_number() OVER (
                PARTITION BY server_oid, run_at > now(), phase = 'scan'
                ORDER BY state = 'queued', run_at, id) AS place
-    FROM current j WHERE NOT EXISTS (SELECT FROM druid.task WHERE job = j.id)),
+    FROM current WHERE id NOT IN (SELECT job FROM druid.task)),
 tasks AS (
     SELECT t.id, t.sent_at, t.stop, j.run_at, row_number() OVER (
                PARTITION BY s.server_oid, j.run_at > now()
@@ -315,8 +316,9 @@ HAVING min(refresh_at) IS NOT NULL
 $$;
 
 -- Queues the jobs that nobody asked for.  Rows that a user's open transaction
--- has locked are passed over.
-CREATE FUNCTION druid.queue_due(timeline int) RETURNS void LANGUAGE sql AS $$
+-- has locked are passed over.  In PL/pgSQL, it is planned only once.
+CREATE FUNCTION druid.queue_due(timeline int) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
 WITH due AS (
     UPDATE druid.progress SET refresh_at = NULL
     WHERE contract IN (SELECT contract FROM druid.progress
@@ -326,12 +328,13 @@ wanted (contract, kind) AS (
     SELECT contract, 'refresh' FROM due
     UNION ALL
     SELECT id, 'probe' FROM druid.standing s
-    WHERE s.timeline <> $1 AND started AND NOT paused)
+    WHERE (s.timeline < $1 OR s.timeline > $1) AND started AND NOT paused)
 INSERT INTO druid.job (contract, version, kind, noticed)
 SELECT contract, l.version, w.kind, true
 FROM wanted w JOIN druid.latest l USING (contract)
 WHERE NOT EXISTS (SELECT FROM druid.job j
-                  WHERE j.contract = w.contract AND j.kind = w.kind AND j.open)
+                  WHERE j.contract = w.contract AND j.kind = w.kind AND j.open);
+END
 $$;
 
 -- Removes all that belongs to a contract.

@@ -198,13 +198,6 @@ build_query(const PgdScan *scan, const PgdClock *clock)
 					since ? since : "true", until ? until : "true");
 }
 
-static void
-fix_setting(const char *name, const char *value)
-{
-	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-					  true, 0, false);
-}
-
 /* The caller has locked the source, and read its shape since. */
 void
 pgd_source_scan(PgdScan *scan)
@@ -231,8 +224,8 @@ pgd_source_scan(PgdScan *scan)
 						  scan->parameter == NULL, 0, parameter_type};
 	pgd_sql_become(scan->definition->shape->owner, &guard);
 	for (size_t i = 0; i < lengthof(fixed_settings); i++)
-		fix_setting(fixed_settings[i][0], fixed_settings[i][1]);
-	fix_setting("TimeZone", zone);
+		pgd_sql_set(fixed_settings[i][0], fixed_settings[i][1]);
+	pgd_sql_set("TimeZone", zone);
 
 	receiver.to_utf8 =
 		FindDefaultConversionProc(GetDatabaseEncoding(), PG_UTF8);

@@ -45,6 +45,16 @@ typedef struct Prepared
 
 static List *prepared;
 
+/*
+ * A plan is kept, and a queue that was empty when it was made can hold
+ * thousands of rows a moment later.  So it goes by the indexes alone.
+ */
+static const char *const plan_settings[][2] = {
+	{"enable_seqscan", "off"},
+	{"plan_cache_mode", "force_generic_plan"},
+	{"jit", "off"},
+};
+
 /* Until this is true, a schema called druid could be anybody's. */
 bool
 pgd_sql_installed(void)
@@ -94,6 +104,14 @@ pgd_sql_table(const char *name)
 	return relid;
 }
 
+/* Until pgd_sql_return(). */
+void
+pgd_sql_set(const char *name, const char *value)
+{
+	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+					  true, 0, false);
+}
+
 /* Acts as a role, as autovacuum does.  An abort undoes it too. */
 void
 pgd_sql_become(Oid role, PgdGuard *guard)
@@ -103,8 +121,7 @@ pgd_sql_become(Oid role, PgdGuard *guard)
 									 SECURITY_LOCAL_USERID_CHANGE |
 									 SECURITY_RESTRICTED_OPERATION);
 	guard->settings = NewGUCNestLevel();
-	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET,
-					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	pgd_sql_set("search_path", "pg_catalog, pg_temp");
 }
 
 void
@@ -210,6 +227,8 @@ pgd_sql(const char *query, const char *types, ...)
 	va_end(args);
 
 	pgd_sql_become(pgd_sql_owner(), &guard);
+	for (size_t i = 0; i < lengthof(plan_settings); i++)
+		pgd_sql_set(plan_settings[i][0], plan_settings[i][1]);
 	CommandCounterIncrement();
 	PushCopiedSnapshot(GetLatestSnapshot());
 	SPI_connect();

@@ -95,10 +95,23 @@ scan_within(PgdActivity *activity, int ms)
 		pgd_queue_postpone(job, GIVE_WAY_MS);
 }
 
+static bool
+is_window_done(const PgdJob *job)
+{
+	return job->phase == PGD_PHASE_TASKS && job->buckets_left <= 0;
+}
+
 static void
 scan_inline(PgdActivity *activity)
 {
+	PgdJob *job;
+
 	scan_within(activity, INLINE_SCAN_MS);
+
+	/* With nothing to load, it need not wait for its turn again to end. */
+	job = pgd_queue_job(pgd_activity_id(activity));
+	if (job && is_window_done(job) && job->window_until >= job->range.until)
+		pgd_activity_sleep(activity, 0, activity->kind->first);
 }
 
 static void
@@ -304,7 +317,7 @@ finish(const PgdJob *job, const PgdContract *contract)
 static bool
 close_window(PgdJob *job, const PgdContract *contract)
 {
-	if (job->phase != PGD_PHASE_TASKS || job->buckets_left > 0)
+	if (!is_window_done(job))
 		return false;
 	if (job->window_until >= job->range.until)
 	{

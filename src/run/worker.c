@@ -38,16 +38,20 @@
 
 #define AGENDA_RETRY_MS 500
 
+/* A long agenda is not read again for each activity that ends. */
+#define AGENDA_REST_FACTOR 9
+
 typedef struct Worker
 {
 	PgdSlot *slot;
 	pid_t launcher;
 	PgdWanted what;
 	Oid extension;
-	bool unwanted;		  /* the extension is gone, or the worker is off */
-	List *activities;	  /* in TopMemoryContext */
-	TimestampTz next_due; /* of what is not among them */
-	bool stale;			  /* the agenda must be read again */
+	bool unwanted;		   /* the extension is gone, or the worker is off */
+	List *activities;	   /* in TopMemoryContext */
+	TimestampTz next_due;  /* of what is not among them */
+	TimestampTz rested_at; /* from the last reading of the agenda */
+	bool stale;			   /* the agenda must be read again */
 } Worker;
 
 static const PgdActivityKind *const kinds[] = {
@@ -190,11 +194,15 @@ read_agenda(void *arg)
 static void
 plan_ahead(Worker *worker)
 {
+	TimestampTz began = GetCurrentTimestamp();
+	TimestampTz ended;
 	ErrorData *error;
 
 	worker->stale = false;
 	worker->next_due = PGD_NEVER;
 	error = pgd_activity_transaction(read_agenda, worker);
+	ended = GetCurrentTimestamp();
+	worker->rested_at = ended + AGENDA_REST_FACTOR * (ended - began);
 	if (error == NULL)
 		return;
 	worker->next_due =
@@ -215,6 +223,7 @@ advance_activities(Worker *worker, bool *calling)
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "pg_druid step", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	bool any_ended = false;
 	ListCell *cell;
 
 	*calling = false;
@@ -228,7 +237,7 @@ advance_activities(Worker *worker, bool *calling)
 			worker->activities =
 				foreach_delete_current(worker->activities, cell);
 			pgd_activity_free(activity);
-			worker->stale = true;
+			any_ended = true;
 		}
 		else if (activity->call)
 			*calling = true;
@@ -237,6 +246,10 @@ advance_activities(Worker *worker, bool *calling)
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
+	if (any_ended && *calling)
+		worker->next_due = Min(worker->next_due, worker->rested_at);
+	else
+		worker->stale |= any_ended;
 	return wake_at;
 }
 
