@@ -7,10 +7,11 @@ DECLARE
 	request text := json_build_object('query', query, 'resultFormat', 'array');
 BEGIN
 	CREATE TEMP TABLE answer (body jsonb);
+	-- Druid fails a query if its column order changes while it plans: hence --retry.
 	-- CSV with a quote and a delimiter that JSON never holds reads a line as is.
 	EXECUTE format(
 		$copy$COPY answer FROM PROGRAM %L (FORMAT csv, QUOTE E'\1', DELIMITER E'\2')$copy$,
-		format($sh$curl -fsS --noproxy '*' --json '%s' "$BROKER/druid/v2/sql"$sh$,
+		format($sh$curl -fs --retry 2 --retry-all-errors --noproxy '*' --json '%s' "$BROKER/druid/v2/sql"$sh$,
 			replace(request, '''', '\u0027')));
 	RETURN QUERY SELECT jsonb_array_elements(body) FROM answer;
 	DROP TABLE answer;
