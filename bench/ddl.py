@@ -104,24 +104,38 @@ def add_tables(first: int, last: int) -> None:
         server.create_tables(names, pin=server is ours)
 
 
-def main() -> None:
-    column = ("ADD c{} int", "DROP c{}")
-    not_null = ("ALTER country SET NOT NULL", "ALTER country DROP NOT NULL")
+def set_fsync(value: str) -> None:
+    for server in servers.values():
+        server.run(f"ALTER SYSTEM SET fsync = {value}", "SELECT pg_reload_conf()")
 
+
+def on_pinned_tables(what: str, target: float, pair: tuple[str, str]) -> list[Figure]:
+    figures = []
+    for state, started, fsync in (
+        ("pinned", False, "off"),
+        ("started", True, "off"),
+        ("started, fsync", True, "on"),
+    ):
+        set_fsync(fsync)
+        one_round = partial(on_pinned, pair, started=started)
+        figures.append(compare(f"{what}: {state}", target, one_round))
+    set_fsync("off")
+    return figures
+
+
+def main() -> None:
     set_up()
     add_tables(1, 1)
     few = compare("Temporary table, 1 contract", 1.1, on_temporary)
-    pinned = [
-        compare(f"{what}, {state}", target, partial(on_pinned, pair, started=started))
-        for what, target, pair in (
-            ("Add and drop a column", 1.5, column),
-            ("SET and DROP NOT NULL", 2, not_null),
-        )
-        for state, started in (("pinned", False), ("started", True))
-    ]
+    column = on_pinned_tables("Add and drop a column", 1.5, ("ADD c{} int", "DROP c{}"))
+    not_null = on_pinned_tables(
+        "SET and DROP NOT NULL",
+        2,
+        ("ALTER country SET NOT NULL", "ALTER country DROP NOT NULL"),
+    )
     add_tables(2, CONTRACTS)
     many = compare(f"Temporary table, {CONTRACTS:,} contracts", 1.1, on_temporary)
-    save([few, many, *pinned])
+    save([few, many, *column, *not_null])
 
 
 main()
