@@ -9,11 +9,11 @@ import subprocess
 from functools import partial
 
 import listener
-from figures import Figure, interleave, ratio, require, save
+from figures import SHRINK, Figure, interleave, ratio, require, save
 from servers import PORT, Server
 
 ROUNDS = 30
-TRANSACTIONS = 1500
+TRANSACTIONS = 1500 // SHRINK
 
 
 def pgbench(server: Server, *arguments: str) -> str:
