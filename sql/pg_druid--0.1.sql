@@ -176,6 +176,46 @@ CREATE INDEX ON druid.bucket (contract, version)
 CREATE INDEX ON druid.bucket (contract, version, since)
     WHERE state IN ('queued', 'loading', 'provisional');
 
+-- A version's supervisor.
+CREATE TABLE druid.stream (
+    id bigserial PRIMARY KEY,
+    contract int NOT NULL,
+    version int NOT NULL,
+    -- What jobs need of it.
+    cuts jsonb,                             -- the rows that loads have taken
+    cut_revision int NOT NULL DEFAULT 0,    -- at the latest of them
+    holder bigint NOT NULL DEFAULT 0,       -- the job that needs it stopped
+    begun boolean NOT NULL DEFAULT false,   -- its history is loaded
+    whole boolean NOT NULL DEFAULT true,    -- the table has every row of open buckets
+    dirty boolean NOT NULL DEFAULT false,   -- it has skipped records
+    -- What we have done to it.
+    sending jsonb,                          -- a spec that may not have arrived
+    posted jsonb,                           -- the last that did, with no secret
+    owned jsonb,                            -- our parts of it, as Druid spells them
+    posted_after text NOT NULL DEFAULT '',  -- the newest task until then
+    suspended boolean NOT NULL DEFAULT false,
+    seeding boolean NOT NULL DEFAULT false, -- it is yet to be given its offsets
+    acted_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    -- What we have seen of it.
+    read_until text,                        -- the newest task whose report we read
+    resting boolean NOT NULL DEFAULT false, -- a person has suspended it
+    stopped_at timestamptz,                 -- suspended, and with no task since
+    offsets jsonb,                          -- at which it stopped for good
+    edited_at timestamptz,                  -- when someone's edit was reported
+    discovered jsonb NOT NULL DEFAULT '{}', -- the types of fields that are no column
+    lag bigint,
+    lag_time interval,
+    settled boolean NOT NULL DEFAULT false, -- it is as the contract wants it
+    attempts int NOT NULL DEFAULT 0,
+    failed boolean NOT NULL DEFAULT false,
+    sqlstate text,
+    error text,
+    hint text,
+    woken boolean NOT NULL DEFAULT true,
+    run_at timestamptz NOT NULL DEFAULT '-infinity',
+    UNIQUE (contract, version)
+);
+
 CREATE TABLE druid.staged_bucket (
     contract int,
     since timestamptz,
@@ -225,7 +265,7 @@ BEGIN
         'contract', 'contract_id_seq', 'revision', 'pending', 'pending_id_seq',
         'change', 'change_id_seq', 'progress', 'job', 'job_id_seq', 'bucket',
         'staged_bucket', 'staged_batch', 'staged_batch_id_seq', 'alert',
-        'alert_id_seq']
+        'alert_id_seq', 'stream', 'stream_id_seq']
     LOOP
         PERFORM pg_extension_config_dump(('druid.' || name)::regclass, '');
     END LOOP;
@@ -311,6 +351,12 @@ UNION ALL
  WHERE a.post_at IS NOT NULL AND NOT s.paused
  ORDER BY s.server_oid, a.post_at, a.id)
 UNION ALL
+SELECT 'stream', m.id::text,
+       CASE WHEN woken OR (paused AND settled AND stopped_at IS NULL)
+            THEN '-infinity' ELSE run_at END, false
+FROM druid.stream m JOIN druid.standing s ON s.id = m.contract
+WHERE s.timeline = $1 AND NOT copy
+UNION ALL
 SELECT 'refresh', NULL, min(refresh_at), false FROM druid.progress
 HAVING min(refresh_at) IS NOT NULL
 $$;
@@ -349,6 +395,7 @@ DELETE FROM druid.job j WHERE j.contract = $1;
 DELETE FROM druid.task t WHERE t.contract = $1;
 DELETE FROM druid.progress p WHERE p.contract = $1;
 DELETE FROM druid.bucket b WHERE b.contract = $1;
+DELETE FROM druid.stream s WHERE s.contract = $1;
 DELETE FROM druid.staged_bucket s WHERE s.contract = $1;
 DELETE FROM druid.staged_batch s WHERE s.contract = $1;
 DELETE FROM druid.alert a WHERE a.contract = $1;
@@ -373,13 +420,14 @@ SELECT c.name,
        CASE WHEN c.paused THEN 'paused'
             WHEN l.held THEN 'quarantined'
             WHEN NOT c.started THEN 'pinned'
-            WHEN j.failed AND NOT j.unnoticed THEN 'failed'
+            WHEN (j.failed OR m.failed) AND NOT j.unnoticed THEN 'failed'
             WHEN j.asked OR p.serving <> l.version THEN 'loading'
+            WHEN m.resting THEN 'paused'
             ELSE 'ready' END AS state,
        coalesce(s.version, l.version) AS version,
        coalesce(s.datasource, l.datasource) AS datasource,
        nullif(l.datasource, coalesce(s.datasource, l.datasource)) AS building,
-       l.revision, p.compared_at,
+       l.revision, p.compared_at, m.lag, m.lag_time,
        j.buckets_done, j.buckets_done + j.buckets_left AS buckets,
        j.rows_done, j.rows_done + j.rows_left AS rows,
        date_trunc('second', (clock_timestamp() - j.started_at)
@@ -388,10 +436,12 @@ SELECT c.name,
         WHERE contract = c.id AND closed_at IS NULL) AS alerts,
        CASE WHEN c.copy THEN 'this database is a copy of the one that '
                              'Druid was reading'
-            WHEN NOT j.unnoticed THEN e.error END AS error,
+            WHEN NOT j.unnoticed THEN coalesce(e.error, m.error, CASE WHEN m.resting
+                THEN 'someone has suspended its supervisor' END) END AS error,
        CASE WHEN c.copy THEN format('Once jdbc_url leads here, and no other '
                 'database writes this datasource, run SELECT druid_resume(%L).', c.name)
-            WHEN NOT j.unnoticed THEN e.hint END AS hint
+            WHEN NOT j.unnoticed THEN coalesce(e.hint, m.hint, CASE WHEN m.resting
+                THEN 'Resume the supervisor in Druid.' END) END AS hint
 FROM druid.visible c
 JOIN druid.latest l ON l.contract = c.id
 JOIN druid.progress p ON p.contract = c.id
@@ -399,7 +449,7 @@ LEFT JOIN LATERAL (SELECT version, datasource FROM druid.revision
                    WHERE contract = c.id AND version = p.serving
                    ORDER BY revision DESC LIMIT 1) s ON true
 CROSS JOIN LATERAL (
-    SELECT bool_or(state = 'failed') AS failed, bool_or(NOT noticed) AS unnoticed,
+    SELECT bool_or(state = 'failed') AS failed, coalesce(bool_or(NOT noticed), false) AS unnoticed,
            bool_or(kind NOT IN ('refresh', 'sweep') OR NOT noticed) AS asked,
            sum(buckets_done) AS buckets_done, sum(buckets_left) AS buckets_left,
            sum(rows_done + t.rows_read)::bigint AS rows_done,
@@ -411,7 +461,9 @@ CROSS JOIN LATERAL (
     WHERE contract = c.id AND open) j
 LEFT JOIN LATERAL (SELECT error, hint FROM druid.job
                    WHERE contract = c.id AND open AND error IS NOT NULL
-                   ORDER BY state <> 'failed', id LIMIT 1) e ON true;
+                   ORDER BY state <> 'failed', id LIMIT 1) e ON true
+LEFT JOIN LATERAL (SELECT * FROM druid.stream WHERE contract = c.id
+                   ORDER BY error IS NULL, version DESC LIMIT 1) m ON true;
 COMMENT ON VIEW druid.status IS
     'each contract''s state, the datasource to query, and any load or error';
 
@@ -431,7 +483,7 @@ SELECT c.name,
        s.on_breaking, s.on_delete,
        justify_hours(make_interval(secs => s.refresh)) AS refresh,
        justify_hours(make_interval(secs => s.lookback)) AS lookback,
-       s.input, s.tuning, s.adopted, c.pinned_at
+       s.input, s.format, s.tuning, s.adopted, c.pinned_at
 FROM druid.visible c
 JOIN druid.latest l ON l.contract = c.id,
 jsonb_to_record(l.seen -> 'settings') AS s (
@@ -439,7 +491,7 @@ jsonb_to_record(l.seen -> 'settings') AS s (
     exclude text[], keys text[], metrics jsonb, paths jsonb,
     query_granularity text, segment_granularity text, on_add text,
     on_breaking text, on_delete text, refresh float8, lookback float8,
-    input jsonb, tuning jsonb, adopted jsonb);
+    input jsonb, format text, tuning jsonb, adopted jsonb);
 COMMENT ON VIEW druid.contracts IS
     'each contract''s source, latest revision and settings';
 
@@ -513,7 +565,7 @@ CREATE FUNCTION druid_pin(
     paths jsonb DEFAULT NULL, on_add text DEFAULT NULL,
     on_breaking text DEFAULT NULL, on_delete text DEFAULT NULL,
     refresh interval DEFAULT NULL, lookback interval DEFAULT NULL,
-    input jsonb DEFAULT NULL,
+    input jsonb DEFAULT NULL, format text DEFAULT NULL,
     name text DEFAULT NULL, datasource text DEFAULT NULL,
     server text DEFAULT NULL, tuning jsonb DEFAULT NULL)
 RETURNS text AS 'MODULE_PATHNAME', 'pgd_pin' LANGUAGE C;
@@ -529,7 +581,7 @@ CREATE FUNCTION druid_alter(
     paths jsonb DEFAULT NULL, on_add text DEFAULT NULL,
     on_breaking text DEFAULT NULL, on_delete text DEFAULT NULL,
     refresh interval DEFAULT NULL, lookback interval DEFAULT NULL,
-    input jsonb DEFAULT NULL,
+    input jsonb DEFAULT NULL, format text DEFAULT NULL,
     name text DEFAULT NULL, datasource text DEFAULT NULL,
     server text DEFAULT NULL, tuning jsonb DEFAULT NULL,
     reset text[] DEFAULT NULL, source regclass DEFAULT NULL,
@@ -603,7 +655,7 @@ CREATE FUNCTION druid_adopt(
     time_column text DEFAULT NULL, keys text[] DEFAULT NULL,
     on_add text DEFAULT NULL, on_breaking text DEFAULT NULL,
     on_delete text DEFAULT NULL, refresh interval DEFAULT NULL,
-    lookback interval DEFAULT NULL, input jsonb DEFAULT NULL,
+    lookback interval DEFAULT NULL, input jsonb DEFAULT NULL, format text DEFAULT NULL,
     name text DEFAULT NULL, server text DEFAULT NULL)
 RETURNS text AS 'MODULE_PATHNAME', 'pgd_adopt' LANGUAGE C;
 COMMENT ON FUNCTION druid_adopt IS

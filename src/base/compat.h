@@ -28,11 +28,14 @@
 #define pgd_on_shmem_request(previous, request)                                \
 	((previous) = shmem_request_hook, shmem_request_hook = (request))
 #define pgd_current_timeline() GetWALInsertionTimeLine()
+#define PGD_SCHEMA_PUBLISHED                                                   \
+	"(p.oid, relnamespace) IN (SELECT pnpubid, pnnspid FROM pg_publication_namespace)"
 #define pgd_typmod_scale(bits) ((((bits) &0x7ff) ^ 1024) - 1024)
 #else
 #define MarkGUCPrefixReserved(prefix) EmitWarningsOnPlaceholders(prefix)
 #define pgd_on_shmem_request(previous, request) (request)()
 #define pgd_current_timeline() (RecoveryInProgress() ? 0 : ThisTimeLineID)
+#define PGD_SCHEMA_PUBLISHED "false"
 #define pgd_typmod_scale(bits) ((bits) &0xffff)
 #endif
 

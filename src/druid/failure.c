@@ -22,6 +22,15 @@
 		"Add postgresql-metadata-storage to druid.extensions.loadList on the " \
 		"Overlord and on the services that run tasks."
 
+#define NO_TOPIC                                                               \
+	"the topic does not exist yet",                                            \
+		"Check its name in input. Debezium creates it with the first record."
+
+#define NO_KAFKA                                                                                     \
+	"Druid could not connect to Kafka",                                                              \
+		"Check consumerProperties in input, and input_user and input_password in the user mapping.", \
+		true
+
 #define STORE_REFUSED                                                          \
 	"the file store refused Druid's login",                                    \
 		"Check input_user and input_password in the user mapping."
@@ -56,6 +65,12 @@ static const struct
 	{"SignatureDoesNotMatch", ERRCODE_INVALID_PASSWORD, STORE_REFUSED},
 	{"InvalidAccessKeyId", ERRCODE_INVALID_PASSWORD, STORE_REFUSED},
 	{"Error Code: AccessDenied", ERRCODE_INSUFFICIENT_PRIVILEGE, STORE_REFUSED},
+	{"not subscribed to any topics", ERRCODE_CONNECTION_EXCEPTION, NO_TOPIC},
+	{"not found. Check that the topic exists", ERRCODE_CONNECTION_EXCEPTION,
+	 NO_TOPIC},
+	{"No partitions found for topics", ERRCODE_CONNECTION_EXCEPTION, NO_TOPIC},
+	{"while fetching topic metadata", ERRCODE_CONNECTION_FAILURE, NO_KAFKA},
+	{"Failed to construct kafka consumer", ERRCODE_CONFIG_FILE_ERROR, NO_KAFKA},
 	{"too many clients", ERRCODE_CONNECTION_EXCEPTION,
 	 "PostgreSQL has no connection to spare for Druid"},
 	{"authentication failed", ERRCODE_INVALID_PASSWORD,

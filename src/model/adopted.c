@@ -10,6 +10,7 @@
  *	inputs		the columns that all these read, which DDL must not take away
  *	counted		whether the segments can tell how many source rows they hold
  *	rollup		whether the spec had it on
+ *	supervisor	whether it was one
  *	keys		those that we do not know, by the part of the spec that had them
  *
  * The setting "declared_types" has the encoding that each declared dimension's
@@ -37,6 +38,18 @@ pgd_adopted_declared(const Jsonb *settings, const PgdField *field)
 		if (pgd_json_is(dimension, "name", field->name))
 			return dimension;
 	return NULL;
+}
+
+/* Does a dimension of the declared type hold the same, whoever sends the value? */
+bool
+pgd_adopted_sent_alike(const PgdType *type, const char *declared)
+{
+	if (type->kind == PGD_KIND_NUMERIC || type->kind == PGD_KIND_FLOAT ||
+		type->kind == PGD_KIND_DOUBLE || type->kind == PGD_KIND_BOOL)
+		return !pgd_text_equal(declared, "string");
+	return !type->array && type->kind != PGD_KIND_MONEY &&
+		   type->kind != PGD_KIND_CHAR && type->kind != PGD_KIND_OTHER &&
+		   (type->kind < PGD_KIND_BYTES || type->kind > PGD_KIND_TIMESTAMPTZ);
 }
 
 /* Does Druid throw rows away on purpose? */

@@ -17,5 +17,6 @@ extern Jsonb *pgd_adopted_patch(const PgdDefinition *definition,
 								const char *part, const Jsonb *own);
 extern void pgd_adopted_carry(const PgdDefinition *from,
 							  const PgdDefinition *to, PgdFeed *feed);
+extern bool pgd_adopted_sent_alike(const PgdType *type, const char *declared);
 
 #endif

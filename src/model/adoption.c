@@ -10,7 +10,9 @@
 
 #include "base/compat.h"
 #include "base/text.h"
+#include "model/adopted.h"
 #include "model/adoption.h"
+#include "model/envelope.h"
 #include "model/input.h"
 #include "model/mapping.h"
 #include "model/spec.h"
@@ -192,21 +194,6 @@ as_over_jdbc(const Adopting *a, const PgdItem *item, const PgdColumn *column)
 	return NULL;
 }
 
-/*
- * Does the spec's dimension hold the same whether we send the value or its
- * query did?
- */
-static bool
-is_sent_alike(const PgdItem *item, const PgdType *type)
-{
-	if (type->kind == PGD_KIND_NUMERIC || type->kind == PGD_KIND_FLOAT ||
-		type->kind == PGD_KIND_DOUBLE)
-		return !pgd_text_equal(item->type, "string");
-	return !type->array && type->kind != PGD_KIND_MONEY &&
-		   type->kind != PGD_KIND_CHAR && type->kind != PGD_KIND_OTHER &&
-		   (type->kind < PGD_KIND_BYTES || type->kind > PGD_KIND_TIMESTAMPTZ);
-}
-
 static void
 adopt_dimension(Adopting *a, const PgdItem *item, bool declared)
 {
@@ -237,7 +224,7 @@ adopt_dimension(Adopting *a, const PgdItem *item, bool declared)
 					a->from_table ? ", and new rows have null in it" : ""));
 		return;
 	}
-	if (a->from_table && !is_sent_alike(item, column->type))
+	if (a->from_table && !pgd_adopted_sent_alike(column->type, item->type))
 		note(
 			a,
 			psprintf(
@@ -460,7 +447,11 @@ adopt_tuning(Adopting *a)
 
 	if (a->spec->stream)
 	{
-		set(a, "tuning", without(tuning, "['maxParseExceptions']"));
+		set(a, "tuning",
+			without(tuning,
+					pgd_json_is(a->result->arguments, "format", "debezium")
+						? "['maxParseExceptions']"
+						: "[]"));
 		return;
 	}
 	if (!pgd_json_is(tuning, "maxParseExceptions", "0"))
@@ -501,7 +492,7 @@ other_keys(const Adopting *a)
 		without(
 			spec->task.json,
 			"['type','id','groupId','resource','spec','context','dataSource',"
-			"'dataSchema','ioConfig','tuningConfig','baseSequenceName']"),
+			"'dataSchema','ioConfig','tuningConfig','baseSequenceName','suspended']"),
 		pgd_json_get(spec->task.json, "context"),
 		spec->spec.json == spec->task.json
 			? NULL
@@ -579,10 +570,10 @@ adopt_columns(Adopting *a)
 	set(a, "adopted",
 		pgd_json(
 			"{'dimensions':%J,'derived':%S,'metrics':%J,'transforms':%J,'filter':%j,'inputs':%S,"
-			"'counted':%b,'rollup':%b,'keys':%j}",
+			"'counted':%b,'rollup':%b,'supervisor':%b,'keys':%j}",
 			a->dimensions, a->result->derived, a->kept_metrics, a->transforms,
 			pgd_json_get(spec->transform_spec.json, "filter"), a->inputs,
-			counted, spec->rollup, other_keys(a)));
+			counted, spec->rollup, spec->stream, other_keys(a)));
 }
 
 /* Only the parts that say where Druid connects can hold a secret. */
@@ -609,6 +600,40 @@ remove_secrets(Adopting *a)
 				pgd_text_join(removed, ", ")));
 }
 
+static void
+adopt_envelope(Adopting *a, const Jsonb *given)
+{
+	char *format = pgd_json_text(given, "format");
+	bool asked = format && pgd_text_match(format, list_make1("debezium"));
+	char *obstacle;
+
+	if (!asked && (format || !pgd_envelope_used(a->spec)))
+		return;
+	obstacle = pgd_envelope_obstacle(a->spec, a->shape);
+	if (obstacle && asked)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot adopt the spec with format \"debezium\": %s",
+					obstacle),
+			 errhint(
+				 "Leave format out, and its records are read as they are now.")));
+	if (obstacle)
+	{
+		note(
+			a,
+			psprintf(
+				"The spec reads Debezium's envelope, but %s. So its flattenSpec stays as it is, and does not follow DDL.",
+				obstacle));
+		return;
+	}
+	note(
+		a,
+		"The spec reads Debezium's envelope. Format \"debezium\" does that in its place, and takes only inserts.");
+	a->spec = pgd_envelope_unwrap(a->spec);
+	set(a, "format", pgd_json("'debezium'"));
+}
+
 /*
  * The spec's structure is valid.  from_table says that rows are to come from
  * the table, whatever the spec read.  Sets the aliases of the shape's columns.
@@ -619,6 +644,7 @@ pgd_adoption(const PgdForeign *spec, PgdShape *shape, const Jsonb *given,
 {
 	Adopting a = {spec, shape, from_table, palloc0(sizeof(PgdAdoption))};
 
+	adopt_envelope(&a, given);
 	set(&a, "datasource", pgd_json_get(spec->schema.json, "dataSource"));
 	adopt_time(&a, given);
 	check_queries(&a);

@@ -10,9 +10,9 @@
 #include "base/text.h"
 #include "model/bucket.h"
 
-const char *const pgd_bucket_states[] = {"queued",		"loading", "verified",
-										 "provisional", "kept",	   "expired",
-										 "adopted",		"empty",   NULL};
+const char *const pgd_bucket_states[] = {
+	"queued",  "loading", "verified", "provisional", "kept",
+	"expired", "adopted", "empty",	  "streamed",	 NULL};
 const char *const pgd_bucket_gaps[] = {"none", "gained", "thinned", "changed",
 									   NULL};
 
@@ -153,4 +153,28 @@ pgd_bucket_reindexed(PgdEntry *entry, const PgdTally *copied)
 			entry->gap ? PGD_BUCKET_PROVISIONAL : PGD_BUCKET_VERIFIED;
 		entry->gap = PGD_GAP_NONE;
 	}
+}
+
+/*
+ * Is a difference between Druid and the table one to leave to the stream?  Druid
+ * is always a little behind Debezium.  Any other producer may be ahead of the
+ * table, or leave it empty.
+ */
+bool
+pgd_bucket_flows(PgdEntry *entry, const PgdTally *source, const PgdFlow *flow,
+				 bool closed)
+{
+	bool overdue = flow->strict || closed ||
+				   (flow->watching && entry->druid_rows < entry->source_rows);
+
+	if (source->rows > entry->druid_rows
+			? overdue
+			: source->rows == entry->druid_rows || flow->debezium ||
+				  flow->erasing || entry->state != PGD_BUCKET_STREAMED ||
+				  (closed && source->rows > 0))
+		return false;
+	entry->state = PGD_BUCKET_STREAMED;
+	if (flow->watching)
+		entry->source_rows = source->rows;
+	return true;
 }

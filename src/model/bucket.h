@@ -12,7 +12,8 @@ typedef enum PgdBucketState
 	PGD_BUCKET_KEPT,		/* Druid has more than the table could give it */
 	PGD_BUCKET_EXPIRED,		/* Druid's own rules drop it */
 	PGD_BUCKET_ADOPTED,		/* someone else loaded it */
-	PGD_BUCKET_EMPTY		/* it has no files */
+	PGD_BUCKET_EMPTY,		/* it has no files */
+	PGD_BUCKET_STREAMED /* a stream has written to it since it was last proven */
 } PgdBucketState;
 
 /* How the table differs from a kept bucket, where someone should look. */
@@ -44,6 +45,18 @@ typedef struct PgdKeeping
 	bool edge;		/* the table has no earlier row */
 } PgdKeeping;
 
+/* What is expected of buckets that a stream writes to. */
+typedef struct PgdFlow
+{
+	bool stream;
+	bool debezium; /* every record comes from a row of the table */
+	bool strict;   /* no row is to be waited for */
+	bool
+		watching; /* the last such look was long enough ago for its rows to arrive */
+	bool erasing;		/* the table is right, even where it is empty */
+	int64 closed_until; /* rows before this have had time to arrive */
+} PgdFlow;
+
 extern const char *const pgd_bucket_states[];
 extern const char *const pgd_bucket_gaps[];
 
@@ -52,5 +65,7 @@ extern bool pgd_bucket_lost_rows(const PgdEntry *entry, const PgdTally *source,
 extern bool pgd_bucket_judge(PgdEntry *entry, const PgdTally *source,
 							 PgdKeeping keeping);
 extern void pgd_bucket_reindexed(PgdEntry *entry, const PgdTally *copied);
+extern bool pgd_bucket_flows(PgdEntry *entry, const PgdTally *source,
+							 const PgdFlow *flow, bool closed);
 
 #endif

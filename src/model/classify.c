@@ -12,6 +12,8 @@
 #include "model/input.h"
 #include "model/lineage.h"
 #include "model/mapping.h"
+#include "model/stream.h"
+#include "model/wire.h"
 
 #define UNAFFECTED "Druid's columns and values stay as they are."
 #define MAY_REFUSE "Druid's history may hold values that the check refuses."
@@ -174,6 +176,10 @@ compare_types(Comparison *c, const PgdField *old, const PgdField *new)
 		effect = "It is a key, and joins on it rely on its type.";
 	else if (cast == PGD_CAST_ALTERS)
 		effect = "The conversion can change values. " OTHER_VALUES;
+	else if (pgd_stream_debezium(c->new->settings) &&
+			 pgd_wire_ambiguous(from, to))
+		effect =
+			"Debezium counts it in another unit, and its records do not say which.";
 	else if (cast == PGD_CAST_NARROWS)
 	{
 		class = PGD_CLASS_NARROWING;
@@ -217,6 +223,14 @@ compare_nulls(Comparison *c, const PgdField *old, const PgdField *new)
 }
 
 static void
+report_default(Comparison *c)
+{
+	report(c, PGD_CLASS_NARROWING, "nullable with a default", NULL, NULL,
+		   PGD_DEFAULT_FOR_NULL)
+		->advice = PGD_KEEP_NULL;
+}
+
+static void
 compare_columns(Comparison *c, const PgdField *old, const PgdField *new)
 {
 	const PgdColumn *before = old->column;
@@ -249,6 +263,9 @@ compare_columns(Comparison *c, const PgdField *old, const PgdField *new)
 		return;
 	if (before->not_null != after->not_null)
 		compare_nulls(c, old, new);
+	if (after->defaulted && !before->defaulted &&
+		pgd_stream_debezium(c->old->settings))
+		report_default(c);
 	compare_facts(c, before->facts, after->facts, retyped);
 	compare_labels(c, before, after);
 }
@@ -355,6 +372,8 @@ field_new(Comparison *c, const PgdField *new)
 						fills ? ", and history is backfilled"
 							  : " with the first row that has a value"))
 			->fills = fills;
+	if (fresh && new->column->defaulted)
+		report_default(c);
 }
 
 /* New columns that feed no field, and do not just replace one that fed none. */
@@ -382,6 +401,10 @@ columns_ignored(Comparison *c)
 			psprintf("It is ignored, and does not reach Druid: %s.", reason));
 		change->ignored = true;
 		change->refused = refused;
+		if (refused)
+			change->advice = pgd_mapping_unstreamable(c->new, column)
+								 ? "It is loaded once the stream can carry it."
+								 : "Rename the column to have it loaded.";
 	}
 }
 
@@ -399,7 +422,12 @@ compare_source(Comparison *c)
 			   "The rows in Druid came from the old one.");
 		return;
 	}
-	if (strcmp(was, pgd_shape_name(new)) != 0)
+	if (strcmp(was, pgd_shape_name(new)) != 0 &&
+		pgd_stream_debezium(c->new->settings))
+		report(
+			c, PGD_CLASS_BREAKING, "source renamed", was, pgd_shape_name(new),
+			"Debezium's topic moves with it, and a datasource's offsets are for one topic.");
+	else if (strcmp(was, pgd_shape_name(new)) != 0)
 		report(c, PGD_CLASS_COMPATIBLE, "source renamed", was,
 			   pgd_shape_name(new), "The datasource keeps its name.");
 	if (new->rewritten)
@@ -420,6 +448,24 @@ compare_setting(Comparison *c, const char *name, const char *effect)
 }
 
 static void
+compare_streams(Comparison *c)
+{
+	char *was = pgd_stream_topic(pgd_json_get(c->old->settings, "input"));
+	char *becomes = pgd_stream_topic(pgd_json_get(c->new->settings, "input"));
+	bool debezium = pgd_stream_debezium(c->new->settings);
+
+	if (!pgd_text_equal(was, becomes) ||
+		!pgd_json_is(c->old->settings, "input.type",
+					 pgd_json_text(c->new->settings, "input.type")))
+		report(c, PGD_CLASS_BREAKING, "topic changed", was, becomes,
+			   "A datasource's offsets are for one topic.");
+	if (debezium != pgd_stream_debezium(c->old->settings))
+		report(c, PGD_CLASS_BREAKING, "format changed",
+			   debezium ? "json" : "debezium", debezium ? "debezium" : "json",
+			   "Records from before and after could not be read by one spec.");
+}
+
+static void
 compare_settings(Comparison *c)
 {
 	static const char *const inputs[] = {"the table", "files", "a stream"};
@@ -434,6 +480,8 @@ compare_settings(Comparison *c)
 			   inputs[pgd_input_kind(c->old->settings)],
 			   inputs[pgd_input_kind(c->new->settings)],
 			   "The rows in Druid came from elsewhere.");
+	else if (pgd_stream_is(c->new->settings))
+		compare_streams(c);
 	if (pgd_json_get(c->old->settings, "adopted") &&
 		!pgd_json_get(c->new->settings, "adopted"))
 		report(c, PGD_CLASS_BREAKING, "adopted spec dropped", NULL, NULL,
@@ -444,7 +492,8 @@ compare_settings(Comparison *c)
 		report(c, PGD_CLASS_BREAKING, "rollup changed", rollup ? "off" : "on",
 			   rollup ? "on" : "off", regrouped);
 	if (time->column && !pgd_type_is_instant(time->column->type) &&
-		pgd_input_kind(c->new->settings) == PGD_INPUT_TABLE)
+		(pgd_input_kind(c->new->settings) == PGD_INPUT_TABLE ||
+		 pgd_stream_mendable(c->new)))
 		compare_setting(c, "time_format", OTHER_VALUES);
 	each (PgdField, field, c->new->fields)
 		zoned |= pgd_lineage_reads_zone(c->new, field);

@@ -3,6 +3,11 @@
 
 #include "model/definition.h"
 
+#define PGD_DEFAULT_FOR_NULL                                                   \
+	"Kafka Connect sends the default in place of a null, unless it is told not to."
+#define PGD_KEEP_NULL                                                          \
+	"Make sure that the connector has value.converter.replace.null.with.default=false."
+
 /* In order of gravity. */
 typedef enum PgdClass
 {
@@ -25,6 +30,7 @@ typedef struct PgdChange
 	bool fills;			/* rows that Druid already holds gain a value */
 	bool ignored;		/* a new column that is left out */
 	bool refused;		/* although the settings asked for it */
+	const char *advice; /* if there is something to do about it */
 } PgdChange;
 
 extern const char *const pgd_class_names[];

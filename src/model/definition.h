@@ -1,6 +1,7 @@
 #ifndef PGD_DEFINITION_H
 #define PGD_DEFINITION_H
 
+#include "model/cut.h"
 #include "model/metric.h"
 #include "model/settings.h"
 
@@ -78,6 +79,7 @@ typedef struct PgdDefinition
 	/* Not stored. */
 	const char *contract; /* its name, for messages */
 	List *problems;
+	const PgdCut *cut; /* if set, scans give only the rows that it takes */
 } PgdDefinition;
 
 extern Jsonb *pgd_definition_write(const PgdDefinition *definition);

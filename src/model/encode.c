@@ -408,19 +408,28 @@ encode_path_in_text(const PgdField *field, Datum datum, PgdValue *value)
 	return true;
 }
 
+static bool
+is_single(const PgdAggregator *aggregator)
+{
+	return pgd_text_equal(aggregator->stored, "FLOAT");
+}
+
+/* The largest magnitude that a metric takes. */
+double
+pgd_encode_limit(const PgdAggregator *aggregator)
+{
+	if (aggregator->fold == PGD_FOLD_SUM)
+		return is_single(aggregator) ? FLOAT_SUM_LIMIT : DOUBLE_SUM_LIMIT;
+	return is_single(aggregator) ? FLT_MAX : DBL_MAX;
+}
+
 /* One NaN or infinity would spoil the aggregate of all the rows around it. */
 static bool
 fit_metric(const PgdAggregator *aggregator, double *real)
 {
-	bool single =
-		aggregator->stored && strcmp(aggregator->stored, "FLOAT") == 0;
-	double limit = single ? FLT_MAX : DBL_MAX;
-
-	if (aggregator->fold == PGD_FOLD_SUM)
-		limit = single ? FLOAT_SUM_LIMIT : DOUBLE_SUM_LIMIT;
-	if (!(fabs(*real) <= limit))
+	if (!(fabs(*real) <= pgd_encode_limit(aggregator)))
 		return false;
-	if (single)
+	if (is_single(aggregator))
 		*real = (float) *real; /* as Druid will, so that the totals agree */
 	return true;
 }

@@ -24,18 +24,6 @@ literal(const char *text)
 		pgd_text_replace(pgd_text_replace(text, "\\", "\\\\"), "'", "\\u0027"));
 }
 
-/* A column's names, the latest first, but for those that another has taken. */
-static List *
-names_of(const PgdDefinition *definition, const PgdColumn *column)
-{
-	List *names = list_make1(column->name);
-
-	each (char, name, column->former)
-		if (pgd_shape_column(definition->shape, name) == NULL)
-			names = lappend(names, name);
-	return names;
-}
-
 static char *
 first_present(const List *names)
 {
@@ -70,7 +58,8 @@ whole_only(const char *value)
 static char *
 expression_of(const PgdDefinition *definition, const PgdField *field)
 {
-	char *value = first_present(names_of(definition, field->column));
+	char *value =
+		first_present(pgd_shape_names_of(definition->shape, field->column));
 	bool nested = field->path || field->array || field->encoding == PGD_AS_JSON;
 
 	/* An adopted spec reads its fields as it always did. */
@@ -144,7 +133,8 @@ static void
 read_time(PgdFeed *feed, const PgdDefinition *definition, const PgdLoad *load)
 {
 	const PgdField *field = linitial(definition->fields);
-	List *former = list_copy_tail(names_of(definition, field->column), 1);
+	List *former =
+		list_copy_tail(pgd_shape_names_of(definition->shape, field->column), 1);
 	char *format = pgd_json_text(definition->settings, "time_format");
 	Jsonb *adopted =
 		pgd_json_get(definition->settings, "adopted.keys.timestampSpec");
@@ -186,8 +176,8 @@ read_time(PgdFeed *feed, const PgdDefinition *definition, const PgdLoad *load)
  * Fields that reach the files before their DDL are taken; the table's own are
  * not.
  */
-static Jsonb *
-discovery(const PgdDefinition *definition)
+Jsonb *
+pgd_filefeed_discovery(const PgdDefinition *definition)
 {
 	List *dimensions = pgd_definition_names(definition, PGD_ROLE_DIMENSION);
 	List *known = list_concat(pgd_json_texts(definition->settings, "exclude"),
@@ -225,7 +215,7 @@ pgd_filefeed(const PgdDefinition *definition, const PgdLoad *load,
 					 pgd_input_source(input, pgd_load_range(definition, load),
 									  user, password),
 					 pgd_json_get(input, "inputFormat"));
-	feed->discovery = discovery(definition);
+	feed->discovery = pgd_filefeed_discovery(definition);
 	read_time(feed, definition, load);
 	each (PgdField, field, list_copy_tail(definition->fields, 1))
 		read_field(feed, definition, field);

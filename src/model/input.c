@@ -86,6 +86,9 @@ pgd_input_without_secrets(const Jsonb *json, List **removed)
 	List *keys = pgd_json_keys(json);
 	List *items = NIL;
 
+	/* A provider names the variable that has the secret. */
+	if (pgd_json_is(json, "type", "environment"))
+		return (Jsonb *) json;
 	if (strcmp(type, "string") == 0)
 	{
 		char *clean = without_login(pgd_json_text(json, ""));
@@ -104,11 +107,13 @@ pgd_input_without_secrets(const Jsonb *json, List **removed)
 	{
 		Jsonb *value = pgd_json_field(json, key);
 
-		if (value && is_secret(key))
+		bool secret =
+			is_secret(key) && !pgd_json_is(value, "type", "environment");
+
+		if (value && secret)
 			*removed = lappend(*removed, key);
-		items = lappend(items, is_secret(key)
-								   ? NULL
-								   : pgd_input_without_secrets(value, removed));
+		items = lappend(
+			items, secret ? NULL : pgd_input_without_secrets(value, removed));
 	}
 	return keys ? pgd_json_object(keys, items) : (Jsonb *) json;
 }
@@ -312,8 +317,13 @@ pgd_input_clean(const Jsonb *given)
 			psprintf("input holds a secret: %s", pgd_text_join(secrets, ", ")),
 			"Anyone who monitors could read it there. Set input_user and input_password in "
 			"the user mapping.");
-	if (is_stream(given))
-		return (Jsonb *) given;
+	if (pgd_json_get(given, "consumerProperties") ||
+		pgd_json_get(given, "topic"))
+		given = pgd_json_merge(pgd_json("{'type':'kafka'}"), given);
+	if (pgd_json_text(given, "type") &&
+		pgd_text_match(pgd_json_text(given, "type"),
+					   list_make2("kafka", "kinesis")))
+		return clean_type(given, "stream", "['kafka','kinesis']");
 
 	if (source == NULL && pgd_json_get(given, "ioConfig"))
 		return pgd_input_clean(pgd_json_get(given, "ioConfig"));
@@ -353,13 +363,6 @@ pgd_input_check(const Jsonb *settings, const PgdGranularity *bucket)
 
 	if (input == NULL)
 		return;
-	if (is_stream(input) && !adopted)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("pg_druid cannot run a Kafka or Kinesis supervisor"),
-			 errhint(
-				 "druid_adopt can still check a running one against the table.")));
 	if (!pgd_calendar_same_zone(pgd_json_text(settings, "time_zone"), "UTC"))
 		refuse(
 			"time_zone cannot be used with input",
@@ -369,7 +372,7 @@ pgd_input_check(const Jsonb *settings, const PgdGranularity *bucket)
 		 strstr(paths_of(input), "%Y")))
 		refuse("a path in input has a time pattern in another notation",
 			   "Write it as {yyyy-MM-dd}, with the hour as {HH}.");
-	if (period == NULL && !fixed && !adopted)
+	if (period == NULL && !fixed && !adopted && !is_stream(input))
 		refuse(
 			"input does not say which files belong to which time",
 			"Put a time pattern in the path, as in web/{yyyy-MM-dd}/, or for a fixed set of "

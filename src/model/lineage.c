@@ -14,6 +14,8 @@
 #include "base/text.h"
 #include "model/lineage.h"
 #include "model/mapping.h"
+#include "model/stream.h"
+#include "model/wire.h"
 
 typedef struct Step
 {
@@ -68,6 +70,9 @@ carry_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 	{
 		column->id = old->id;
 		column->origin = old->origin;
+		column->was_millis =
+			old->was_millis || (pgd_stream_debezium(seen->settings) &&
+								pgd_wire_in_millis(old->type));
 		column->rewrites = Max(column->rewrites, old->rewrites);
 		column->former = pgd_text_without(old->former, column->name);
 		if (strcmp(old->name, column->name) != 0)
@@ -103,6 +108,23 @@ carry_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 		column->alias = base->alias;
 }
 
+/* Records that are still on their way have the columns that were dropped. */
+static void
+carry_for_debezium(const PgdShape *old, PgdShape *shape)
+{
+	List *names = list_copy(old->departed);
+
+	each (PgdColumn, column, old->columns)
+		if (!pgd_shape_counterpart(old, column, shape))
+			names = list_concat(lappend(names, column->name), column->former);
+	shape->departed = NIL;
+	each (char, name, names)
+		if (!pgd_shape_column(shape, name) &&
+			!pgd_text_in(name, shape->departed))
+			shape->departed = lappend(shape->departed, name);
+	shape->published |= old->published;
+}
+
 /* The candidate for a newer shape, which it takes over and fills in. */
 PgdDefinition *
 pgd_lineage_follow(const PgdDefinition *accepted, const PgdDefinition *seen,
@@ -114,6 +136,8 @@ pgd_lineage_follow(const PgdDefinition *accepted, const PgdDefinition *seen,
 
 	each (PgdColumn, column, shape->columns)
 		carry_column(accepted, seen, shape, column);
+	if (pgd_stream_debezium(seen->settings))
+		carry_for_debezium(old, shape);
 	if (shape->rewrites <= accepted->shape->rewrites)
 		shape->rewritten = NULL;
 	if (old->rewritten)
@@ -477,7 +501,8 @@ pgd_lineage_accept(const PgdDefinition *accepted, const PgdDefinition *wanted,
 		column->only_cast = false;
 	}
 	next->shape->rewritten = NULL;
-	next->settings = prune_settings(next);
+	next->settings =
+		pgd_stream_follow(prune_settings(next), accepted->shape, next->shape);
 	next->anomalies = NIL;
 	next->revision = accepted->revision + revise;
 

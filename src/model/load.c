@@ -48,6 +48,7 @@ static const PgdMember load_members[] = {
 	PGD_MEMBER(PgdLoad, unpartitioned, BOOL, NULL),
 	PGD_MEMBER(PgdLoad, unconverted, TEXTS, NULL),
 	PGD_MEMBER(PgdLoad, parts, RECORDS, &part_record),
+	PGD_MEMBER(PgdLoad, cut, RECORD, &pgd_cut_record),
 };
 const PgdRecord pgd_load_record = PGD_RECORD(PgdLoad, load_members);
 

@@ -44,6 +44,7 @@ typedef struct PgdLoad
 	int from_revision; /* whose datasource a copy reads */
 	List *tallies;	   /* one for each bucket, in order */
 	List *parts;
+	PgdCut *cut;		/* if a stream brings the other rows */
 	List *unconverted;	/* names of fields that a copy must leave null */
 	bool unpartitioned; /* Druid found no rows to cut ranges by */
 } PgdLoad;

@@ -14,7 +14,9 @@
 #include "model/adopted.h"
 #include "model/input.h"
 #include "model/mapping.h"
+#include "model/stream.h"
 #include "model/timeformat.h"
+#include "model/wire.h"
 
 static void
 add_problem(PgdDefinition *definition, int sqlerrcode, char *message,
@@ -267,6 +269,25 @@ why_unnamable(const PgdDefinition *definition, const char *name)
 	return NULL;
 }
 
+/* Why the stream cannot give a column's values, or NULL. */
+const char *
+pgd_mapping_unstreamable(const PgdDefinition *definition,
+						 const PgdColumn *column)
+{
+	if (!pgd_stream_debezium(definition->settings))
+		return NULL;
+	return column->unsent ? column->unsent : pgd_wire_unreadable(column->type);
+}
+
+static const char *
+why_refused(const PgdDefinition *definition, const PgdColumn *column,
+			const char *name)
+{
+	const char *fault = why_unnamable(definition, name);
+
+	return fault ? fault : pgd_mapping_unstreamable(definition, column);
+}
+
 /*
  * Why a column of a resolved definition is no dimension.  *refused tells
  * whether the settings asked for it.
@@ -278,7 +299,8 @@ pgd_mapping_why_left_out(const PgdDefinition *definition,
 	char *reason = why_unwanted(definition, column);
 
 	*refused = reason == NULL;
-	return reason ? reason : why_unnamable(definition, column->name);
+	return reason ? reason
+				  : pstrdup(why_refused(definition, column, column->name));
 }
 
 /*
@@ -337,12 +359,13 @@ add_dimensions(PgdDefinition *definition)
 	each (PgdField, field, wanted)
 	{
 		PgdColumn *column = field->column;
-		char *fault = why_unnamable(definition, field->name);
+		const char *fault = why_refused(definition, column, field->name);
 
 		field->key = pgd_text_in(column->name, keys);
 		field->encoding = pgd_mapping_encoding(
 			column->type,
-			pgd_input_kind(definition->settings) == PGD_INPUT_TABLE);
+			pgd_input_kind(definition->settings) != PGD_INPUT_FILES &&
+				!pgd_stream_verbatim(definition->settings));
 		field->array = column->type->array && field->encoding != PGD_AS_JSON;
 		field->needed = is_listed(definition, "adopted.inputs", column);
 		field->hidden = why_unwanted(definition, column) != NULL;
@@ -358,11 +381,17 @@ add_dimensions(PgdDefinition *definition)
 		else if (column->choice != PGD_CHOICE_INCLUDED || column->alias ||
 				 field->key || is_listed(definition, "dimensions", column))
 			add_problem(
-				definition, ERRCODE_INVALID_NAME,
+				definition,
+				why_unnamable(definition, field->name)
+					? ERRCODE_INVALID_NAME
+					: ERRCODE_FEATURE_NOT_SUPPORTED,
 				psprintf("column \"%s\" cannot be a dimension: %s",
 						 column->name, fault),
 				psprintf(
-					"Rename the column, or to leave it out, %s.",
+					"%s leave it out, %s.",
+					why_unnamable(definition, field->name)
+						? "Rename the column, or to"
+						: "To",
 					call_with_list(
 						definition, "exclude",
 						lappend(pgd_json_texts(definition->settings, "exclude"),
@@ -443,6 +472,60 @@ check_source(PgdDefinition *definition)
 			"SECURITY, or give the owner BYPASSRLS.");
 }
 
+static void
+check_streamed_field(PgdDefinition *definition, const PgdField *field)
+{
+	const PgdColumn *column = field->column;
+	const char *fault = pgd_mapping_unstreamable(definition, column);
+
+	if (fault)
+		add_problem(definition, ERRCODE_FEATURE_NOT_SUPPORTED,
+					psprintf("\"%s\" cannot read column \"%s\": %s",
+							 field->name, column->name, fault),
+					field->metric
+						? psprintf("To do without the metric, %s.",
+								   call_without_metric(definition, field))
+						: "Have the column published, or use another.");
+	if (field->path && !pgd_stream_verbatim(definition->settings) &&
+		!pgd_wire_path(field->path))
+		add_problem(
+			definition, ERRCODE_FEATURE_NOT_SUPPORTED,
+			psprintf("path \"%s\" is too complex for a stream", field->name),
+			"Use only keys and subscripts, as in $.cart[0].price.");
+	each (char, name, column->former)
+		if (pgd_adopted_flattens(definition, name) &&
+			!pgd_adopted_flattens(definition, column->name))
+			add_problem(
+				definition, ERRCODE_UNDEFINED_COLUMN,
+				psprintf(
+					"the adopted flattenSpec reads \"%s\", which is now \"%s\"",
+					name, column->name),
+				psprintf("To have it read both, %s.",
+						 call_with(definition, "input => '...'")));
+}
+
+static void
+check_stream(PgdDefinition *definition)
+{
+	const PgdShape *shape = definition->shape;
+
+	if (pgd_stream_debezium(definition->settings) && shape->view)
+		add_problem(definition, ERRCODE_WRONG_OBJECT_TYPE,
+					psprintf("Debezium cannot capture %s, which is a view",
+							 pgd_shape_name(shape)),
+					"Pin the table under it.");
+	else if (pgd_stream_debezium(definition->settings) && shape->published &&
+			 shape->withheld)
+		add_problem(
+			definition, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			psprintf("Debezium would miss rows of %s: %s",
+					 pgd_shape_name(shape), shape->withheld),
+			"Have the connector's publication carry every insert, under the table's own name.");
+	each (PgdField, field, definition->fields)
+		if (field->column)
+			check_streamed_field(definition, field);
+}
+
 /* Works out a definition's fields and problems from its settings and shape. */
 void
 pgd_mapping_resolve(PgdDefinition *definition)
@@ -459,6 +542,8 @@ pgd_mapping_resolve(PgdDefinition *definition)
 				  path_field(definition, name, pgd_json_field(paths, name)));
 	add_dimensions(definition);
 	name_inputs(definition);
+	if (pgd_stream_is(definition->settings))
+		check_stream(definition);
 	if (list_length(definition->fields) > MaxHeapAttributeNumber)
 		add_problem(definition, ERRCODE_TOO_MANY_COLUMNS,
 					psprintf("a datasource can have at most %d columns",

@@ -7,5 +7,7 @@ extern void pgd_mapping_resolve(PgdDefinition *definition);
 extern PgdEncoding pgd_mapping_encoding(const PgdType *type, bool from_table);
 extern char *pgd_mapping_why_left_out(const PgdDefinition *definition,
 									  const PgdColumn *column, bool *refused);
+extern const char *pgd_mapping_unstreamable(const PgdDefinition *definition,
+											const PgdColumn *column);
 
 #endif

@@ -65,9 +65,11 @@ count_rows(const PgdDefinition *definition, const char *name)
 Jsonb *
 pgd_proof_totals_query(const PgdDefinition *definition, const List *intervals)
 {
-	List *aggregations =
-		list_make2(count_rows(definition, "rows"),
-				   pgd_json("{'type':'count','name':'stored'}"));
+	List *aggregations = list_make4(
+		count_rows(definition, "rows"),
+		pgd_json("{'type':'count','name':'stored'}"),
+		pgd_json("{'type':'longMin','name':'first','fieldName':'__time'}"),
+		pgd_json("{'type':'longMax','name':'last','fieldName':'__time'}"));
 
 	for (int i = 0; i < list_length(definition->fields); i++)
 	{
@@ -111,6 +113,8 @@ pgd_proof_totals(const PgdDefinition *definition, const Jsonb *answer)
 		/* Segments that someone else wrote may lack the count. */
 		tally->rows =
 			Max(pgd_json_int(result, "rows"), pgd_json_int(result, "stored"));
+		tally->first = pgd_json_int(result, "first");
+		tally->last = pgd_json_int(result, "last");
 		for (int i = 0; i < list_length(definition->fields); i++)
 		{
 			const PgdField *field = list_nth(definition->fields, i);
@@ -180,8 +184,9 @@ pgd_proof_difference(const PgdDefinition *definition, const PgdTally *expected,
 	{
 		const PgdField *field = list_nth(definition->fields, i);
 		const PgdTotal *want = pgd_tally_total(expected, field->name);
+		const PgdTotal *got = pgd_tally_total(found, field->name);
 		char *difference = pgd_proof_total_difference(
-			field, want ? want : &nothing, list_nth(found->totals, i));
+			field, want ? want : &nothing, got ? got : &nothing);
 
 		if (difference)
 			return difference;

@@ -17,6 +17,7 @@
 #include "model/input.h"
 #include "model/metric.h"
 #include "model/settings.h"
+#include "model/stream.h"
 #include "model/timeformat.h"
 
 #define MAX_ITEMS 1600
@@ -391,13 +392,8 @@ clean_tuning(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 		refuse("tuning must be a JSON object",
 			   "For example: {\"maxRowsInMemory\": 500000}.");
 	each (char, key,
-		  words("['type','maxParseExceptions','reportParseExceptions',"
-				"'forceGuaranteedRollup']"))
+		  words("['type','reportParseExceptions','forceGuaranteedRollup']"))
 		tuning = pgd_json_set(tuning, key, NULL);
-	if (pgd_json_int(value, "maxParseExceptions") != 0)
-		ereport(WARNING, (errmsg("ignoring maxParseExceptions in tuning"),
-						  errdetail("A row that Druid cannot parse always "
-									"fails its load.")));
 	if (partitions == NULL)
 		return tuning;
 	return pgd_json_set(
@@ -413,7 +409,9 @@ clean_tuning(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 static Jsonb *
 clean_input(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 {
-	return pgd_input_clean(value);
+	Jsonb *input = pgd_input_clean(value);
+
+	return pgd_json_get(input, "inputSource") ? input : pgd_stream_clean(input);
 }
 
 /* Only druid_adopt gives these. */
@@ -443,6 +441,7 @@ static const Setting known_settings[] = {
 	{"datasource", clean_datasource},
 	{"tuning", clean_tuning},
 	{"input", clean_input},
+	{"format", clean_choice, NULL, "['json','debezium']"},
 	{"adopted", clean_adopted},
 	{"declared_types", clean_adopted},
 };
@@ -499,12 +498,30 @@ check_together(const Jsonb *settings)
 						"query_granularity.",
 						query->name));
 	pgd_input_check(settings, bucket);
+	pgd_stream_check(settings);
 	each (char, name, pgd_json_texts(settings, "exclude"))
 		if (pgd_text_in(name, wanted))
 			refuse(psprintf("column \"%s\" is both excluded and a dimension "
 							"or key",
 							name),
 				   "Remove it from one of the lists.");
+}
+
+/* Only a producer's records, which nothing else can replace, may be let fail. */
+static Jsonb *
+without_tolerance(const Jsonb *settings)
+{
+	Jsonb *tuning = pgd_json_get(settings, "tuning");
+
+	if (pgd_stream_is(settings) && !pgd_stream_debezium(settings))
+		return (Jsonb *) settings;
+	if (pgd_json_int(tuning, "maxParseExceptions") != 0)
+		ereport(WARNING,
+				(errmsg("ignoring maxParseExceptions in tuning"),
+				 errdetail(
+					 "A row that Druid cannot parse always fails its load.")));
+	return pgd_json_set(settings, "tuning",
+						pgd_json_set(tuning, "maxParseExceptions", NULL));
 }
 
 static Jsonb *
@@ -564,7 +581,7 @@ pgd_settings_apply(const Jsonb *settings, const Jsonb *given, const List *reset,
 			result, "datasource",
 			clean_datasource(NULL, pgd_json("%s", contract), shape));
 	check_together(result);
-	return result;
+	return without_tolerance(result);
 }
 
 static Jsonb *

@@ -28,6 +28,9 @@ static const PgdMember column_members[] = {
 	PGD_MEMBER(PgdColumn, type, RECORD, &pgd_type_record),
 	PGD_MEMBER(PgdColumn, not_null, BOOL, NULL),
 	PGD_MEMBER(PgdColumn, facts, RECORDS, &fact_record),
+	PGD_MEMBER(PgdColumn, unsent, TEXT, NULL),
+	PGD_MEMBER(PgdColumn, defaulted, BOOL, NULL),
+	PGD_MEMBER(PgdColumn, was_millis, BOOL, NULL),
 	PGD_MEMBER(PgdColumn, id, INT64, NULL),
 	PGD_MEMBER(PgdColumn, unique, BOOL, NULL),
 	PGD_MEMBER(PgdColumn, choice, ENUM, choices),
@@ -51,6 +54,9 @@ static const PgdMember shape_members[] = {
 	PGD_MEMBER(PgdShape, facts, RECORDS, &fact_record),
 	PGD_MEMBER(PgdShape, columns, RECORDS, &column_record),
 	PGD_MEMBER(PgdShape, watched, OIDS, NULL),
+	PGD_MEMBER(PgdShape, withheld, TEXT, NULL),
+	PGD_MEMBER(PgdShape, published, BOOL, NULL),
+	PGD_MEMBER(PgdShape, departed, TEXTS, NULL),
 	PGD_MEMBER(PgdShape, former_schema, TEXT, NULL),
 	PGD_MEMBER(PgdShape, former_name, TEXT, NULL),
 	PGD_MEMBER(PgdShape, rewritten, TEXT, NULL),
@@ -82,6 +88,18 @@ pgd_shape_column(const PgdShape *shape, const char *name)
 		if (pgd_text_equal(column->name, name))
 			return column;
 	return NULL;
+}
+
+/* A column's names, the latest first, but for those that another has taken. */
+List *
+pgd_shape_names_of(const PgdShape *shape, const PgdColumn *column)
+{
+	List *names = list_make1(column->name);
+
+	each (char, name, column->former)
+		if (pgd_shape_column(shape, name) == NULL)
+			names = lappend(names, name);
+	return names;
 }
 
 /*

@@ -43,6 +43,11 @@ typedef struct PgdColumn
 	bool filled; /* rows get a value without being written */
 	List *facts; /* sorted by key */
 
+	/* Only for Debezium. */
+	char *unsent;	 /* why its records lack the column */
+	bool defaulted;	 /* it is nullable, and has a default */
+	bool was_millis; /* in some earlier shape */
+
 	/* Carried from one shape to the next. */
 	int64 id;	 /* the same in all shapes, even after a restore */
 	bool unique; /* when first seen: a later index changes nothing */
@@ -69,6 +74,11 @@ typedef struct PgdShape
 	List *columns;
 	List *watched; /* OIDs and name keys of all that it was read from */
 
+	/* Only for Debezium. */
+	char *withheld; /* why its inserts are not all published */
+	bool published; /* some publication has had it, now or earlier */
+	List *departed; /* the names of dropped columns */
+
 	/* Carried from one shape to the next. */
 	char *former_schema;
 	char *former_name;
@@ -81,6 +91,7 @@ extern const PgdRecord pgd_shape_record;
 extern char *pgd_shape_name(const PgdShape *shape);
 extern List *pgd_shape_column_names(const PgdShape *shape);
 extern PgdColumn *pgd_shape_column(const PgdShape *shape, const char *name);
+extern List *pgd_shape_names_of(const PgdShape *shape, const PgdColumn *column);
 extern bool pgd_shape_same_source(const PgdShape *a, const PgdShape *b);
 extern PgdColumn *pgd_shape_counterpart(const PgdShape *from,
 										const PgdColumn *column,

@@ -1,8 +1,8 @@
 /*
  * spec.c
- *		The index_parallel specs that Druid is sent.
+ *		The specs that Druid is sent.
  *
- * Every spec has typed dimensions and aligned intervals, tolerates no parse
+ * Every task has typed dimensions and aligned intervals, tolerates no parse
  * error, and replaces its buckets, so that it can be repeated.
  */
 #include "postgres.h"
@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "model/adopted.h"
 #include "model/spec.h"
+#include "model/stream.h"
 
 /* After this, the task ends and the Broker alone is watched. */
 #define AVAILABILITY_WAIT_MS (10 * 60 * 1000)
@@ -56,11 +57,23 @@ dimension(const PgdField *field)
 					field->name);
 }
 
+/* A stream's tuning is its supervisor's. */
+static Jsonb *
+given_tuning(const PgdDefinition *definition)
+{
+	Jsonb *given = pgd_json_get(definition->settings, "tuning");
+
+	if (pgd_stream_is(definition->settings))
+		return pgd_json_set(NULL, "indexSpec",
+							pgd_json_get(given, "indexSpec"));
+	return given;
+}
+
 /* Partitioning by a dimension that has since been dropped must not fail. */
 static Jsonb *
 partitions(const PgdDefinition *definition)
 {
-	Jsonb *spec = pgd_json_get(definition->settings, "tuning.partitionsSpec");
+	Jsonb *spec = pgd_json_get(given_tuning(definition), "partitionsSpec");
 	List *dimensions = pgd_definition_names(definition, PGD_ROLE_DIMENSION);
 	List *kept = NIL;
 
@@ -85,7 +98,7 @@ tuning(const PgdDefinition *definition)
 		pgd_json_merge(pgd_json("{'maxSavedParseExceptions':1,"
 								"'awaitSegmentAvailabilityTimeoutMillis':%d}",
 								AVAILABILITY_WAIT_MS),
-					   pgd_json_get(definition->settings, "tuning")),
+					   given_tuning(definition)),
 		pgd_json("{'type':'index_parallel','maxParseExceptions':0,"
 				 "'partitionsSpec':%j,'forceGuaranteedRollup':%b}",
 				 spec, !pgd_json_is(spec, "type", "dynamic")));
@@ -117,11 +130,13 @@ data_schema(const PgdDefinition *definition, const List *intervals,
 							 pgd_adopted_dimensions(definition, dimensions)))),
 			list_concat_copy(feed->metrics,
 							 adopted ? pgd_adopted_metrics(definition) : NIL),
-			pgd_json_set(pgd_json("{'transforms':%J}",
-								  list_concat_copy(
-									  feed->transforms,
-									  pgd_json_items(adopted, "transforms"))),
-						 "filter", pgd_json_get(adopted, "filter")),
+			pgd_json_set(
+				pgd_json(
+					"{'transforms':%J}",
+					list_concat_copy(feed->transforms,
+									 pgd_json_items(adopted, "transforms"))),
+				"filter",
+				feed->filter ? feed->filter : pgd_json_get(adopted, "filter")),
 			pgd_adopted_patch(
 				definition, "granularitySpec",
 				pgd_json(
@@ -165,15 +180,14 @@ pgd_spec_task(const PgdDefinition *definition, const char *id,
 	return id ? pgd_json_set(task, "id", pgd_json("%s", id)) : task;
 }
 
-/* The supervisor that an adopted stream's contract describes. */
 Jsonb *
-pgd_spec_supervisor(const PgdDefinition *definition, const PgdFeed *feed)
+pgd_spec_supervisor(const PgdDefinition *definition, const PgdFeed *feed,
+					const Jsonb *tuning_config)
 {
 	char *type = pgd_json_text(feed->io, "type");
 
 	return wrap(definition, type, data_schema(definition, NIL, feed), feed->io,
-				pgd_json_merge(pgd_json_get(definition->settings, "tuning"),
-							   pgd_json("{'type':%s}", type)));
+				pgd_json_merge(tuning_config, pgd_json("{'type':%s}", type)));
 }
 
 /* A metric as it reads raw rows. */
@@ -219,28 +233,11 @@ column_list(const PgdDefinition *definition)
 	return pgd_text_join(columns, ", ");
 }
 
-/* Druid reads the rows with druid.read(), one call for each part. */
+/* For rows as encode.c makes them, wherever they come from. */
 PgdFeed *
-pgd_spec_table_feed(const PgdDefinition *definition, const PgdLoad *load,
-					const PgdAccess *access)
+pgd_spec_row_feed(const PgdDefinition *definition)
 {
 	PgdFeed *feed = palloc0(sizeof(PgdFeed));
-	char *columns = column_list(definition);
-	List *queries = NIL;
-
-	for (int part = 0; part < list_length(load->parts); part++)
-		queries = lappend(queries,
-						  psprintf("SELECT * FROM druid.read(" INT64_FORMAT
-								   ", %d, '%s') AS r(%s)",
-								   access->job, part, access->token, columns));
-	feed->io =
-		pgd_json("{'dropExisting':%b,'inputSource':{'type':'sql','sqls':%S,"
-				 "'database':{'type':'postgresql','connectorConfig':"
-				 "{'connectURI':%s,'user':%s,'password':%s}}}}",
-				 load->origin != PGD_FROM_NOWHERE, queries, access->url,
-				 access->user, access->password);
-	feed->timestamp =
-		pgd_json("{'column':%s,'format':'millis'}", PGD_TIME_FIELD);
 
 	each (PgdField, field, definition->fields)
 	{
@@ -259,5 +256,31 @@ pgd_spec_table_feed(const PgdDefinition *definition, const PgdLoad *load,
 			feed->transforms = lappend(feed->transforms,
 									   pgd_spec_transform(field->name, parsed));
 	}
+	return feed;
+}
+
+/* Druid reads the rows with druid.read(), one call for each part. */
+PgdFeed *
+pgd_spec_table_feed(const PgdDefinition *definition, const PgdLoad *load,
+					const PgdAccess *access)
+{
+	PgdFeed *feed = pgd_spec_row_feed(definition);
+	char *columns = column_list(definition);
+	List *queries = NIL;
+
+	for (int part = 0; part < list_length(load->parts); part++)
+		queries = lappend(queries,
+						  psprintf("SELECT * FROM druid.read(" INT64_FORMAT
+								   ", %d, '%s') AS r(%s)",
+								   access->job, part, access->token, columns));
+	feed->io =
+		pgd_json("{'dropExisting':%b,'inputSource':{'type':'sql','sqls':%S,"
+				 "'database':{'type':'postgresql','connectorConfig':"
+				 "{'connectURI':%s,'user':%s,'password':%s}}}}",
+				 load->origin != PGD_FROM_NOWHERE, queries, access->url,
+				 access->user, access->password);
+	feed->timestamp =
+		pgd_json("{'column':%s,'format':'millis'}", PGD_TIME_FIELD);
+
 	return feed;
 }

@@ -24,17 +24,20 @@ typedef struct PgdFeed
 	Jsonb *timestamp; /* timestampSpec */
 	List *transforms;
 	List *metrics;
+	Jsonb *filter;
 	Jsonb *discovery; /* more keys for dimensionsSpec */
 	bool stored;	  /* the rows come from a datasource, already transformed */
 } PgdFeed;
 
 extern Jsonb *pgd_spec_task(const PgdDefinition *definition, const char *id,
 							const List *intervals, const PgdFeed *feed);
+extern PgdFeed *pgd_spec_row_feed(const PgdDefinition *definition);
 extern PgdFeed *pgd_spec_table_feed(const PgdDefinition *definition,
 									const PgdLoad *load,
 									const PgdAccess *access);
 extern Jsonb *pgd_spec_supervisor(const PgdDefinition *definition,
-								  const PgdFeed *feed);
+								  const PgdFeed *feed,
+								  const Jsonb *tuning_config);
 extern Jsonb *pgd_spec_metric(const PgdField *field);
 extern Jsonb *pgd_spec_transform(const char *name, const char *expression);
 extern char *pgd_spec_identifier(const char *name);

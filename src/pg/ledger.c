@@ -223,6 +223,85 @@ pgd_ledger_audit(PgdLedger ledger, PgdRange range, const List *found)
 	}
 }
 
+/*
+ * Rollup hides when a bucket's rows were.  Taking the latest that they can have
+ * been keeps the table's own from looking as if retention had moved them.
+ */
+static void
+blur(const PgdDefinition *definition, PgdTally *found)
+{
+	const PgdGranularity *unit = pgd_calendar_granularity(
+		pgd_json_text(definition->settings, "query_granularity"));
+
+	found->first = pgd_calendar_next(unit, found->first) - 1;
+	found->last =
+		Max(pgd_calendar_next(unit, found->last) - 1, found->first + 1);
+}
+
+static void
+catch_up(PgdLedger ledger, PgdEntry *entry, PgdTally *found, bool doubting)
+{
+	int64 gained = found->rows - entry->druid_rows;
+
+	if (entry->exact &&
+		(gained < 0
+			 ? !doubting || entry->state == PGD_BUCKET_EXPIRED
+			 : !pgd_proof_difference(ledger.definition, entry->tally, found)))
+		return;
+	if (entry->state == PGD_BUCKET_ADOPTED && !entry->exact)
+	{
+		if (gained >= 0)
+			adopt(ledger, found);
+		return;
+	}
+	if (entry->state == PGD_BUCKET_KEPT || entry->state == PGD_BUCKET_EXPIRED ||
+		entry->state == PGD_BUCKET_LOADING ||
+		(entry->state == PGD_BUCKET_QUEUED && entry->source_rows > 0))
+	{
+		if (gained <= 0)
+			return;
+		entry->source_rows += gained;
+	}
+	else
+	{
+		blur(ledger.definition, found);
+		entry->state = PGD_BUCKET_STREAMED;
+		entry->tally = found;
+	}
+	entry->exact = false;
+	entry->druid_rows += Max(gained, 0);
+	pgd_ledger_write(ledger, entry, NULL);
+}
+
+/*
+ * Enters what a stream has written, from the Broker's totals.  As in an audit,
+ * rows are only counted up; only if doubting do fewer withdraw a proven entry.
+ */
+void
+pgd_ledger_catch_up(PgdLedger ledger, PgdRange range, const List *found,
+					bool doubting)
+{
+	List *entries = pgd_ledger_read(ledger, range);
+	int next = 0;
+
+	each (PgdEntry, entry, entries)
+		if (entry->druid_rows > 0 && !pgd_tally_find(found, entry->start))
+			catch_up(ledger, entry, pgd_tally_new(entry->start, NIL, NULL),
+					 doubting);
+	each (PgdTally, tally, found)
+	{
+		PgdEntry *entry = &(PgdEntry){tally->start};
+
+		while (next < list_length(entries) &&
+			   ((PgdEntry *) list_nth(entries, next))->start < tally->start)
+			next++;
+		if (next < list_length(entries) &&
+			((PgdEntry *) list_nth(entries, next))->start == tally->start)
+			entry = list_nth(entries, next);
+		catch_up(ledger, entry, tally, doubting);
+	}
+}
+
 void
 pgd_ledger_forget(PgdLedger ledger, int64 start)
 {

@@ -13,6 +13,7 @@
 #include "model/carry.h"
 #include "model/input.h"
 #include "model/proof.h"
+#include "model/stream.h"
 #include "pg/files.h"
 #include "pg/inspect.h"
 #include "pg/overlay.h"
@@ -103,7 +104,8 @@ inherited_entries(const Planning *p)
 	{
 		int64 start = pgd_calendar_floor(p->unit, old->start);
 
-		if (old->druid_rows == 0 || old->state == PGD_BUCKET_EXPIRED)
+		if (old->druid_rows == 0 || old->state == PGD_BUCKET_EXPIRED ||
+			start >= p->order->carry_until)
 			continue;
 		if (entries == NIL || ((PgdEntry *) llast(entries))->start != start)
 		{
@@ -120,6 +122,10 @@ judge(const Planning *p, PgdEntry *entry, const PgdTally *source)
 {
 	PgdKeeping keeping = {p->order->mirror, entry->start < p->horizon,
 						  pgd_adopted_comparable(p->order->definition)};
+
+	/* A producer that repeats itself does not explain that many rows more. */
+	if (p->order->flow.stream && !p->order->flow.debezium)
+		keeping.old |= source->rows * 2 < entry->druid_rows;
 
 	/* The table is asked for earlier rows only when the answer matters. */
 	if (source == p->first && !keeping.mirror &&
@@ -155,12 +161,15 @@ load_from_table(Planning *p, const PgdEntry *entry, PgdTally *source,
 	const PgdOrder *order = p->order;
 	PgdWork *work = add_work(p, source, PGD_FROM_TABLE);
 
-	if (!order->mirror && (order->staged || at_stake > 0))
+	if (!order->mirror &&
+		(order->staged || at_stake > 0 || order->flow.debezium))
 		work->least = source->rows;
 	work->recent = !order->staged && entry->start >= p->horizon &&
 				   source->first < source->last;
 	work->moving = (entry->tally && !pgd_tally_same(entry->tally, source)) ||
 				   entry->start == pgd_calendar_floor(p->unit, order->now);
+	if (order->flow.stream) /* which waits for these, and not for the rest */
+		work->moving = entry->start >= p->horizon;
 	if (source->bytes > order->query_bytes)
 		work->parts = pgd_survey_split(&p->rows, work, order->query_bytes);
 }
@@ -186,6 +195,39 @@ meet_adopted(const Planning *p, PgdEntry *entry, PgdTally *source)
 		entry->tally = source;
 }
 
+/* True if the bucket is the stream's business for now. */
+static bool
+meet_stream(Planning *p, PgdEntry *entry, PgdTally *source, bool known)
+{
+	const PgdOrder *order = p->order;
+	bool closed =
+		pgd_calendar_next(p->unit, entry->start) <= order->flow.closed_until;
+	PgdEntry judged;
+
+	if (entry->state == PGD_BUCKET_ADOPTED && !entry->exact &&
+		entry->start >= p->horizon && source->rows >= entry->druid_rows)
+	{
+		entry->state = PGD_BUCKET_STREAMED;
+		entry->tally = NULL;
+	}
+	if (entry->state == PGD_BUCKET_STREAMED && !entry->exact && entry->tally &&
+		!pgd_proof_difference(order->definition, source, entry->tally))
+	{
+		entry->exact = true;
+		entry->tally = source;
+	}
+	if ((!known || entry->exact || entry->state == PGD_BUCKET_STREAMED) &&
+		pgd_bucket_flows(entry, source, &order->flow, closed))
+		return true;
+
+	/* It is too early to call a bucket kept that has more rows to come. */
+	judged = *entry;
+	if (closed || judge(p, &judged, source) || judged.state != PGD_BUCKET_KEPT)
+		return false;
+	p->plan->partial = true;
+	return entry->state == PGD_BUCKET_STREAMED;
+}
+
 static void
 plan_bucket(Planning *p, int64 start, PgdEntry *stored, PgdEntry *inherited,
 			PgdTally *source)
@@ -205,7 +247,9 @@ plan_bucket(Planning *p, int64 start, PgdEntry *stored, PgdEntry *inherited,
 	if (entry->state == PGD_BUCKET_ADOPTED && !entry->exact)
 		meet_adopted(p, entry, source);
 
-	if (inherited && unloaded && !judge(p, inherited, source))
+	if (p->order->flow.stream && meet_stream(p, entry, source, stored != NULL))
+		p->apart = true;
+	else if (inherited && unloaded && !judge(p, inherited, source))
 	{
 		PgdTally *history = pgd_tally_new(start, NIL, NULL);
 
@@ -320,13 +364,19 @@ plan_table(const PgdOrder *order)
 	plan_buckets(&p, stored, survey->tallies);
 	plan->loads = pgd_load_cut(definition, p.work, order->query_bytes,
 							   order->task_rows, order->max_tasks);
+
+	/* A stream that waits for the latest buckets has them first. */
+	if (order->flow.stream && plan->loads)
+		plan->loads = lcons(llast(plan->loads),
+							list_truncate(list_copy(plan->loads),
+										  list_length(plan->loads) - 1));
 	return plan;
 }
 
 PgdPlan *
 pgd_plan_load(const PgdOrder *order)
 {
-	if (pgd_input_kind(order->definition->settings) == PGD_INPUT_TABLE)
+	if (pgd_stream_reads_table(order->definition))
 		return plan_table(order);
 	return pgd_files_plan(order);
 }

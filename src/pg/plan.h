@@ -20,6 +20,8 @@ typedef struct PgdOrder
 	int max_tasks;
 	bool asked; /* by druid_load or druid_evolve */
 	TimestampTz ordered_at;
+	PgdFlow flow;
+	int64 carry_until; /* later buckets are not taken from the last version */
 } PgdOrder;
 
 /* What it takes to bring one window of a range into Druid. */
@@ -31,6 +33,8 @@ typedef struct PgdPlan
 	List *forgotten; /* entries that emptied before their first load */
 	List *anomalies; /* if there are any, nothing is to be loaded */
 	int64 timeless;	 /* as in PgdSurvey */
+	bool
+		partial; /* the table has lost rows of a bucket that a stream still fills */
 } PgdPlan;
 
 extern PgdPlan *pgd_plan_load(const PgdOrder *order);

@@ -13,8 +13,6 @@
 #include "base/text.h"
 #include "pg/queue.h"
 
-/* A passing fault is called a failure after this many, about 90 s. */
-#define PATIENCE 8
 #define MAX_PASSING_DELAY_S 30
 #define LASTING_DELAY_S 60
 #define MAX_LASTING_DELAY_S 900
@@ -114,7 +112,7 @@ pgd_queue_fault(const PgdJob *job, const ErrorData *error, bool lasting,
 				bool of_task)
 {
 	int doubled = 1 << Min(job->attempts, 10);
-	bool failed = lasting || job->attempts + 1 >= PATIENCE;
+	bool failed = lasting || job->attempts + 1 >= PGD_PATIENCE;
 
 	/* To try a task again is to read its rows again, so that is done seldom. */
 	int delay = lasting || (failed && of_task)

@@ -4,6 +4,9 @@
 #include "model/load.h"
 #include "pg/store.h"
 
+/* A passing fault is called a failure after this many, about 90 s. */
+#define PGD_PATIENCE 8
+
 typedef enum PgdJobKind
 {
 	PGD_JOB_LOAD,	 /* asked for: checks the ledger against Druid, too */

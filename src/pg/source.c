@@ -23,6 +23,7 @@
 #include "base/compat.h"
 #include "base/text.h"
 #include "model/timeformat.h"
+#include "pg/snapshot.h"
 #include "pg/source.h"
 #include "pg/sql.h"
 
@@ -79,6 +80,28 @@ fits_utf8(const Receiver *receiver, const text *string)
 			   palloc(room), room, true) == length;
 }
 
+/* Rows from elsewhere are staged ones, which are older than any cut. */
+static bool
+needs_xmin(const PgdScan *scan)
+{
+	return scan->definition->cut && scan->definition->cut->lsn && !scan->from;
+}
+
+/* The row's xmin, table and place are its last three columns. */
+static bool
+is_past_cut(const PgdScan *scan, const TupleTableSlot *slot, int64 instant)
+{
+	const PgdCut *cut = scan->definition->cut;
+	const Datum *end = slot->tts_values + slot->tts_nvalid;
+
+	return cut &&
+		   (instant >= cut->until ||
+			(needs_xmin(scan) &&
+			 !pgd_snapshot_sees(cut, DatumGetTransactionId(end[-3]),
+								DatumGetObjectId(end[-2]),
+								(ItemPointer) DatumGetPointer(end[-1]))));
+}
+
 static bool
 encode_row(Receiver *receiver, TupleTableSlot *slot)
 {
@@ -95,7 +118,8 @@ encode_row(Receiver *receiver, TupleTableSlot *slot)
 		return false;
 	}
 	if (values[0].whole < scan->range.since ||
-		values[0].whole >= scan->range.until)
+		values[0].whole >= scan->range.until ||
+		is_past_cut(scan, slot, values[0].whole))
 		return false;
 	for (int i = 1; i < count; i++)
 	{
@@ -187,6 +211,8 @@ build_query(const PgdScan *scan, const PgdClock *clock)
 			lappend(values, field->column ? pgd_encode_input(field) : "NULL");
 	if (scan->extra)
 		values = lappend(values, (char *) scan->extra);
+	if (needs_xmin(scan))
+		values = lappend(values, "xmin, tableoid, ctid");
 	if (since && scan->range.until >= PGD_TIME_MAX)
 		since = psprintf("(%s OR %s IS NULL OR %s)", since,
 						 quote_identifier(time->name),

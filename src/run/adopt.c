@@ -16,6 +16,7 @@
 #include "druid/ask.h"
 #include "model/adoption.h"
 #include "model/input.h"
+#include "model/stream.h"
 #include "model/structure.h"
 #include "pg/ledger.h"
 #include "pg/sample.h"
@@ -139,7 +140,7 @@ enter_history(PgdPeer peer, const PgdContract *contract)
 		MemoryContextReset(CurrentMemoryContext);
 	}
 	MemoryContextDelete(MemoryContextSwitchTo(caller));
-	if (any)
+	if (any || pgd_stream_taken_over(contract->accepted))
 		pgd_sql(
 			"UPDATE druid.progress SET sent = 1, serving = 1 WHERE contract = $1",
 			"i", contract->id);

@@ -96,13 +96,14 @@ next_step(const PgdContract *contract, const PgdDefinition *wanted,
 {
 	bool held = breaking && !accepted && !versions_unattended(contract, wanted);
 
-	if (change->refused)
-		return "Rename the column to have it loaded.";
+	if (change->advice)
+		return pstrdup(change->advice);
 	if (held && change->class == PGD_CLASS_BREAKING)
 		return psprintf("%s%s", pgd_advice_way_out(contract, wanted),
 						pgd_json_is(wanted->settings, "on_breaking", "reject")
 							? " Otherwise this transaction is rejected."
 							: "");
+
 	if (change->ignored)
 		return "To have it loaded, name it in dimensions with druid_alter.";
 	if (held)

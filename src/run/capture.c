@@ -32,6 +32,7 @@
 #include "utils/memutils.h"
 #include "utils/rls.h"
 #include "utils/syscache.h"
+#include "catalog/pg_publication.h"
 
 #include "base/compat.h"
 #include "base/text.h"
@@ -132,6 +133,12 @@ begin_statement(const Node *tree, const char *query, int location, int length)
 		binding_checked = true;
 		pgd_shield(bind_contracts, NULL, true);
 	}
+
+	/* Any publication may be Debezium's, so they all share one key. */
+	if (IsA(tree, CreatePublicationStmt) || IsA(tree, AlterPublicationStmt) ||
+		(IsA(tree, DropStmt) &&
+		 ((const DropStmt *) tree)->removeType == OBJECT_PUBLICATION))
+		touch(InvalidOid, PublicationRelationId, 0, PGD_DEED_OTHER);
 
 	/* Not every form of ALTER TABLE calls the object hook. */
 	if (IsA(tree, AlterTableStmt))

@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "model/carry.h"
 #include "model/input.h"
+#include "model/stream.h"
 #include "pg/files.h"
 #include "pg/inspect.h"
 #include "pg/overlay.h"
@@ -23,6 +24,7 @@
 #include "pg/survey.h"
 #include "run/compare.h"
 #include "run/guc.h"
+#include "run/handover.h"
 #include "run/notice.h"
 #include "run/report.h"
 
@@ -40,6 +42,7 @@ pgd_compare_order(const PgdContract *contract, const PgdDefinition *definition,
 		.task_rows = pgd_guc_task_rows,
 		.max_tasks = pgd_guc_max_tasks,
 		.asked = true,
+		.carry_until = PGD_TIME_MAX,
 		.ordered_at = GetCurrentTimestamp()};
 }
 
@@ -125,7 +128,10 @@ hold(const PgdJob *job, PgdAssessment *assessment)
 	const PgdDefinition *wanted = assessment->wanted;
 	bool room;
 
-	if (pgd_input_kind(contract->accepted->settings) != PGD_INPUT_TABLE)
+	if (pgd_stream_verbatim(wanted->settings) ||
+		pgd_stream_verbatim(contract->accepted->settings))
+		return true;
+	if (pgd_input_kind(contract->accepted->settings) == PGD_INPUT_FILES)
 	{
 		PgdOrder order =
 			pgd_compare_order(contract, contract->accepted,
@@ -226,8 +232,14 @@ plan_window(const PgdJob *job, const PgdAssessment *assessment)
 		pgd_staging_discard(contract->id, order.range);
 	order.revive = job->mirror;
 	order.staged = pgd_staging_freeze(contract);
-	plan = job->kind == PGD_JOB_REINDEX ? pgd_plan_reindex(&order)
-										: pgd_plan_load(&order);
+	if (job->kind == PGD_JOB_REINDEX)
+		plan = pgd_plan_reindex(&order);
+	else if (pgd_stream_is(order.definition->settings))
+		plan = pgd_handover_plan(job, &order, assessment->wanted);
+	else
+		plan = pgd_plan_load(&order);
+	if (plan == NULL)
+		return false;
 	if (plan->anomalies)
 		settle_anomalies(contract, plan->anomalies);
 	else

@@ -14,9 +14,12 @@
 
 #include "base/text.h"
 #include "model/input.h"
+#include "model/stream.h"
+#include "model/supervisor.h"
 #include "pg/plan.h"
 #include "pg/server.h"
 #include "pg/source.h"
+#include "pg/streams.h"
 #include "run/advice.h"
 #include "run/caller.h"
 #include "run/compare.h"
@@ -98,6 +101,22 @@ return_task(FunctionCallInfo fcinfo, const char *action, const PgdOrder *order,
 									   cluster, MASK)));
 }
 
+/* Without the cut that the job will take, and what only the running spec has. */
+static void
+return_supervisor(FunctionCallInfo fcinfo, const char *action,
+				  const PgdOrder *order, const PgdCluster *cluster)
+{
+	const PgdDefinition *definition = order->definition;
+	PgdStream *stream = pgd_streams_find(order->contract, definition->version);
+	Jsonb *spec = pgd_supervisor_spec(definition, stream ? stream->cuts : NIL,
+									  !stream || stream->whole);
+
+	pgd_caller_return(
+		fcinfo, pgd_json("[%s,%d,%s,null,null,null,%j]", action,
+						 definition->version, definition->datasource,
+						 pgd_supervisor_merge(NULL, NULL, spec, "", cluster)));
+}
+
 /* With nothing to load there is still one row, to show the spec. */
 PG_FUNCTION_INFO_V1(pgd_plan);
 Datum
@@ -115,6 +134,14 @@ pgd_plan(PG_FUNCTION_ARGS)
 	assessment = assess_for_acceptance(contract);
 	order = pgd_compare_order(contract, pgd_settle_revision(assessment),
 							  PGD_ALL_TIME, false);
+	/* What a running stream has left to load shows only at the Broker. */
+	if (pgd_stream_is(order.definition->settings))
+	{
+		return_supervisor(fcinfo, action_of(assessment), &order, cluster);
+		if (contract->sent >= order.definition->version)
+			return (Datum) 0;
+		any = true;
+	}
 	while (order.range.since < PGD_TIME_MAX)
 	{
 		PgdPlan *plan = pgd_plan_load(&order);
@@ -135,17 +162,11 @@ require_worker(const PgdContract *contract)
 {
 	PgdInputKind input = pgd_input_kind(contract->seen->settings);
 
-	if (input == PGD_INPUT_STREAM)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("pg_druid cannot run a Kafka or Kinesis supervisor"),
-			 errhint(
-				 "druid_plan shows the spec that the table now calls for; post it yourself.")));
 	if (!pgd_guc_worker)
 		return;
 	pgd_shared_require();
-	if (input == PGD_INPUT_TABLE)
+	if (input == PGD_INPUT_TABLE ||
+		pgd_stream_debezium(contract->seen->settings))
 		pgd_server_require_jdbc(pgd_store_cluster(contract));
 	if (contract->paused || contract->copy)
 		ereport(

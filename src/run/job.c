@@ -19,9 +19,12 @@
 #include "base/compat.h"
 #include "base/text.h"
 #include "model/proof.h"
+#include "model/stream.h"
 #include "pg/alert.h"
 #include "pg/staging.h"
+#include "pg/streams.h"
 #include "run/compare.h"
+#include "run/handover.h"
 #include "run/job.h"
 #include "run/notice.h"
 #include "run/report.h"
@@ -34,6 +37,9 @@
 #define SCAN_REMINDER_MS 10000
 
 #define GIVE_WAY_MS 250
+
+/* A steward wakes the job that waits for it; this is in case it does not. */
+#define STEWARD_WAIT_MS 10000
 
 static volatile sig_atomic_t scan_expired;
 
@@ -134,6 +140,68 @@ ask_for_scanner(const PgdJob *job)
 	pgd_shared_wake(MyDatabaseId, job->id);
 }
 
+static PgdRange
+audited_range(const PgdJob *job, const PgdContract *contract,
+			  const PgdDefinition *definition)
+{
+	PgdLedger ledger = {contract->id, definition};
+
+	return pgd_calendar_widen(
+		pgd_settings_bucket(definition->settings),
+		pgd_ledger_window(ledger, pgd_compare_range(job, contract)));
+}
+
+static void
+ask_for_totals(PgdActivity *activity, const PgdJob *job,
+			   const PgdContract *contract, const PgdDefinition *definition,
+			   PgdStep next)
+{
+	pgd_activity_query(
+		activity, pgd_store_cluster(contract),
+		pgd_proof_totals_query(definition,
+							   list_make1(pgd_calendar_interval(
+								   audited_range(job, contract, definition)))),
+		next);
+}
+
+static void
+on_streamed(PgdActivity *activity)
+{
+	PgdContract *contract;
+	PgdJob *job = open_job(activity, &contract);
+	const PgdDefinition *streamed =
+		job ? pgd_handover_streamed(contract) : NULL;
+
+	if (streamed == NULL ||
+		contract->accepted->revision != *(int *) activity->state)
+		return;
+
+	/* What is entered now moves lookback on, past buckets yet to be compared. */
+	pgd_sql("UPDATE druid.job SET done_until = $2 WHERE id = $1", "lm", job->id,
+			pgd_compare_range(job, contract).since);
+	pgd_ledger_catch_up(
+		(PgdLedger){contract->id, streamed},
+		audited_range(job, contract, streamed),
+		pgd_proof_totals(streamed,
+						 pgd_client_answer(activity->answered, "array")),
+		job->kind == PGD_JOB_LOAD);
+	pgd_queue_recovered(job);
+	go_scan(activity, job);
+}
+
+/* The datasource is ours.  If a stream writes to it, the ledger is behind. */
+static void
+approach(PgdActivity *activity, const PgdJob *job, const PgdContract *contract)
+{
+	if (!pgd_handover_begin(job, contract))
+		pgd_queue_postpone(job, STEWARD_WAIT_MS);
+	else if (pgd_handover_streamed(contract))
+		ask_for_totals(activity, job, contract, pgd_handover_streamed(contract),
+					   on_streamed);
+	else
+		go_scan(activity, job);
+}
+
 static void
 refuse_datasource(const PgdContract *contract, const char *evidence)
 {
@@ -164,7 +232,7 @@ on_foreign_tasks(PgdActivity *activity)
 			!pgd_queue_is_probe(pgd_json_text(task, "id")))
 			refuse_datasource(contract, "running tasks with rows of their own");
 	pgd_queue_recovered(job);
-	go_scan(activity, job);
+	approach(activity, job, contract);
 }
 
 static void
@@ -186,13 +254,6 @@ on_foreign_segments(PgdActivity *activity)
 		NULL, on_foreign_tasks);
 }
 
-static PgdRange
-audited_range(const PgdJob *job, const PgdContract *contract)
-{
-	return pgd_ledger_window((PgdLedger){contract->id, contract->accepted},
-							 pgd_compare_range(job, contract));
-}
-
 static void
 on_audit(PgdActivity *activity)
 {
@@ -203,7 +264,7 @@ on_audit(PgdActivity *activity)
 		return;
 	pgd_ledger_audit(
 		(PgdLedger){contract->id, contract->accepted},
-		audited_range(job, contract),
+		audited_range(job, contract, contract->accepted),
 		pgd_proof_totals(contract->accepted,
 						 pgd_client_answer(activity->answered, "array")));
 	pgd_queue_recovered(job);
@@ -223,11 +284,9 @@ check(PgdActivity *activity, const PgdJob *job, const PgdContract *contract)
 						   on_foreign_segments);
 	else if (!contract->held && job->kind == PGD_JOB_LOAD &&
 			 !pgd_json_get(definition->settings, "input"))
-		pgd_activity_query(activity, pgd_store_cluster(contract),
-						   pgd_proof_totals_query(
-							   definition, list_make1(pgd_calendar_interval(
-											   audited_range(job, contract)))),
-						   on_audit);
+		ask_for_totals(activity, job, contract, definition, on_audit);
+	else if (!contract->held)
+		approach(activity, job, contract);
 	else
 		go_scan(activity, job);
 }
@@ -246,6 +305,9 @@ take_over(const PgdContract *contract)
 		pgd_sql(
 			"DELETE FROM druid.bucket WHERE contract = $1 AND version < $2 AND "
 			"state = 'queued' AND druid_rows = 0",
+			"ii", contract->id, version);
+		pgd_sql(
+			"UPDATE druid.stream SET woken = true WHERE contract = $1 AND version < $2",
 			"ii", contract->id, version);
 	}
 	pgd_staging_discard(contract->id, PGD_ALL_TIME);
@@ -302,7 +364,7 @@ finish(const PgdJob *job, const PgdContract *contract)
 		if (compared && job->range.since == PGD_TIME_MIN)
 			take_over(contract);
 		if (job->kind == PGD_JOB_REFRESH &&
-			!pgd_json_get(contract->accepted->settings, "input"))
+			pgd_stream_reads_table(contract->accepted))
 			sweeping = queue_sweep(job, contract);
 		pgd_report_ledger(contract);
 	}
@@ -321,7 +383,10 @@ close_window(PgdJob *job, const PgdContract *contract)
 		return false;
 	if (job->window_until >= job->range.until)
 	{
-		finish(job, contract);
+		if (pgd_handover_end(job, contract))
+			finish(job, contract);
+		else
+			pgd_queue_postpone(job, STEWARD_WAIT_MS);
 		return true;
 	}
 	pgd_sql(
@@ -388,8 +453,9 @@ begin(PgdActivity *activity)
 		check(activity, job, contract);
 }
 
-static bool
-passes_by_itself(int sqlerrcode)
+/* Is a fault of this kind likely to pass by itself? */
+bool
+pgd_job_passes(int sqlerrcode)
 {
 	int category = ERRCODE_TO_CATEGORY(sqlerrcode);
 
@@ -410,7 +476,9 @@ pgd_job_fault(const PgdJob *job, const PgdActivity *activity, bool of_task)
 		pgd_queue_postpone(job, GIVE_WAY_MS);
 		return;
 	}
-	pgd_queue_fault(job, error, !passes_by_itself(error->sqlerrcode), of_task);
+	pgd_queue_fault(job, error, !pgd_job_passes(error->sqlerrcode), of_task);
+	if (of_task)
+		pgd_streams_hold(job->contract, job->version, 0);
 	contract = pgd_store_load(job->contract);
 	if (contract == NULL)
 		return;

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "pg/alert.h"
 #include "pg/source.h"
+#include "pg/streams.h"
 #include "run/notice.h"
 #include "run/report.h"
 
@@ -117,6 +118,7 @@ take_notice(PgdActivity *activity)
 			pgd_queue_drop_unsent(job);
 	}
 	merge_jobs(id);
+	pgd_streams_wake(id);
 	pgd_alert_announce(contract);
 }
 

@@ -19,9 +19,11 @@
 #include "base/compat.h"
 #include "base/text.h"
 #include "model/mapping.h"
+#include "model/stream.h"
 #include "model/structure.h"
 #include "pg/binding.h"
 #include "pg/catalog.h"
+#include "pg/publication.h"
 #include "pg/server.h"
 #include "run/advice.h"
 #include "run/caller.h"
@@ -184,6 +186,38 @@ listed(const List *items)
 }
 
 static void
+describe_stream(const PgdDefinition *definition)
+{
+	const PgdShape *shape = definition->shape;
+	List *defaulted = NIL;
+
+	ereport(
+		NOTICE,
+		(errmsg(
+			 "a stream is exact only for a table whose rows are never changed"),
+		 errdetail(
+			 pgd_stream_mendable(definition)
+				 ? "Updates and deletes reach Druid when their bucket is next compared with the table."
+				 : "This one's buckets are never repaired, as the table does not give the values that its spec does.")));
+	if (shape->withheld)
+		ereport(
+			WARNING,
+			(errmsg("Debezium is not capturing %s: %s", pgd_shape_name(shape),
+					shape->withheld),
+			 errhint(
+				 "Start the connector, with decimal.handling.mode=string.")));
+	each (PgdColumn, column, shape->columns)
+		if (column->defaulted && pgd_definition_reads(definition, column))
+			defaulted =
+				lappend(defaulted, (char *) quote_identifier(column->name));
+	if (defaulted)
+		ereport(
+			WARNING,
+			(errmsg("nullable columns have a default: %s", listed(defaulted)),
+			 errdetail(PGD_DEFAULT_FOR_NULL), errhint(PGD_KEEP_NULL)));
+}
+
+static void
 describe_pin(const PgdContract *contract)
 {
 	const PgdDefinition *definition = contract->accepted;
@@ -219,7 +253,9 @@ describe_pin(const PgdContract *contract)
 			 errhint("Run %s to start loading.",
 					 pgd_advice_call("druid_evolve", contract))));
 
-	if (!pgd_json_get(definition->settings, "input") &&
+	if (pgd_stream_is(definition->settings))
+		describe_stream(definition);
+	if (pgd_stream_reads_table(definition) &&
 		!pgd_type_is_string(time->column->type) &&
 		pgd_catalog_needs_index(definition->shape->oid, time->column->attnum))
 		ereport(WARNING,
@@ -254,6 +290,7 @@ pgd_pin_create(const Jsonb *given, PgdShape *shape, List *reserved)
 	first.contract = contract.name;
 	first.settings =
 		pgd_settings_apply(NULL, given, NIL, first.shape, contract.name);
+	pgd_publication_read(shape, first.settings);
 	pgd_mapping_resolve(&first);
 	pgd_caller_raise(first.problems ? linitial(first.problems) : NULL);
 	pgd_caller_raise(pgd_store_claim(
@@ -341,6 +378,7 @@ alter_settings(PgdDefinition *wanted, const Jsonb *given)
 			if (column->choice == PGD_CHOICE_IGNORED ||
 				pgd_json_get(wanted->settings, "dimensions"))
 				column->choice = PGD_CHOICE_NONE;
+	pgd_publication_read(wanted->shape, wanted->settings);
 	pgd_mapping_resolve(wanted);
 	each (PgdProblem, problem, wanted->problems)
 		if (!had_problem(known, problem))
@@ -392,8 +430,19 @@ PG_FUNCTION_INFO_V1(pgd_unpin);
 Datum
 pgd_unpin(PG_FUNCTION_ARGS)
 {
-	pgd_sql("SELECT druid.forget($1)", "i",
-			pgd_caller_find(fcinfo, PGD_TO_CHANGE));
+	int id = pgd_caller_find(fcinfo, PGD_TO_CHANGE);
+
+	if (pgd_sql(
+			"SELECT FROM druid.stream WHERE contract = $1 AND posted IS NOT NULL",
+			"i", id))
+		ereport(
+			WARNING,
+			(errmsg(
+				 "the contract's supervisor stays in Druid, and no longer follows the table"),
+			 errdetail(
+				 "After the next change of the table it may skip records, or stop."),
+			 errhint("Terminate it, or give it a spec of your own.")));
+	pgd_sql("SELECT druid.forget($1)", "i", id);
 	pgd_journal_mark(PGD_EVENT_QUEUED, 0); /* the worker ends its scan */
 	PG_RETURN_VOID();
 }

@@ -196,10 +196,13 @@ gather_part(Reading *reading, const PgdContract *contract, const PgdTask *task)
 	TupleDesc desc = reading->result->setDesc;
 	const PgdPart *part = reading->part;
 	PgdRows rows = {.reader = pgd_overlay_scan, .contract = contract->id};
+	PgdDefinition *current;
 	int next = 0;
 
 	pgd_source_lock(contract->seen->shape, true);
-	rows.definition = current_definition(contract->id, planned->version);
+	current = current_definition(contract->id, planned->version);
+	current->cut = task->load->cut;
+	rows.definition = current;
 	rows.fields = current_fields(planned, rows.definition, desc);
 	reading->unit = pgd_settings_bucket(planned->settings);
 	reading->datums = palloc0(desc->natts * sizeof(Datum));

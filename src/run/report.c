@@ -13,9 +13,11 @@
 #include "model/bucket.h"
 #include "model/carry.h"
 #include "model/input.h"
+#include "model/stream.h"
 #include "pg/alert.h"
 #include "pg/files.h"
 #include "pg/staging.h"
+#include "pg/streams.h"
 #include "run/advice.h"
 #include "run/guc.h"
 #include "run/report.h"
@@ -63,8 +65,10 @@ holdings(const PgdAssessment *assessment)
 	const PgdDefinition *wanted = assessment->wanted;
 	PgdHeld held = pgd_staging_held(assessment->contract->id);
 
-	if (pgd_input_kind(wanted->settings) != PGD_INPUT_TABLE)
+	if (pgd_input_kind(wanted->settings) == PGD_INPUT_FILES)
 		return "Keep the files: the buckets that are 'held' in druid.batches are replayed from them.";
+	if (pgd_stream_is(wanted->settings) && held.buckets == 0)
+		return "New records wait in the topic.";
 	if (held.buckets > 0)
 		return psprintf("Held in druid.staging: " INT64_FORMAT
 						" rows (%s) in " INT64_FORMAT " buckets, %s.",
@@ -73,6 +77,32 @@ holdings(const PgdAssessment *assessment)
 	if (!pgd_definition_readable(wanted))
 		return "No rows can be held, as the source or its time cannot be read.";
 	return "No rows are held yet; new ones will be, in druid.staging.";
+}
+
+/* No fence knows a value that only means something else. */
+static char *
+stoppage(const PgdContract *contract)
+{
+	PgdStream *stream = pgd_streams_find(contract, contract->accepted->version);
+	PgdRow *first;
+
+	if (stream == NULL || stream->posted == NULL)
+		return "";
+	if (!stream->stopped_at)
+		return " Its supervisor is being stopped.";
+	first = pgd_sql_first(pgd_sql(
+		"SELECT min(changed_at) AS at FROM druid.change WHERE contract = $1 AND class = 'breaking' AND "
+		"changed_at > coalesce((SELECT max(changed_at) FROM druid.change WHERE contract = $1 AND "
+		"(change = 'break undone' OR revision < $2)), '-infinity')",
+		"ii", contract->id, contract->accepted->revision));
+	if (pgd_row_null(first, "at") ||
+		pgd_row_int(first, "at") >= stream->stopped_at)
+		return " Its supervisor had already stopped.";
+	return psprintf(
+		" Its supervisor has stopped, and has no task left. Rows written in %s may be there in their new form, or not at all.",
+		pgd_calendar_interval(
+			(PgdRange){pgd_row_instant(first, "at"),
+					   pgd_calendar_instant(stream->stopped_at)}));
 }
 
 void
@@ -92,14 +122,15 @@ pgd_report_quarantine(const PgdAssessment *assessment)
 						psprintf("%s: %s %s", (char *) llast(deltas),
 								 change->effect, authorship(contract, change)));
 		}
-	pgd_alert_open(
-		contract, "quarantine",
-		psprintf("contract \"%s\" is quarantined: %s", contract->name,
-				 pgd_text_clip(pgd_text_join(deltas, "; "), 1000)),
-		psprintf("%s\n\"%s\" gets no more rows meanwhile. %s", lines(details),
-				 contract->accepted->datasource, holdings(assessment)),
-		obstacle ? obstacle->hint
-				 : pgd_advice_way_out(contract, assessment->wanted));
+	pgd_alert_open(contract, "quarantine",
+				   psprintf("contract \"%s\" is quarantined: %s",
+							contract->name,
+							pgd_text_clip(pgd_text_join(deltas, "; "), 1000)),
+				   psprintf("%s\n\"%s\" gets no more rows meanwhile.%s %s",
+							lines(details), contract->accepted->datasource,
+							stoppage(contract), holdings(assessment)),
+				   obstacle ? obstacle->hint
+							: pgd_advice_way_out(contract, assessment->wanted));
 }
 
 void

@@ -121,8 +121,7 @@ pgd_send_spec(const PgdContract *contract, const PgdDefinition *definition,
 							cluster->input_password);
 	else
 		feed = pgd_spec_table_feed(definition, load, &access);
-	if (pgd_input_kind(definition->settings) == PGD_INPUT_STREAM)
-		return pgd_spec_supervisor(definition, feed);
+
 	return pgd_spec_task(load->unpartitioned ? without_partitions(definition)
 											 : definition,
 						 task->id, intervals, feed);

@@ -15,6 +15,7 @@
 #include "model/mapping.h"
 #include "pg/binding.h"
 #include "pg/catalog.h"
+#include "pg/publication.h"
 #include "run/advice.h"
 #include "run/settle.h"
 
@@ -91,6 +92,7 @@ pgd_settle_assess(PgdContract *contract, PgdShape *source)
 								pgd_json_text(seen->settings, "time_column"));
 	pgd_sql_return(&guard);
 
+	pgd_publication_read(source, seen->settings);
 	assessment->contract = contract;
 	assessment->wanted = pgd_lineage_follow(contract->accepted, seen, source);
 	assessment->concerned = is_concerned(contract, source, GetUserId());

@@ -13,11 +13,13 @@
 #include "base/text.h"
 #include "druid/failure.h"
 #include "model/filefeed.h"
+#include "pg/streams.h"
 #include "run/errand.h"
 #include "run/job.h"
 #include "run/logins.h"
 #include "run/notice.h"
 #include "run/send.h"
+#include "run/shared.h"
 #include "run/task.h"
 #include "run/verify.h"
 
@@ -26,6 +28,9 @@
 
 /* A task that runs longer than this is asked how far it has come. */
 #define PROGRESS_AFTER_MS 10000
+
+/* A task that waits longer for its lock may be waiting for a stream to publish. */
+#define LOCK_WAIT_MS 3000
 
 #define OVERDUE "the task did not finish within pg_druid.task_timeout"
 #define REROUTED "its JDBC URL or login has changed"
@@ -94,6 +99,15 @@ on_running(PgdErrand *errand, const Jsonb *status)
 
 	if (!pgd_json_is(status, "runnerStatusCode", "RUNNING"))
 		errand->memory->queued_at = GetCurrentTimestamp();
+	if (pgd_json_is(status, "runnerStatusCode", "WAITING") &&
+		errand->job->open &&
+		TimestampDifferenceExceeds(task->sent_at, GetCurrentTimestamp(),
+								   LOCK_WAIT_MS))
+	{
+		pgd_streams_hold(errand->contract->id, errand->job->version,
+						 errand->job->id);
+		pgd_shared_wake(MyDatabaseId, 0);
+	}
 	pgd_queue_recovered(errand->job);
 	if (task->stop == NULL && (task->stop = reason_to_stop(errand)) != NULL)
 		pgd_sql("UPDATE druid.task SET stop = $2 WHERE id = $1", "tt", task->id,

@@ -14,8 +14,10 @@
 #include "base/text.h"
 #include "model/adopted.h"
 #include "model/proof.h"
+#include "model/stream.h"
 #include "pg/files.h"
 #include "pg/ledger.h"
+#include "pg/streams.h"
 #include "run/verify.h"
 
 /* The Broker learns of a segment a moment after the Coordinator does. */
@@ -28,10 +30,15 @@ pg_noreturn static void mismatch(const PgdErrand *errand, const char *what);
 static void
 mismatch(const PgdErrand *errand, const char *what)
 {
+	/* A late record may have come; the next attempt stops the stream. */
+	bool raced = pgd_stream_is(errand->definition->settings) &&
+				 errand->job->attempts == 0;
+
 	errand->memory->over = true;
 	ereport(
 		ERROR,
-		(errcode(ERRCODE_DATA_EXCEPTION),
+		(errcode(raced ? ERRCODE_T_R_SERIALIZATION_FAILURE
+					   : ERRCODE_DATA_EXCEPTION),
 		 errmsg("the load of \"%s\" did not verify",
 				errand->definition->datasource),
 		 errdetail("%s.", what),
@@ -174,6 +181,8 @@ enter(const PgdErrand *errand)
 		errand->memory->duration_ms);
 	pgd_queue_recovered(errand->job);
 	pgd_queue_drop_task(errand->task);
+	if (pgd_stream_is(errand->definition->settings))
+		pgd_streams_wake(errand->contract->id);
 }
 
 static void

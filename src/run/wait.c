@@ -107,8 +107,10 @@ look(Waiter *waiter)
 	TimestampTz now = GetCurrentTimestamp();
 	PgdRow *status = pgd_sql_first(pgd_sql(
 		"SELECT state, error, hint, buckets_done, buckets, rows_done, rows, "
-		"to_char(time_left, 'HH24:MI:SS') AS time_left, (SELECT sqlstate FROM druid.job "
-		"WHERE contract = $1 AND state = 'failed' ORDER BY id LIMIT 1), EXISTS (SELECT "
+		"to_char(time_left, 'HH24:MI:SS') AS time_left, coalesce((SELECT sqlstate FROM druid.job "
+		"WHERE contract = $1 AND state = 'failed' ORDER BY id LIMIT 1), "
+		"(SELECT min(sqlstate) FROM druid.stream WHERE contract = $1 AND failed)) AS sqlstate, "
+		"EXISTS (SELECT "
 		"FROM druid.job WHERE contract = $1 AND open AND NOT noticed) AS unnoticed FROM "
 		"druid.status WHERE name = (SELECT name FROM druid.contract WHERE id = $1)",
 		"i", contract->id));

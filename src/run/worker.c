@@ -27,6 +27,7 @@
 #include "run/job.h"
 #include "run/notice.h"
 #include "run/shared.h"
+#include "run/steward.h"
 #include "run/task.h"
 #include "run/webhook.h"
 
@@ -55,7 +56,8 @@ typedef struct Worker
 } Worker;
 
 static const PgdActivityKind *const kinds[] = {
-	&pgd_notice_kind, &pgd_job_kind, &pgd_task_kind, &pgd_webhook_kind};
+	&pgd_notice_kind, &pgd_job_kind, &pgd_task_kind, &pgd_steward_kind,
+	&pgd_webhook_kind};
 
 /* Whatever the database or its owner has set, these are what the code needs. */
 static const char *const settings[][2] = {

@@ -196,6 +196,9 @@ sub _shut_down_tasks
 	my ($self) = @_;
 	my $url = $self->overlord . '/druid/indexer/v1';
 
+	my $supervisors = $self->request(GET => "$url/supervisor");
+	$self->request(POST => "$url/supervisor/" . _escape($_) . '/terminate', {})
+	  for grep { /_$suffix/ } @{ $supervisors->{success} ? decode_json($supervisors->{content}) : [] };
 	for my $state (qw(waiting pending running))
 	{
 		my $response = $self->request(GET => "$url/tasks?state=$state");

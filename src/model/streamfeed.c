@@ -1,0 +1,217 @@
+/*
+ * streamfeed.c
+ *		How a supervisor reads records: each becomes the row that druid.read()
+ *		would have given for it.
+ *
+ * Records race the DDL, so a spec will meet some of a shape that it does not
+ * know.  The fence keeps those out: in place of their time it gives a sentence,
+ * which Druid cannot parse, and which tells whoever looks what was wrong.
+ */
+#include "postgres.h"
+
+#include "base/text.h"
+#include "model/cut.h"
+#include "model/filefeed.h"
+#include "model/stream.h"
+#include "model/streamfeed.h"
+#include "model/wire.h"
+
+/* No column's name has a comma. */
+#define TIME_FIELD "pg_druid,time"
+#define CUT_FIELD "pg_druid,cut"
+
+#define SENTENCE "pg_druid: "
+
+/* With schemas on, the envelope is wrapped. */
+#define ENVELOPE "(if has(\"payload\") then .payload else . end)"
+
+static char *
+sentence(const char *text)
+{
+	return pgd_spec_identifier(psprintf(SENTENCE "%s", text));
+}
+
+/* The sentence in Druid's words about a record that the fence kept out, or NULL. */
+char *
+pgd_streamfeed_misfit(const char *trace)
+{
+	const char *start = trace ? strstr(trace, "Timestamp[" SENTENCE) : NULL;
+	const char *end = start ? strstr(start, "] is unparseable") : NULL;
+
+	if (end == NULL)
+		return NULL;
+	start += strlen("Timestamp[" SENTENCE);
+	return pgd_text_clip(pnstrdup(start, end - start), 500);
+}
+
+/* From a row to a column's value, under whichever name it has there. */
+static char *
+value_of(const PgdDefinition *definition, const PgdColumn *column)
+{
+	List *names = pgd_shape_names_of(definition->shape, column);
+	char *program = psprintf(".[%s]", pgd_spec_identifier(llast(names)));
+
+	for (int i = list_length(names) - 2; i >= 0; i--)
+	{
+		char *name = pgd_spec_identifier(list_nth(names, i));
+
+		program = psprintf("(if .[%s] != null then .[%s] else %s end)", name,
+						   name, program);
+	}
+	return program;
+}
+
+/* Gives a sentence if a program fails on a column's value, and else nothing. */
+static char *
+check(const PgdColumn *column, const char *program, bool debezium)
+{
+	const char *advice = debezium ? pgd_wire_advice(column->type) : NULL;
+
+	return psprintf(
+		"(try (%s | empty) catch %s)", program,
+		sentence(psprintf("a record's \"%s\" cannot be read as %s%s%s",
+						  column->name, column->type->name,
+						  advice ? ", for which the connector needs " : "",
+						  advice ? advice : "")));
+}
+
+/*
+ * A value under a name that the table never had is one that this spec would
+ * lose.  Where new columns are ignored, it matters only if it may be a rename.
+ */
+static char *
+check_names(const PgdDefinition *definition)
+{
+	List *known = list_copy(definition->shape->departed);
+	List *read = NIL;
+
+	each (PgdColumn, column, definition->shape->columns)
+	{
+		known = list_concat(lappend(known, column->name), column->former);
+		if (pgd_definition_reads(definition, column))
+			read = lappend(read, column->name);
+	}
+	return psprintf(
+		"(select(%s) | . as $row | (keys - %s)[] | select($row[.] != null) | %s + . + \"\\\"\")",
+		pgd_settings_include_new(definition->settings)
+			? "true"
+			: psprintf("%s - keys != []", pgd_json_print(pgd_json("%S", read))),
+		pgd_json_print(pgd_json("%S", known)),
+		sentence("a record has the unknown column \""));
+}
+
+/* From a row to its time, unless it is of an unknown shape. */
+static char *
+fenced_time(const PgdDefinition *definition, List *checks, bool debezium,
+			const char **format)
+{
+	const PgdField *field = linitial(definition->fields);
+	char *value = value_of(definition, field->column);
+	char *time =
+		psprintf("%s | %s", value,
+				 pgd_wire_time(field, definition->settings, debezium, format));
+
+	checks = lappend(checks, check(field->column, time, debezium));
+	if (debezium)
+		checks = lcons(check_names(definition), checks);
+	else
+		checks = lcons(psprintf("(select(%s == null) | %s)", value,
+								sentence(psprintf("a record has no \"%s\"",
+												  field->column->name))),
+					   checks);
+	return psprintf("[%s][0] // (%s)", pgd_text_join(checks, ", "), time);
+}
+
+/* Only inserts count.  What was there before them is loaded from the table. */
+static char *
+inserts_only(const List *cuts, const char *time)
+{
+	const PgdCut *first = cuts ? linitial(cuts) : NULL;
+
+	return psprintf(
+		ENVELOPE
+		" | if . == null then null elif (.source | type) != \"object\" then %s "
+		"elif .op != \"c\" or %s then null else .after | %s end",
+		sentence(
+			"a record is no Debezium envelope, for which the connector must not use ExtractNewRecordState"),
+		first && pgd_cut_is_total(first) ? pgd_cut_sees(first) : "false", time);
+}
+
+static Jsonb *
+flattened(const char *name, const char *program, const char *otherwise)
+{
+	return pgd_json("{'type':'jq','name':%s,'expr':%s}", name,
+					psprintf("try (%s) catch %s", program, otherwise));
+}
+
+static void
+read_records(PgdFeed *feed, const PgdDefinition *definition, const List *cuts)
+{
+	bool debezium = pgd_stream_debezium(definition->settings);
+	List *fields = NIL;
+	List *checks = NIL;
+	const char *format;
+	char *time;
+
+	each (PgdField, field, list_copy_tail(definition->fields, 1))
+	{
+		char *value;
+
+		if (field->column == NULL)
+			continue;
+		value = psprintf("%s | %s", value_of(definition, field->column),
+						 pgd_wire_value(field, debezium));
+		checks = lappend(checks, check(field->column, value, debezium));
+		fields = lappend(
+			fields, flattened(field->input,
+							  debezium ? psprintf(ENVELOPE ".after | %s", value)
+									   : value,
+							  "null"));
+	}
+	time = fenced_time(definition, checks, debezium, &format);
+	fields =
+		lcons(flattened(TIME_FIELD, debezium ? inserts_only(cuts, time) : time,
+						sentence("a record is no JSON object")),
+			  fields);
+	if (debezium)
+		fields = lappend(fields, flattened(CUT_FIELD,
+										   psprintf(ENVELOPE " | %s",
+													pgd_cut_first_to_see(cuts)),
+										   "0"));
+	else
+		feed->discovery = pgd_filefeed_discovery(definition);
+
+	feed->timestamp =
+		pgd_json("{'column':%s,'format':%s,'missingValue':%s}", TIME_FIELD,
+				 format, pgd_calendar_iso(PGD_TIME_NOWHERE));
+	feed->io = pgd_json_set(
+		feed->io, "inputFormat",
+		pgd_json_merge(
+			pgd_json_get(feed->io, "inputFormat"),
+			pgd_json(
+				"{'type':'json','flattenSpec':{'useFieldDiscovery':%b,'fields':%J}}",
+				feed->discovery != NULL, fields)));
+}
+
+PgdFeed *
+pgd_streamfeed(const PgdDefinition *definition, const List *cuts)
+{
+	PgdFeed *feed;
+
+	if (pgd_stream_verbatim(definition->settings))
+	{
+		feed = pgd_filefeed(definition, &(PgdLoad){0}, NULL, NULL);
+		if (cuts == NIL)
+			return feed;
+	}
+	else
+	{
+		feed = pgd_spec_row_feed(definition);
+		feed->io = pgd_json_get(definition->settings, "input");
+		read_records(feed, definition, cuts);
+	}
+	feed->filter =
+		pgd_json("{'type':'expression','expression':%s}",
+				 pgd_cut_filter(cuts, pgd_spec_identifier(CUT_FIELD)));
+	return feed;
+}

@@ -1,0 +1,287 @@
+/*
+ * supervisor.c
+ *		A supervisor's spec, and what Druid's answers about one mean.
+ *
+ * The contract owns the dataSchema, the topic and the inputFormat.  The rest of
+ * a running spec is its operator's, and is kept unless a setting changes it.
+ */
+#include "postgres.h"
+
+#include "base/text.h"
+#include "model/stream.h"
+#include "model/streamfeed.h"
+#include "model/supervisor.h"
+#include "model/timeformat.h"
+
+/* A key of the spec's context, whose value is new with each of our POSTs. */
+#define STAMP "pg_druid"
+
+/* How long the sampler waits for a record.  It checks the spec without one too. */
+#define SAMPLE_MS 100
+
+/* Kafka's client would wait for a broker for longer than we wait for Druid. */
+#define CONNECT_MS "8000"
+
+/* A failure that is older than this, with a task running since, has passed. */
+#define FAILURE_MILLIS 45000
+
+/*
+ * The spec that a contract calls for, with no secret in it.  If it skips, it
+ * goes on past a record of an unknown shape; if not, it stops there.
+ */
+Jsonb *
+pgd_supervisor_spec(const PgdDefinition *definition, const List *cuts,
+					bool skips)
+{
+	const Jsonb *settings = definition->settings;
+	PgdFeed *feed = pgd_streamfeed(definition, cuts);
+	const char *earliest = pgd_json_is(feed->io, "type", "kafka")
+							   ? "useEarliestOffset"
+							   : "useEarliestSequenceNumber";
+	Jsonb *tuning = pgd_json_get(settings, "tuning");
+	Jsonb *tolerance = pgd_json(
+		"{'maxParseExceptions':%d,'reportParseExceptions':false,'maxSavedParseExceptions':%d}",
+		skips && pgd_stream_debezium(settings) ? PG_INT32_MAX : 0,
+		Max(1, (int) pgd_json_int(tuning, "maxSavedParseExceptions")));
+
+	if (pgd_stream_debezium(settings))
+		tuning = pgd_json_merge(tuning, tolerance);
+	else if (!pgd_stream_verbatim(settings))
+		tuning = pgd_json_merge(tolerance, tuning);
+
+	/* Druid's own defaults leave a new spec waiting for up to half a minute. */
+	if (!pgd_json_bool(settings, "adopted.supervisor"))
+		feed->io = pgd_json_merge(
+			pgd_json("{'startDelay':'PT0S','period':'PT2S'}"), feed->io);
+
+	/* A new datasource must not begin after its history ends. */
+	if (!pgd_stream_taken_over(definition))
+		feed->io = pgd_json_set(feed->io, earliest, pgd_json("true"));
+	return pgd_spec_supervisor(definition, feed, tuning);
+}
+
+static char *
+jaas_string(const char *text)
+{
+	return pgd_text_replace(pgd_text_replace(text ? text : "", "\\", "\\\\"),
+							"\"", "\\\"");
+}
+
+static Jsonb *
+with_login(const Jsonb *io, const PgdCluster *cluster)
+{
+	Jsonb *properties = pgd_json_get(io, "consumerProperties");
+	char *mechanism =
+		pgd_json_text(pgd_json_field(properties, "sasl.mechanism"), "");
+
+	if (mechanism == NULL || cluster->input_user == NULL)
+		return (Jsonb *) io;
+	return pgd_json_set(
+		io, "consumerProperties",
+		pgd_json_set(
+			properties, "sasl.jaas.config",
+			pgd_json(
+				"%s",
+				psprintf(
+					"org.apache.kafka.common.security.%sLoginModule required username=\"%s\" password=\"%s\";",
+					pg_strncasecmp(mechanism, "SCRAM", 5) == 0 ? "scram.Scram"
+															   : "plain.Plain",
+					jaas_string(cluster->input_user),
+					jaas_string(cluster->input_password)))));
+}
+
+/* Does to live what was done to posted to make wanted. */
+static Jsonb *
+apply_changes(const Jsonb *live, const Jsonb *posted, const Jsonb *wanted)
+{
+	if (pgd_json_equal(posted, wanted))
+		return (Jsonb *) live;
+	if (!pgd_json_keys(live) || !pgd_json_keys(wanted))
+		return (Jsonb *) wanted;
+	each (char, key, list_concat(pgd_json_keys(posted), pgd_json_keys(wanted)))
+		live = pgd_json_set(live, key,
+							apply_changes(pgd_json_field(live, key),
+										  pgd_json_field(posted, key),
+										  pgd_json_field(wanted, key)));
+	return (Jsonb *) live;
+}
+
+/*
+ * The spec to POST.  live is what Druid has, and posted the last that we wanted;
+ * either may be NULL.  With no cluster, it has no login.
+ */
+Jsonb *
+pgd_supervisor_merge(const Jsonb *live, const Jsonb *posted,
+					 const Jsonb *wanted, const char *stamp,
+					 const PgdCluster *cluster)
+{
+	Jsonb *merged =
+		live ? apply_changes(pgd_json("{'type':%j,'spec':%j,'context':%j}",
+									  pgd_json_get(wanted, "type"),
+									  pgd_json_get(live, "spec"),
+									  pgd_json_get(live, "context")),
+							 posted, wanted)
+			 : (Jsonb *) wanted;
+	Jsonb *io = pgd_json_get(merged, "spec.ioConfig");
+
+	/* Druid gives a Kafka topic back as a stream too. */
+	each (char, key,
+		  list_make5("type", "topic", "topicPattern", "stream", "inputFormat"))
+		io = pgd_json_set(
+			io, key,
+			pgd_json_field(pgd_json_get(wanted, "spec.ioConfig"), key));
+	return pgd_json_merge(
+		merged,
+		pgd_json(
+			"{'context':%j,'spec':%j}",
+			pgd_json_set(pgd_json_get(merged, "context"), STAMP,
+						 pgd_json("%s", stamp)),
+			pgd_json_merge(pgd_json_get(merged, "spec"),
+						   pgd_json("{'type':%j,'dataSchema':%j,'ioConfig':%j}",
+									pgd_json_get(wanted, "type"),
+									pgd_json_get(wanted, "spec.dataSchema"),
+									with_login(io, cluster)))));
+}
+
+/* The request that has the sampler try a spec. */
+Jsonb *
+pgd_supervisor_sample(const Jsonb *spec)
+{
+	Jsonb *io = pgd_json_get(spec, "spec.ioConfig");
+	Jsonb *properties = pgd_json_get(io, "consumerProperties");
+
+	if (properties)
+		io = pgd_json_set(
+			io, "consumerProperties",
+			pgd_json_merge(
+				pgd_json("{'default.api.timeout.ms':%s}", CONNECT_MS),
+				properties));
+	return pgd_json_merge(
+		spec,
+		pgd_json("{'spec':%j,'samplerConfig':{'numRows':1,'timeoutMs':%d}}",
+				 pgd_json_set(pgd_json_get(spec, "spec"), "ioConfig", io),
+				 SAMPLE_MS));
+}
+
+char *
+pgd_supervisor_stamp(const Jsonb *live)
+{
+	return pgd_json_text(live, "context." STAMP);
+}
+
+/* The parts that the contract owns, as Druid has spelled them. */
+Jsonb *
+pgd_supervisor_owned(const Jsonb *live)
+{
+	Jsonb *io = pgd_json_get(live, "spec.ioConfig");
+
+	return pgd_json_merge(pgd_json_get(live, "spec.dataSchema"),
+						  pgd_json("{'topic':%s,'inputFormat':%j}",
+								   pgd_stream_topic(pgd_json_set(
+									   io, "type", pgd_json_get(live, "type"))),
+								   pgd_json_get(io, "inputFormat")));
+}
+
+/* Sentences on how two results of pgd_supervisor_owned() differ, or NULL. */
+char *
+pgd_supervisor_edits(const Jsonb *before, const Jsonb *after)
+{
+	List *edits = NIL;
+
+	each (char, key, pgd_json_keys(before))
+		if (!pgd_json_equal(pgd_json_field(before, key),
+							pgd_json_field(after, key)))
+			edits = lappend(
+				edits, psprintf("Its %s is now %s.", key,
+								pgd_text_clip(
+									pgd_json_print(pgd_json_field(after, key)),
+									1000)));
+	return edits ? pgd_text_join(edits, "\n") : NULL;
+}
+
+static int
+compare_created(const ListCell *a, const ListCell *b)
+{
+	return strcmp(pgd_json_text(lfirst(a), "createdTime"),
+				  pgd_json_text(lfirst(b), "createdTime"));
+}
+
+static bool
+ended_lately(const Jsonb *task, int64 now)
+{
+	int64 created = 0;
+
+	pgd_timeformat_parse_utc(pgd_json_text(task, "createdTime"), &created);
+	return created + Max(0, pgd_json_int(task, "duration")) >
+		   now - FAILURE_MILLIS;
+}
+
+/*
+ * Tasks that were created after posted_after have the current spec, and those
+ * up to read_until have been looked at.  Both are times on the Overlord's clock.
+ */
+PgdCrew
+pgd_supervisor_crew(const Jsonb *tasks, const char *posted_after,
+					const char *read_until, int64 now)
+{
+	PgdCrew crew = {.newest = ""};
+	List *own = NIL;
+	bool recent = false;
+
+	each (Jsonb, task, pgd_json_items(tasks, ""))
+		if ((pgd_json_is(task, "type", "index_kafka") ||
+			 pgd_json_is(task, "type", "index_kinesis")) &&
+			pgd_json_text(task, "createdTime") && pgd_json_text(task, "id"))
+			own = lappend(own, task);
+	list_sort(own, compare_created);
+	each (Jsonb, task, own)
+	{
+		bool current;
+
+		crew.newest = pgd_json_text(task, "createdTime");
+		current = strcmp(crew.newest, posted_after) > 0;
+		if (pgd_json_is(task, "statusCode", "RUNNING"))
+		{
+			crew.running++;
+			crew.lingering += !current;
+			crew.working +=
+				current && pgd_json_is(task, "runnerStatusCode", "RUNNING");
+			continue;
+		}
+		if (!crew.unread && !crew.running &&
+			strcmp(crew.newest, read_until) > 0)
+			crew.unread = task;
+		crew.failures = current && pgd_json_is(task, "statusCode", "FAILED")
+							? crew.failures + 1
+							: 0;
+		crew.failed = pgd_json_text(task, "id");
+		recent = ended_lately(task, now);
+	}
+	if (crew.running && !recent)
+		crew.failures = 0;
+	return crew;
+}
+
+/*
+ * From the status of a suspended Kafka supervisor, how far it has published in
+ * each partition.  NULL until Druid has asked Kafka, a while after each restart.
+ */
+Jsonb *
+pgd_supervisor_offsets(const Jsonb *status)
+{
+	Jsonb *latest = pgd_json_get(status, "payload.latestOffsets");
+	Jsonb *lag = pgd_json_get(status, "payload.minimumLag");
+	List *partitions = pgd_json_keys(latest);
+	List *offsets = NIL;
+
+	each (char, partition, partitions)
+	{
+		Jsonb *behind = pgd_json_field(lag, partition);
+		int64 offset = pgd_json_int(pgd_json_field(latest, partition), "") -
+					   pgd_json_int(behind, "");
+
+		offsets = lappend(offsets,
+						  behind && offset > 0 ? pgd_json("%l", offset) : NULL);
+	}
+	return partitions ? pgd_json_object(partitions, offsets) : NULL;
+}

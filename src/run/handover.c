@@ -1,0 +1,266 @@
+/*
+ * handover.c
+ *		How a job loads buckets of a datasource that a stream writes to.
+ *
+ * A job first only looks: it holds the Broker's totals against the table's.  If
+ * something must be loaded, it starts over with the supervisor stopped, takes a
+ * cut, and loads the rows that the cut sees.  The supervisor then goes on with a
+ * spec that drops those very rows.  A first load, a new version, a backfill and
+ * the repair of skipped or doubled records are all this one protocol.
+ */
+#include "postgres.h"
+
+#include "base/text.h"
+#include "model/stream.h"
+#include "pg/alert.h"
+#include "pg/snapshot.h"
+#include "pg/streams.h"
+#include "run/handover.h"
+
+/* Has no supervisor read anything into this version yet? */
+static bool
+is_fresh(const PgdStream *stream, const PgdDefinition *definition)
+{
+	return !stream->posted && !stream->sending &&
+		   !pgd_stream_taken_over(definition);
+}
+
+static bool
+is_unasked(const PgdJob *job)
+{
+	return job->kind == PGD_JOB_REFRESH || job->kind == PGD_JOB_SWEEP;
+}
+
+/* Must Druid have even the rows that the stream is about to bring? */
+static bool
+is_strict(const PgdJob *job)
+{
+	return !is_unasked(job) && job->range.since != PGD_FROM_LOOKBACK;
+}
+
+static bool
+may_load(const PgdJob *job, const PgdStream *stream)
+{
+	return is_strict(job) ||
+		   (!stream->resting && (stream->settled || !is_unasked(job)));
+}
+
+/* Is it the job to load the rows of records that were skipped? */
+static bool
+mends_skips(const PgdJob *job, const PgdStream *stream)
+{
+	return stream->dirty && job->kind != PGD_JOB_REINDEX &&
+		   job->range.until >= PGD_TIME_MAX &&
+		   (job->range.since == PGD_FROM_LOOKBACK ||
+			job->range.since == PGD_TIME_MIN);
+}
+
+/* False if the job must wait for a steward, which will wake it. */
+bool
+pgd_handover_begin(const PgdJob *job, const PgdContract *contract)
+{
+	const PgdDefinition *definition = contract->accepted;
+	PgdStream *serving = pgd_streams_find(contract, contract->serving);
+	PgdStream *before = pgd_streams_get(pgd_streams_predecessor(contract));
+	PgdStream *stream;
+
+	/* What the next version carries over must not grow meanwhile. */
+	if (serving && serving->version != job->version && !serving->stopped_at)
+		return false;
+	if (before && !before->offsets &&
+		!pgd_stream_debezium(definition->settings))
+		return false;
+	if (!pgd_stream_is(definition->settings))
+		return true;
+
+	pgd_sql(
+		"INSERT INTO druid.stream (contract, version) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+		"ii", contract->id, job->version);
+	stream = pgd_streams_find(contract, job->version);
+	if (is_fresh(stream, definition) || job->kind == PGD_JOB_REINDEX ||
+		(mends_skips(job, stream) && may_load(job, stream)))
+	{
+		pgd_streams_hold(contract->id, job->version, job->id);
+		stream->holder = job->id;
+	}
+	return stream->holder != job->id || stream->stopped_at ||
+		   is_fresh(stream, definition);
+}
+
+/* The version whose ledger a stream has got ahead of, or NULL. */
+const PgdDefinition *
+pgd_handover_streamed(const PgdContract *contract)
+{
+	PgdStream *stream = pgd_streams_find(contract, contract->accepted->version);
+
+	if (stream && !is_fresh(stream, contract->accepted))
+		return contract->accepted;
+	stream = pgd_streams_find(contract, contract->serving);
+	return stream ? pgd_store_version(contract, contract->serving) : NULL;
+}
+
+/* From the first bucket that the loads replace to the last row that they have. */
+static void
+narrow(PgdCut *cut, const PgdDefinition *definition, const List *loads,
+	   bool copies)
+{
+	PgdRange all = {PGD_TIME_MAX, PGD_TIME_MIN};
+
+	each (PgdLoad, load, loads)
+	{
+		PgdRange range = pgd_load_range(definition, load);
+
+		if (load->origin == PGD_FROM_DRUID && !copies)
+			continue;
+		if (load->origin == PGD_FROM_TABLE && !cut->lsn &&
+			((PgdTally *) llast(load->tallies))->rows > 0)
+			range.until = ((PgdTally *) llast(load->tallies))->last + 1;
+		all = (PgdRange){Min(all.since, range.since),
+						 Max(all.until, range.until)};
+		load->cut = cut;
+	}
+	cut->since = all.since;
+	cut->until = all.until;
+}
+
+static void
+report_loss(const PgdContract *contract)
+{
+	pgd_alert_raise(
+		contract, "loss",
+		psprintf(
+			"the stream of contract \"%s\" skipped records that cannot be loaded",
+			contract->name),
+		"They did not fit the spec, and the table no longer has their bucket whole. From now on the supervisor stops at such a record.",
+		"Keep rows in the table until their bucket has closed. Close this with druid_dismiss.");
+}
+
+static void
+store_cut(const PgdJob *job, const PgdOrder *order, const PgdStream *stream,
+		  PgdCut *cut, const PgdPlan *plan)
+{
+	const PgdContract *contract = order->contract;
+	bool fresh = is_fresh(stream, order->definition);
+	bool mended =
+		mends_skips(job, stream) && plan->window.until >= PGD_TIME_MAX;
+	List *cuts = contract->sent ? stream->cuts : NIL;
+
+	/* All that came before a version's first snapshot is history, in any shape. */
+	if (fresh && cut->lsn && cuts == NIL)
+	{
+		cuts = pgd_cut_read(pgd_cut_write(list_make1(cut)));
+		narrow(cut, order->definition, plan->loads, false);
+	}
+	else
+	{
+		narrow(cut, order->definition, plan->loads,
+			   !cut->lsn && order->carry_until < PGD_TIME_MAX);
+		cuts = cut->since < cut->until ? pgd_cut_add(cuts, cut) : cuts;
+	}
+	pgd_sql(
+		"UPDATE druid.stream SET cuts = $2, cut_revision = $3, dirty = dirty AND NOT $4 WHERE id = $1",
+		"ljib", stream->id, pgd_cut_write(cuts), order->definition->revision,
+		mended);
+	if (mended && plan->partial)
+		report_loss(contract);
+
+	/* A skipped record may have been for any bucket. */
+	if (mended && job->range.since == PGD_FROM_LOOKBACK &&
+		plan->window.since > PGD_TIME_MIN && !is_unasked(job))
+		pgd_queue_add(contract, PGD_JOB_CHANGE,
+					  (PgdRange){PGD_TIME_MIN, plan->window.since}, false);
+	if (!fresh && job->attempts == 0)
+		pgd_streams_hold(contract->id, job->version, 0);
+}
+
+static void
+set_terms(const PgdJob *job, PgdOrder *order, const PgdStream *stream)
+{
+	const Jsonb *settings = order->definition->settings;
+	PgdStream *before =
+		pgd_streams_get(pgd_streams_predecessor(order->contract));
+
+	order->flow = (PgdFlow){
+		.stream = true,
+		.debezium = pgd_stream_debezium(settings),
+		.strict = is_strict(job) || stream->holder == job->id,
+		.watching = job->kind == PGD_JOB_REFRESH,
+		.erasing = job->mirror,
+		.closed_until =
+			order->now - (int64) (pgd_json_real(settings, "refresh") * 1000)};
+
+	/* With no offsets to go on from, recent buckets come from the topic again. */
+	if (!order->flow.debezium && order->contract->serving &&
+		order->contract->serving != job->version &&
+		!(before && strcmp(pgd_json_type(before->offsets), "object") == 0))
+		order->carry_until = pgd_ledger_horizon(
+			(PgdLedger){
+				order->contract->id,
+				pgd_store_version(order->contract, order->contract->serving)},
+			order->now);
+}
+
+/*
+ * Plans a window.  NULL if the job must start over, with the supervisor stopped.
+ * definition is the order's.
+ */
+PgdPlan *
+pgd_handover_plan(const PgdJob *job, PgdOrder *order, PgdDefinition *definition)
+{
+	PgdStream *stream = pgd_streams_find(order->contract, job->version);
+	PgdCut *cut = palloc(sizeof(PgdCut));
+	bool stopped = stream && stream->holder == job->id;
+	PgdPlan *plan;
+
+	if (stream == NULL)
+		return NULL; /* the input has just become a stream */
+	set_terms(job, order, stream);
+	*cut =
+		(PgdCut){PGD_TIME_MIN, order->flow.debezium ? PGD_TIME_MAX : order->now,
+				 order->now};
+	if (stopped && order->flow.debezium)
+		pgd_snapshot_take(cut);
+	definition->cut = cut;
+	plan = pgd_plan_load(order);
+	definition->cut = NULL;
+	if (plan->anomalies)
+		return plan;
+
+	if (stopped)
+		store_cut(job, order, stream, cut, plan);
+	else if (plan->loads && may_load(job, stream))
+	{
+		pgd_streams_hold(order->contract->id, job->version, job->id);
+		return NULL;
+	}
+	else if (plan->loads)
+		plan->loads = plan->entries = NIL;
+
+	/* A record may be skipped only while the table can make up for it. */
+	if (order->flow.debezium && plan->window.until >= PGD_TIME_MAX &&
+		plan->partial == stream->whole)
+		pgd_sql(
+			"UPDATE druid.stream SET whole = NOT whole, woken = true, settled = false WHERE id = $1",
+			"l", stream->id);
+	return plan;
+}
+
+/* False if the job must wait until the supervisor runs as it should. */
+bool
+pgd_handover_end(const PgdJob *job, const PgdContract *contract)
+{
+	PgdStream *stream = pgd_streams_find(contract, job->version);
+
+	if (stream == NULL || contract->held)
+		return true;
+	if (stream->holder == job->id)
+		pgd_streams_hold(contract->id, job->version, 0);
+	if (!stream->begun && job->kind != PGD_JOB_REINDEX &&
+		job->range.since == PGD_TIME_MIN && job->range.until >= PGD_TIME_MAX)
+		pgd_sql(
+			"UPDATE druid.stream SET begun = true, woken = true, settled = false WHERE id = $1",
+			"l", stream->id);
+	stream = pgd_streams_get(stream->id);
+	return is_unasked(job) || !stream->begun ||
+		   (stream->settled && !stream->stopped_at);
+}

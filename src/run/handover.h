@@ -1,0 +1,13 @@
+#ifndef PGD_HANDOVER_H
+#define PGD_HANDOVER_H
+
+#include "pg/plan.h"
+#include "pg/queue.h"
+
+extern bool pgd_handover_begin(const PgdJob *job, const PgdContract *contract);
+extern const PgdDefinition *pgd_handover_streamed(const PgdContract *contract);
+extern PgdPlan *pgd_handover_plan(const PgdJob *job, PgdOrder *order,
+								  PgdDefinition *definition);
+extern bool pgd_handover_end(const PgdJob *job, const PgdContract *contract);
+
+#endif

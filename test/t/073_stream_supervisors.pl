@@ -1,0 +1,104 @@
+# A running supervisor is adopted, and people go on working with it.
+use strict;
+use warnings;
+use JSON::PP;
+use PgDruid::Stream;
+use PgDruid::Test;
+use Test::More;
+
+my $druid = PgDruid::Druid->new;
+my $proxy = PgDruid::Proxy->new($druid->overlord);
+my $node = PgDruid::Node->create(init => { allows_streaming => 'logical' }, server => { overlord => $proxy->url });
+my $s = PgDruid::Stream->create($node, 'adopted');
+my $name = $s->name;
+my $topic = "$name.public.$name";
+
+sub add_rows { return $s->sql('INSERT INTO THIS SELECT FROM generate_series(1, 20)'); }
+
+sub is_exact
+{
+	my ($label, $column) = @_;
+	return $s->agrees($label, "SELECT $column, count(*), sum(qty) FROM THIS GROUP BY 1", 'SELECT region, SUM(n), SUM(qty) FROM THIS GROUP BY 1');
+}
+
+sub edit
+{
+	my ($change) = @_;
+	my $spec = $s->supervisor('GET');
+	delete @$spec{qw(dataSchema ioConfig tuningConfig)};
+	$change->($spec->{spec});
+	return $s->post_supervisor($spec);
+}
+
+PgDruid::Kafka::capture($node, $name, [$name]);
+add_rows();
+my $io = decode_json(PgDruid::Kafka::input($topic, useEarliestOffset => \1, startDelay => 'PT0S', period => 'PT1S', taskDuration => 'PT2H'));
+$io->{consumerProperties}{'ssl.key.password'} = 'hush';
+$io->{inputFormat} = {
+	type => 'json',
+	flattenSpec => { fields => [ { type => 'path', name => 'op', expr => '$.payload.op' },
+		map { { type => 'path', name => $_, expr => "\$.payload.after.$_" } } qw(at region qty) ] } };
+$s->post_supervisor(
+	{
+		type => 'kafka',
+		spec => {
+			ioConfig => $io,
+			tuningConfig => { type => 'kafka', maxRowsInMemory => 12_345 },
+			dataSchema => {
+				dataSource => $name,
+				timestampSpec => { column => 'at', format => 'millis' },
+				dimensionsSpec => { dimensions => ['region'] },
+				metricsSpec => [ { type => 'count', name => 'n' }, { type => 'longSum', name => 'qty', fieldName => 'qty' } ],
+				transformSpec => { filter => { type => 'in', dimension => 'op', values => [qw(c r)] } },
+				granularitySpec => { segmentGranularity => 'day', queryGranularity => 'minute' }
+			}
+		}
+	});
+poll('the first rows', sub { eval { $druid->value("SELECT SUM(n) FROM $name") == 20 } });
+
+like($node->messages("SELECT druid_adopt('$name', refresh => '2 s')"), qr/Format "debezium" does that in its place/, 'the envelope is recognised');
+is($s->posts, 1, 'adopting sends nothing');
+$s->sql("SELECT druid_evolve('THIS')");
+$s->ready;
+add_rows();
+is_exact('it goes on from its offsets', 'region');
+is_deeply([ map { $_->{path} =~ s{.*/}{}r } $proxy->requests(POST => qr{/(sampler|supervisor)$}) ], [qw(sampler supervisor)], 'the sampler had the spec first');
+
+edit(sub { $_[0]{ioConfig}{taskDuration} = 'PT3H' });
+$s->sql('ALTER TABLE THIS RENAME region TO area');
+$s->ready;
+add_rows();
+is_exact('it follows a rename', 'area');
+my $live = $s->supervisor('GET')->{spec};
+is_deeply(
+	[ $live->{ioConfig}{taskDuration}, $live->{tuningConfig}{maxRowsInMemory}, $live->{ioConfig}{consumerProperties}{'ssl.key.password'} ],
+	[ 'PT10800S', 12_345, 'hush' ], 'what the contract does not own is kept');
+is($node->sql("SELECT count(*) FROM druid.stream s, druid.revision r WHERE s::text || r::text ~ 'hush'"), 0, 'and no secret is stored');
+
+my $posts = $s->posts;
+$s->sql("SELECT druid_evolve('THIS'); ALTER TABLE THIS ALTER qty TYPE int; CREATE INDEX ON THIS (at)");
+$s->ready;
+is($s->posts, $posts, 'an unchanged spec is not posted');
+
+$s->supervisor(POST => '/suspend', {});
+$s->sql('ALTER TABLE THIS ADD browser text');
+like($s->error("SELECT druid_wait('THIS')"), qr/paused: someone has suspended its supervisor/, 'a suspension shows');
+$live = $s->supervisor('GET');
+ok($live->{suspended} && encode_json($live) =~ /browser/, 'it stays, with the new spec');
+$s->supervisor(POST => '/resume', {});
+
+edit(sub { push @{ $_[0]{dataSchema}{dimensionsSpec}{dimensions} }, 'theirs' });
+$s->sql('ALTER TABLE THIS ADD c1 int');
+like($s->error("SELECT druid_wait('THIS')"), qr/was changed in Druid.*dimensionsSpec is now.*theirs/s, 'an edit of the schema is reported');
+like(encode_json($s->supervisor('GET')), qr/theirs/, 'and not overwritten');
+$s->sql("SELECT druid_evolve('THIS')");
+$s->ready;
+unlike(encode_json($s->supervisor('GET')), qr/theirs/, 'until druid_evolve says so');
+is($s->sql('SELECT count(*) FROM druid.alerts WHERE closed_at IS NULL'), 0, 'which closes the alert');
+
+add_rows();
+$s->sql('UPDATE THIS SET qty = qty + 1 WHERE id % 3 = 0; DELETE FROM THIS WHERE id = 45; UPDATE THIS SET id = -id WHERE id = 46');
+is_exact('updates and deletes stop nothing, and are repaired', 'area');
+is($s->status('state'), 'ready', 'and it is well');
+
+done_testing;
