@@ -57,7 +57,14 @@ sub request
 sub _content
 {
 	my ($self, $method, $url, $body) = @_;
-	my $response = $self->request($method, $url, $body);
+
+	# The Broker can reorder a datasource's columns while it plans a query.
+	my $response = poll(
+		'a stable schema',
+		sub {
+			my $try = $self->request($method, $url, $body);
+			return ($try->{success} || ($try->{content} // '') !~ /failed to preserve datatypes/) && $try;
+		});
 	croak "$method $url gave $response->{status}: " . ($response->{content} // '')
 	  unless $response->{success};
 	return $response->{content};
