@@ -12,7 +12,8 @@ CREATE TABLE sound AS SELECT jsonb '{"type": "index_parallel", "spec": {
         "metricsSpec": [{"type": "count", "name": "n"},
                         {"type": "longSum", "name": "qty", "fieldName": "qty"},
                         {"type": "doubleSum", "name": "amount", "fieldName": "amount"}]},
-    "ioConfig": {"type": "index_parallel", "inputSource": {"type": "local"}, "inputFormat": {"type": "json"}},
+    "ioConfig": {"type": "index_parallel", "inputSource": {"type": "local", "files": ["ev.json"]},
+                 "inputFormat": {"type": "json"}},
     "tuningConfig": {"type": "index_parallel", "maxParseExceptions": 0}}}' AS spec;
 
 -- The findings once one place under "spec" is changed.
@@ -52,7 +53,7 @@ ALTER TABLE ev ALTER ts TYPE timestamptz USING ts::timestamptz;
 
 -- A query's names lead to the table's.
 ALTER TABLE ev ADD device uuid;
-SELECT * FROM with_('{ioConfig,inputSource}', '{"type": "sql", "sqls":
+SELECT * FROM with_('{ioConfig,inputSource}', '{"type": "sql", "database": {"type": "postgresql"}, "sqls":
     ["SELECT ts, device AS region, qty::int8 AS qty, length(region) AS more FROM ev"]}');
 ALTER TABLE ev DROP device;
 
@@ -71,11 +72,17 @@ SELECT action FROM druid_evolve('ev');
 ALTER TABLE ev RENAME region TO area;
 SELECT count(*) FROM druid_plan('ev'), druid_validate('ev', spec);
 
+-- Values that Druid cannot read, at any depth.
+SELECT * FROM with_('{dataSchema,transformSpec}', '{"filter": {"type": "and", "fields": [
+    {"type": "true"}, {"type": "not", "field": {"type": "equal"}}]}}') WHERE path ~ 'filter';
+SELECT * FROM with_('{tuningConfig,maxRowsInMemory}', '"1M"') WHERE path ~ 'tuning';
+
 -- What is no spec at all.
 SELECT severity, path, message FROM druid_validate('ev', '{}');
 SELECT severity, path, message FROM druid_validate('ev', '{"type": "index", "spec": {"dataSchema": [], "ioConfig": 5}}');
 CALL refused($$SELECT druid_validate('ev', '[]')$$);
 CALL refused($$SELECT druid_validate('ev', NULL)$$);
+CALL refused($$SELECT druid_validate('ev', '{"type": "compact", "dataSource": "ev"}')$$);
 CALL refused($$SELECT druid_validate('ev_pkey', '{}')$$);
 CALL refused($$SELECT druid_validate('ev', (repeat('{"a":', 100) || 1 || repeat('}', 100))::jsonb)$$);
 CALL refused($$SELECT druid_validate('ev', jsonb_build_object('data', repeat('x', 9000000)))$$);

@@ -67,6 +67,13 @@
 	"fixedBucketsHistogram variance varianceFold histogram bloom tDigestSketch ddSketch " \
 	"momentSketch momentSketchMerge timeMin timeMax spectatorHistogram distinctCount "    \
 	"compressedBigDecimalSum compressedBigDecimalMin compressedBigDecimalMax"
+#define BOOLEAN_KEYS                                                                 \
+	"rollup appendToExisting dropExisting forceGuaranteedRollup useSchemaDiscovery " \
+	"includeAllDimensions createBitmapIndex logParseExceptions reportParseExceptions"
+#define FILTERS                                                                         \
+	"and or not selector equals null range bound in inType like regex search interval " \
+	"expression columnComparison arrayContainsElement extraction javascript spatial "   \
+	"bloom true false istrue isfalse"
 
 static List *
 words(const char *text)
@@ -109,6 +116,28 @@ expect(List **findings, PgdNode node, const char *type, bool required)
 	return false;
 }
 
+/* Druid takes a number or a boolean in quotes, but no other word for one. */
+static void
+check_scalar(List **findings, PgdNode node, const char *key)
+{
+	Jsonb *value = pgd_json_field(node.json, key);
+	char *text;
+
+	if (strcmp(pgd_json_type(value), "string") != 0)
+		return;
+	text = pgd_text_trim(pgd_json_text(value, ""));
+	if (strncmp(key, "max", 3) == 0 || strncmp(key, "num", 3) == 0 ||
+		strncmp(key, "target", 6) == 0)
+	{
+		if (text[strspn(text, "-0123456789")] != '\0')
+			expect(findings, pgd_foreign_child(node, key), "number", true);
+	}
+	else if (pgd_text_in(key, words(BOOLEAN_KEYS)) &&
+			 pg_strcasecmp(text, "true") != 0 &&
+			 pg_strcasecmp(text, "false") != 0)
+		expect(findings, pgd_foreign_child(node, key), "boolean", true);
+}
+
 static void
 check_keys(List **findings, PgdNode node, const char *known_keys)
 {
@@ -116,7 +145,9 @@ check_keys(List **findings, PgdNode node, const char *known_keys)
 	int unknown = 0;
 
 	each (char, key, pgd_json_keys(node.json))
-		if (!pgd_text_in(key, known) && unknown++ < MAX_UNKNOWN_KEYS)
+		if (pgd_text_in(key, known))
+			check_scalar(findings, node, key);
+		else if (unknown++ < MAX_UNKNOWN_KEYS)
 			pgd_foreign_note(
 				findings, "warning", pgd_foreign_child(node, key).path,
 				psprintf("Druid does not know key \"%s\" here, and ignores it",
@@ -189,8 +220,14 @@ static void
 check_dimension(List **findings, const PgdForeign *spec, const PgdItem *item)
 {
 	List *types = words("string long float double json auto spatial");
+	char *handling = pgd_json_text(item->node.json, "multiValueHandling");
 
 	check_keys(findings, item->node, DIMENSION_KEYS);
+	if (handling && !pgd_text_in(asc_tolower(handling, strlen(handling)),
+								 words("sorted_array sorted_set array")))
+		check_choice(
+			findings, pgd_foreign_child(item->node, "multiValueHandling"),
+			"multiValueHandling", words("SORTED_ARRAY SORTED_SET ARRAY"));
 	if (item->type && !pgd_text_in(item->type, types))
 		pgd_foreign_note(
 			findings, "warning", pgd_foreign_child(item->node, "type").path,
@@ -265,6 +302,24 @@ check_columns(List **findings, const PgdForeign *spec)
 		expect(findings, pgd_foreign_child(item->node, "expression"), "string",
 			   true);
 	}
+}
+
+static void
+check_filter(List **findings, PgdNode filter)
+{
+	PgdNode fields = pgd_foreign_child(filter, "fields");
+	int next = 0;
+
+	if (!expect(findings, filter, "object", false))
+		return;
+	check_choice(findings, pgd_foreign_child(filter, "type"), "filter",
+				 words(FILTERS));
+	check_filter(findings, pgd_foreign_child(filter, "field"));
+	each (Jsonb, inner, pgd_json_items(fields.json, ""))
+		if (list_length(*findings) < MAX_UNKNOWN_KEYS)
+			check_filter(
+				findings,
+				(PgdNode){inner, psprintf("%s[%d]", fields.path, next++)});
 }
 
 /* Any format but the named ones is a pattern, where each letter is a field. */
@@ -446,10 +501,6 @@ check_batch_input(List **findings, const PgdForeign *spec)
 	List *sqls = pgd_json_texts(source.json, "sqls");
 
 	check_keys(findings, spec->io, BATCH_IO_KEYS);
-	expect(findings, pgd_foreign_child(spec->io, "type"), "string", true);
-	if (is_object(spec->tuning))
-		expect(findings, pgd_foreign_child(spec->tuning, "type"), "string",
-			   true);
 	if (!expect(findings, source, "object",
 				!pgd_json_get(spec->io.json, "firehose")))
 		return;
@@ -495,8 +546,58 @@ check_stream_input(List **findings, const PgdForeign *spec)
 			"string", true);
 }
 
-List *
-pgd_structure_check(const PgdForeign *spec)
+/* What an input source cannot do without. */
+static void
+check_source_keys(List **findings, PgdNode source)
+{
+	static const char *const needs[][2] = {
+		{"inline", "data"},	 {"local", "baseDir files"},
+		{"http", "uris"},	 {"s3", "uris prefixes objects"},
+		{"sql", "database"}, {"druid", "dataSource"}};
+
+	for (size_t i = 0; i < lengthof(needs); i++)
+	{
+		List *keys = words(needs[i][1]);
+		bool found = !pgd_json_is(source.json, "type", needs[i][0]);
+
+		each (char, key, keys)
+			found |= pgd_json_get(source.json, key) != NULL;
+		if (!found)
+			refused(findings, source.path,
+					psprintf("an input source of type %s needs %s", needs[i][0],
+							 pgd_text_join(keys, " or ")),
+					"Add it.");
+	}
+}
+
+/* What keeps a task from running, though its meaning is clear enough to adopt. */
+static void
+check_task(List **findings, const PgdForeign *spec)
+{
+	List *types =
+		words(pgd_text_equal(spec->type, "index") ? "index index_parallel"
+												  : "index_parallel");
+	PgdNode parser = pgd_foreign_child(spec->schema, "parser");
+	PgdNode firehose = pgd_foreign_child(spec->io, "firehose");
+
+	check_choice(findings, pgd_foreign_child(spec->io, "type"), "ioConfig type",
+				 types);
+	if (is_object(spec->tuning))
+		check_choice(findings, pgd_foreign_child(spec->tuning, "type"),
+					 "tuningConfig type", types);
+	check_source_keys(findings, pgd_foreign_child(spec->io, "inputSource"));
+	if (parser.json)
+		refused(
+			findings, parser.path,
+			"Druid no longer takes a parser in a batch task",
+			"Move timestampSpec and dimensionsSpec into dataSchema, and give ioConfig an inputFormat.");
+	if (firehose.json && !pgd_json_get(spec->io.json, "inputSource"))
+		refused(findings, firehose.path, "Druid no longer has firehoses",
+				"Write it as an inputSource.");
+}
+
+static List *
+check_spec(const PgdForeign *spec)
 {
 	bool parser = pgd_json_get(spec->schema.json, "parser") != NULL;
 	List *findings = NIL;
@@ -530,12 +631,25 @@ pgd_structure_check(const PgdForeign *spec)
 		check_granularity(&findings, pgd_foreign_child(spec->granularity,
 													   "queryGranularity"));
 		check_time_format(&findings, spec);
+		check_filter(&findings,
+					 pgd_foreign_child(spec->transform_spec, "filter"));
 		check_columns(&findings, spec);
 	}
 	check_part(&findings, spec->tuning, TUNING_KEYS, false);
 	if (expect(&findings, spec->io, "object", true))
 		(spec->stream ? check_stream_input : check_batch_input)(&findings,
 																spec);
+	return findings;
+}
+
+List *
+pgd_structure_check(const PgdForeign *spec)
+{
+	List *findings = check_spec(spec);
+
+	if (pgd_text_in(spec->type, words("index_parallel index")) &&
+		is_object(spec->io))
+		check_task(&findings, spec);
 	return findings;
 }
 
@@ -554,11 +668,11 @@ pgd_structure_check_tuning(const Jsonb *tuning)
 	return findings;
 }
 
-/* Raises the first error, if there is one. */
+/* Raises the first error, but for those in parts that a contract writes itself. */
 void
 pgd_structure_require(const PgdForeign *spec, const char *whose)
 {
-	each (PgdFinding, finding, pgd_structure_check(spec))
+	each (PgdFinding, finding, check_spec(spec))
 		if (strcmp(finding->severity, "error") == 0)
 			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 							errmsg("%s is not valid at %s: %s", whose,

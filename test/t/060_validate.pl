@@ -26,6 +26,13 @@ my $partitions = "$tuning.partitionsSpec";
 my $dimensions = "$schema.dimensionsSpec.dimensions";
 my $intervals = "$schema.granularitySpec.intervals";
 my $range = { type => 'range', partitionDimensions => ['region'] };
+my %parser = (
+	"$schema.timestampSpec" => undef,
+	"$schema.dimensionsSpec" => undef,
+	"$schema.parser" => {
+		type => 'string',
+		parseSpec => { format => 'json', map { $_ => $sound->{spec}{dataSchema}{$_} } qw(timestampSpec dimensionsSpec) }
+	});
 my %cases = (
 	'nothing' => {},
 	'an index task' => { type => 'index', "$io.type" => 'index', "$tuning.type" => 'index' },
@@ -79,6 +86,31 @@ my %cases = (
 	'a sum of nothing' => { "$schema.metricsSpec" => [ { type => 'longSum', name => 'm', field => 'qty' } ] },
 	'a nameless metric' => { "$schema.metricsSpec" => [ { type => 'count' } ] },
 	'a transform with no type' => { "$schema.transformSpec.transforms" => [ { name => 'x', expression => '1' } ] },
+	'a parser' => { %parser, "$io.inputFormat" => undef },
+	'a parser and an inputFormat' => \%parser,
+	'a firehose' => {
+		%parser,
+		"$io.inputFormat" => undef,
+		"$io.inputSource" => undef,
+		"$io.firehose" => { %{ $sound->{spec}{ioConfig}{inputSource} } }
+	},
+	'an unknown time format' => { "$schema.timestampSpec.format" => 'epoch' },
+	'a time format in capitals' => { "$schema.timestampSpec.format" => 'ISO' },
+	'a rare time pattern' => { "$schema.timestampSpec.format" => "yyyy-MM-dd'T'HH:mm:ssZZ" },
+	'an unknown filter' => { "$schema.transformSpec.filter" => { type => 'equal', column => 'region' } },
+	'an unknown granularitySpec' => { "$schema.granularitySpec.type" => 'daily' },
+	'a word for a number' => { "$tuning.maxRowsInMemory" => 'lots' },
+	'a number in quotes' => { "$tuning.maxRowsInMemory" => '5000' },
+	'a word for a boolean' => { "$schema.granularitySpec.rollup" => 'yes' },
+	'a boolean in quotes' => { "$schema.granularitySpec.rollup" => 'true' },
+	'an unknown multiValueHandling' => { $dimensions => [ { name => 'region', multiValueHandling => 'list' } ] },
+	'multiValueHandling in lower case' => { $dimensions => [ { name => 'region', multiValueHandling => 'array' } ] },
+	'an unknown ioConfig type' => { "$io.type" => 'batch' },
+	'an unknown tuningConfig type' => { "$tuning.type" => 'batch' },
+	'the tuningConfig of an index task' => { "$tuning.type" => 'index' },
+	'local files with no place' => { "$io.inputSource" => { type => 'local' } },
+	'a query with no database' => { "$io.inputSource" => { type => 'sql', sqls => ['SELECT 1'] } },
+	'inline with no data' => { "$io.inputSource" => { type => 'inline' } },
 	'a misspelt key' => { "$tuning.maxRowsInMemmory" => 5, "$schema.granularitySpec.rollUp" => $no });
 
 sub changed
