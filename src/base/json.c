@@ -13,6 +13,7 @@
 
 #include "utils/builtins.h"
 #include "utils/json.h"
+#include "utils/memutils.h"
 
 #include "base/compat.h"
 #include "base/json.h"
@@ -121,9 +122,15 @@ pgd_json_parse(const char *text)
 {
 	MemoryContext context = CurrentMemoryContext;
 	Jsonb *volatile json = NULL;
+	MemoryContext scratch;
 
 	if (pgd_json_too_deep(text))
 		return NULL;
+
+	/* The parser's tree is ten times the size of the result. */
+	scratch = AllocSetContextCreate(context, "pg_druid parse",
+									ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(scratch);
 
 	/* The parser holds nothing but memory, so no subtransaction is needed. */
 	PG_TRY();
@@ -134,10 +141,15 @@ pgd_json_parse(const char *text)
 	{
 		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
 			PG_RE_THROW();
-		MemoryContextSwitchTo(context);
+		MemoryContextSwitchTo(scratch);
 		FlushErrorState();
 	}
 	PG_END_TRY();
+
+	MemoryContextSwitchTo(context);
+	if (json)
+		json = memcpy(palloc(VARSIZE(json)), json, VARSIZE(json));
+	MemoryContextDelete(scratch);
 	return json;
 }
 

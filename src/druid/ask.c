@@ -14,6 +14,10 @@
 #include "druid/client.h"
 #include "model/load.h"
 #include "model/proof.h"
+#include "model/settings.h"
+
+/* Druid describes a column in about 250 bytes, so a page has some 3 MB. */
+#define COLUMNS_IN_PAGE 12000
 
 static PgdCall *
 call(PgdPeer peer, PgdService service, const char *path, const Jsonb *body)
@@ -58,6 +62,41 @@ query(PgdPeer peer, const Jsonb *body)
 		"array");
 }
 
+static List *
+pages_of(PgdPeer peer, const char *datasource, PgdRange range, int most,
+		 PgdSegments *counts)
+{
+	return pgd_segments_pages(
+		counts, query(peer, pgd_segments_starts_query(datasource)), range,
+		most);
+}
+
+/*
+ * Cuts a range of whole buckets into a List of PgdRange to ask for totals by.
+ * The Broker reads every segment of a query's range, whatever its limit.  Each
+ * is half a window, as the caller holds both sides' totals.
+ */
+List *
+pgd_ask_stretches(PgdPeer peer, const PgdDefinition *definition, PgdRange range)
+{
+	const PgdGranularity *unit = pgd_settings_bucket(definition->settings);
+	List *stretches = NIL;
+
+	each (PgdRange, page,
+		  pages_of(peer, definition->datasource, range,
+				   pgd_load_window(definition) / 2, &(PgdSegments){0}))
+	{
+		page->since = range.since;
+		if (page->until < range.until)
+			page->until = pgd_calendar_floor(unit, page->until);
+		if (page->since >= page->until)
+			continue;
+		stretches = lappend(stretches, page);
+		range.since = page->until;
+	}
+	return stretches;
+}
+
 /*
  * The Broker's totals for one window of a range, whose end is lowered to the
  * window's.
@@ -90,9 +129,8 @@ pgd_ask_segments(PgdPeer peer, const char *datasource, PgdRange range,
 												  ALLOCSET_DEFAULT_SIZES);
 
 	each (PgdRange, page,
-		  pgd_segments_pages(segments,
-							 query(peer, pgd_segments_starts_query(datasource)),
-							 range, columns))
+		  pages_of(peer, datasource, range, COLUMNS_IN_PAGE / (columns + 2),
+				   segments))
 	{
 		MemoryContextSwitchTo(scratch);
 		pgd_segments_add(segments,

@@ -14,6 +14,8 @@ typedef struct PgdPeer
 
 extern Jsonb *pgd_ask_overlord(PgdPeer peer, const char *path, const char *name,
 							   const char *rest, const char *type);
+extern List *pgd_ask_stretches(PgdPeer peer, const PgdDefinition *definition,
+							   PgdRange range);
 extern List *pgd_ask_totals(PgdPeer peer, const PgdDefinition *definition,
 							PgdRange *range);
 extern PgdSegments *pgd_ask_segments(PgdPeer peer, const char *datasource,

@@ -16,23 +16,23 @@
 #include "model/segments.h"
 #include "model/timeformat.h"
 
-/* Druid describes a column in about 250 bytes, so a page has some 3 MB. */
-#define COLUMNS_IN_PAGE 12000
-
 Jsonb *
 pgd_segments_starts_query(const char *datasource)
 {
 	return pgd_json(
-		"{'query':%s,'resultFormat':'array','parameters':[{'type':'VARCHAR','value':%s}]}",
-		"SELECT \"start\", COUNT(*) FROM sys.segments WHERE datasource = ? AND "
+		"{'query':%s,'parameters':[{'type':'VARCHAR','value':%s}]}",
+		"SELECT \"start\", COUNT(*) AS segments FROM sys.segments WHERE datasource = ? AND "
 		"is_overshadowed = 0 AND (num_rows > 0 OR is_available = 0) GROUP BY 1 ORDER BY 1",
 		datasource);
 }
 
-/* Cuts a range, by the answer to that query, into a List of PgdRange. */
+/*
+ * Cuts a range, by the answer to that query, into a List of PgdRange of about
+ * so many segments each.
+ */
 List *
 pgd_segments_pages(PgdSegments *segments, const Jsonb *starts, PgdRange range,
-				   int columns)
+				   int most)
 {
 	PgdRange *page = palloc(sizeof(PgdRange));
 	List *pages = list_make1(page);
@@ -41,19 +41,18 @@ pgd_segments_pages(PgdSegments *segments, const Jsonb *starts, PgdRange range,
 	*page = range;
 	each (Jsonb, row, pgd_json_items(starts, ""))
 	{
-		List *values = pgd_json_texts(row, "");
-		int64 count =
-			list_length(values) == 2 ? strtoll(lsecond(values), NULL, 10) : 0;
+		char *text = pgd_json_text(row, "start");
+		int64 count = text ? pgd_json_int(row, "segments") : 0;
 		int64 start = PGD_TIME_MIN;
 
 		segments->count += count;
-		if (count && strtol(linitial(values), NULL, 10) >= 9999)
+		if (count && strtol(text, NULL, 10) >= 9999)
 			segments->far_future += count;
 		else if (count)
-			pgd_timeformat_parse_utc(linitial(values), &start);
+			pgd_timeformat_parse_utc(text, &start);
 		if (start <= page->since || start >= range.until)
 			continue;
-		if (in_page > 0 && (in_page + count) * (columns + 2) > COLUMNS_IN_PAGE)
+		if (in_page > 0 && in_page + count > most)
 		{
 			page->until = start;
 			page = palloc(sizeof(PgdRange));

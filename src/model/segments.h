@@ -29,7 +29,7 @@ typedef struct PgdSegments
 
 extern Jsonb *pgd_segments_starts_query(const char *datasource);
 extern List *pgd_segments_pages(PgdSegments *segments, const Jsonb *starts,
-								PgdRange range, int columns);
+								PgdRange range, int most);
 extern Jsonb *pgd_segments_query(const char *datasource, PgdRange range);
 extern void pgd_segments_add(PgdSegments *segments, const Jsonb *answer,
 							 MemoryContext keep);

@@ -126,19 +126,21 @@ static void
 enter_history(PgdPeer peer, const PgdContract *contract)
 {
 	PgdLedger ledger = {contract->id, contract->accepted};
+	List *stretches = pgd_ask_stretches(peer, contract->accepted, PGD_ALL_TIME);
 	MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
 		CurrentMemoryContext, "pg_druid adopt", ALLOCSET_DEFAULT_SIZES));
 	bool any = false;
 
-	for (PgdRange range = PGD_ALL_TIME; range.since < PGD_TIME_MAX;
-		 range = (PgdRange){range.until, PGD_TIME_MAX})
-	{
-		List *found = pgd_ask_totals(peer, contract->accepted, &range);
+	each (PgdRange, stretch, stretches)
+		for (PgdRange range = *stretch; range.since < stretch->until;
+			 range = (PgdRange){range.until, stretch->until})
+		{
+			List *found = pgd_ask_totals(peer, contract->accepted, &range);
 
-		pgd_ledger_audit(ledger, range, found);
-		any |= found != NIL;
-		MemoryContextReset(CurrentMemoryContext);
-	}
+			pgd_ledger_audit(ledger, range, found);
+			any |= found != NIL;
+			MemoryContextReset(CurrentMemoryContext);
+		}
 	MemoryContextDelete(MemoryContextSwitchTo(caller));
 	if (any || pgd_stream_taken_over(contract->accepted))
 		pgd_sql(

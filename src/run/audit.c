@@ -194,18 +194,21 @@ pgd_audit_run(PgdAudit *audit, PgdRange range)
 	MemoryContext window = AllocSetContextCreate(
 		audit->context, "pg_druid audit", ALLOCSET_DEFAULT_SIZES);
 	Walk walk = {audit};
+	List *stretches;
 
 	range = pgd_calendar_widen(pgd_settings_bucket(audit->reading->settings),
 							   range);
 	walk.any_rows = range.since > PGD_TIME_MIN &&
 					pgd_source_has_rows(audit->reading,
 										(PgdRange){PGD_TIME_MIN, range.since});
+	stretches = pgd_ask_stretches(audit->peer, audit->reading, range);
 	MemoryContextSwitchTo(window);
-	while (range.since < range.until)
-	{
-		range.since = walk_window(&walk, range);
-		MemoryContextReset(window);
-	}
+	each (PgdRange, left, stretches)
+		while (left->since < left->until)
+		{
+			left->since = walk_window(&walk, *left);
+			MemoryContextReset(window);
+		}
 	MemoryContextSwitchTo(audit->context);
 	MemoryContextDelete(window);
 }

@@ -171,10 +171,11 @@ is( $node->sql(<<~'SQL'), 'kafka|events|region|f', 'a supervisor is adopted with
 	FROM druid_plan('stream')
 	SQL
 
-$overlord->on(GET => qr/./, fault => 'silence');
+$overlord->on('*', qr/./, fault => 'silence');
+$node->sql("ALTER SERVER druid OPTIONS (SET broker '@{[ $overlord->url ]}')");
 like(
 	$node->error("SET statement_timeout = '200ms'; SELECT $_"),
 	qr/statement timeout/, "$_ obeys statement_timeout while Druid hangs")
-  for "druid_adopt('$table', datasource => 'x', name => 'x')", "druid_diagnose('$table')";
+  for "druid_adopt('$table', datasource => 'x', name => 'x')", map { "druid_$_('$table')" } qw(verify diagnose);
 
 done_testing;
