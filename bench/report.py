@@ -49,7 +49,7 @@ def chart(figures: list[Figure]) -> str:
     """Bars start at 1x on a logarithmic axis, so half and double are as long."""
     bars = [{"pg_druid": f.ratio or 1, **f.rivals} for f in figures]
     powers = [math.log2(ratio) for each in bars for ratio in each.values()]
-    low, high = math.floor(min(-1, *powers)), math.ceil(max(1, *powers))
+    low, high = math.floor(min([-1, *powers])), math.ceil(max([1, *powers]))
     bottom = TOP + sum(len(each) * BAR + GAP for each in bars)
 
     def x(ratio: float) -> float:
