@@ -39,6 +39,13 @@
 
 #define AGENDA_RETRY_MS 500
 
+/*
+ * A script's statements commit in a burst.  Until it pauses, or has lasted too
+ * long, the worker keeps away from the locks that the next of them needs.
+ */
+#define BURST_PAUSE_MS 3
+#define BURST_MS 200
+
 /* A long agenda is not read again for each activity that ends. */
 #define AGENDA_REST_FACTOR 9
 
@@ -48,11 +55,12 @@ typedef struct Worker
 	pid_t launcher;
 	PgdWanted what;
 	Oid extension;
-	bool unwanted;		   /* the extension is gone, or the worker is off */
-	List *activities;	   /* in TopMemoryContext */
-	TimestampTz next_due;  /* of what is not among them */
-	TimestampTz rested_at; /* from the last reading of the agenda */
-	bool stale;			   /* the agenda must be read again */
+	bool unwanted;			/* the extension is gone, or the worker is off */
+	List *activities;		/* in TopMemoryContext */
+	TimestampTz next_due;	/* of what is not among them */
+	TimestampTz rested_at;	/* from the last reading of the agenda */
+	TimestampTz burst_ends; /* 0 if no commit is waiting to be seen */
+	bool stale;				/* the agenda must be read again */
 } Worker;
 
 static const PgdActivityKind *const kinds[] = {
@@ -201,6 +209,7 @@ plan_ahead(Worker *worker)
 	ErrorData *error;
 
 	worker->stale = false;
+	worker->burst_ends = 0;
 	worker->next_due = PGD_NEVER;
 	error = pgd_activity_transaction(read_agenda, worker);
 	ended = GetCurrentTimestamp();
@@ -257,17 +266,24 @@ advance_activities(Worker *worker, bool *calling)
 
 /* Takes in what others have told us.  True if we are to make room. */
 static bool
-read_slot(Worker *worker)
+read_slot(Worker *worker, TimestampTz now)
 {
+	bool woken = false;
 	bool leave = false;
 
 	if (lock_slot(worker))
 	{
-		worker->stale |= worker->slot->woken;
+		woken = worker->slot->woken;
 		worker->slot->woken = false;
 		leave = worker->slot->leave;
 	}
 	LWLockRelease(pgd_shared->lock);
+	if (woken && worker->burst_ends == 0)
+		worker->burst_ends = TimestampTzPlusMilliseconds(now, BURST_MS);
+	if (woken)
+		worker->next_due =
+			Min(worker->burst_ends,
+				TimestampTzPlusMilliseconds(now, BURST_PAUSE_MS));
 	return leave;
 }
 
@@ -282,7 +298,7 @@ serve(Worker *worker)
 	TimestampTz idle_until = 0;
 	TimestampTz must_go = PGD_NEVER;
 
-	for (worker->stale = true;; MemoryContextReset(cycle))
+	for (worker->next_due = 0;; MemoryContextReset(cycle))
 	{
 		TimestampTz now = GetCurrentTimestamp();
 		TimestampTz due;
@@ -298,7 +314,7 @@ serve(Worker *worker)
 			ProcessConfigFile(PGC_SIGHUP);
 			worker->stale = true;
 		}
-		crowded = read_slot(worker);
+		crowded = read_slot(worker, now);
 
 		/* When the turn is over, start nothing, and let the calls come back. */
 		if (!crowded)
