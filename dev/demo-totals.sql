@@ -45,3 +45,14 @@ BEGIN
 		RETURN NEXT;
 	END LOOP;
 END $$;
+
+-- Returns once Druid has as many events as the table, or after half a minute.
+CREATE PROCEDURE let_stream_catch_up() LANGUAGE plpgsql AS $$
+BEGIN
+	FOR attempt IN 1..300 LOOP
+		EXIT WHEN (SELECT count(*) FROM events_web) = (
+			SELECT (r ->> 0)::bigint
+			FROM druid.status, ask_druid(format('SELECT SUM("rows") FROM %I', datasource)) r);
+		PERFORM pg_sleep(0.1);
+	END LOOP;
+END $$;

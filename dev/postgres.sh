@@ -127,3 +127,14 @@ stop_servers() {
 		as_user "${debian_pg_config%/*}/pg_ctl" stop -s -m immediate -D "${file%/*}" || true
 	done < <(find "$1" -name postmaster.pid)
 }
+
+# start_debezium NAME DIRECTORY PORT TABLES [PROPERTY=VALUE...]: a new Kafka, and
+# a connector on a server that has wal_level = logical.
+start_debezium() {
+	as_user "$bindir/psql" -X -q -h "$2" -p "$3" \
+		-c "CREATE ROLE debezium SUPERUSER REPLICATION LOGIN PASSWORD 'debezium'"
+	"$root/dev/kafka" up
+	PGUSER=debezium PGPASSWORD=debezium "$root/dev/kafka" capture "$1" "$3" "$4" \
+		snapshot.mode=no_data decimal.handling.mode=string \
+		value.converter=org.apache.kafka.connect.json.JsonConverter "${@:5}"
+}
