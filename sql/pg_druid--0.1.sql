@@ -188,6 +188,7 @@ CREATE TABLE druid.stream (
     begun boolean NOT NULL DEFAULT false,   -- its history is loaded
     whole boolean NOT NULL DEFAULT true,    -- the table has every row of open buckets
     dirty boolean NOT NULL DEFAULT false,   -- it has skipped records
+    barred boolean NOT NULL DEFAULT false,  -- records from a quarantine are yet to be cut
     -- What we have done to it.
     sending jsonb,                          -- a spec that may not have arrived
     posted jsonb,                           -- the last that did, with no secret
@@ -305,6 +306,11 @@ CROSS JOIN LATERAL (SELECT * FROM druid.revision WHERE contract = c.id
 LEFT JOIN LATERAL (SELECT * FROM druid.pending WHERE contract = c.id
                    ORDER BY id DESC LIMIT 1) p ON true;
 
+-- A paused contract's supervisor must still be suspended, which may take a probe.
+CREATE VIEW druid.probing AS
+SELECT id FROM druid.standing s
+WHERE NOT copy AND EXISTS (SELECT FROM druid.stream WHERE contract = s.id AND stopped_at IS NULL);
+
 -- What the worker should be doing, and from when.  A contract runs one job at
 -- a time, so that a bucket never has two tasks, and a server is given only so
 -- much at once, so that one that hangs does not hold up the others.  A task that
@@ -320,7 +326,8 @@ WITH open AS MATERIALIZED (
     WHERE j.open),
 current AS (
     SELECT DISTINCT ON (contract) * FROM open
-    WHERE noticed AND proven AND NOT paused
+    WHERE noticed AND proven
+      AND (NOT paused OR (kind = 'probe' AND contract IN (TABLE druid.probing)))
     ORDER BY contract, kind <> 'probe', phase = 'check',
              state = 'failed' AND run_at > now(), id),
 jobs AS (
@@ -337,7 +344,8 @@ tasks AS (
               PARTITION BY job ORDER BY position) AS turn FROM druid.task) t
     JOIN druid.job j ON j.id = t.job
     JOIN druid.standing s ON s.id = j.contract
-    WHERE NOT s.paused AND (j.kind = 'probe' OR s.timeline = $1))
+    WHERE CASE j.kind WHEN 'probe' THEN NOT s.paused OR s.id IN (TABLE druid.probing)
+                      ELSE NOT s.paused AND s.timeline = $1 END)
 SELECT DISTINCT 'notice', contract::text, '-infinity'::timestamptz, true
 FROM open WHERE NOT noticed AND NOT copy
 UNION ALL
@@ -374,7 +382,8 @@ wanted (contract, kind) AS (
     SELECT contract, 'refresh' FROM due
     UNION ALL
     SELECT id, 'probe' FROM druid.standing s
-    WHERE (s.timeline < $1 OR s.timeline > $1) AND started AND NOT paused)
+    WHERE (s.timeline < $1 OR s.timeline > $1) AND started
+      AND (NOT paused OR id IN (TABLE druid.probing)))
 INSERT INTO druid.job (contract, version, kind, noticed)
 SELECT contract, l.version, w.kind, true
 FROM wanted w JOIN druid.latest l USING (contract)

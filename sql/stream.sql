@@ -64,6 +64,12 @@ SELECT ddl, dry_run(ddl) FROM unnest(ARRAY[
     'SELECT druid_alter(''ev'', input => jsonb_set(input, ''{topic}'', ''"t"'')) FROM druid.contracts',
     'SELECT druid_alter(''ev'', input => input || ''{"taskCount": 2}'') FROM druid.contracts']) ddl;
 
+-- Records that are still on their way know a name by its old meaning.
+ALTER TABLE ev RENAME amount TO price;
+ALTER TABLE ev DROP id;
+SELECT dry_run('ALTER TABLE ev ADD amount int'), dry_run('ALTER TABLE ev RENAME region TO id'),
+       dry_run('ALTER TABLE ev RENAME price TO amount');
+
 ALTER TABLE ev ADD twice int GENERATED ALWAYS AS (qty * 2) STORED;
 ALTER TABLE ev ALTER qty SET DEFAULT 7;
 
@@ -73,7 +79,7 @@ SELECT state FROM druid.status;
 ALTER PUBLICATION p ADD TABLE ev;
 
 -- Both topics are read after a rename.
-ALTER TABLE ev RENAME TO "ev-2";
+ALTER TABLE ev RENAME TO "év-2";
 SELECT datasource, spec #>> '{spec,ioConfig,topicPattern}' FROM druid_plan('ev') WHERE spec ->> 'type' = 'kafka';
 
 CALL helper.start_over();

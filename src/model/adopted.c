@@ -10,7 +10,7 @@
  *	inputs		the columns that all these read, which DDL must not take away
  *	counted		whether the segments can tell how many source rows they hold
  *	rollup		whether the spec had it on
- *	supervisor	whether it was one
+ *	supervisor	if it was one, its input and tuning as they were then
  *	keys		those that we do not know, by the part of the spec that had them
  *
  * The setting "declared_types" has the encoding that each declared dimension's

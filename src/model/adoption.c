@@ -570,10 +570,10 @@ adopt_columns(Adopting *a)
 	set(a, "adopted",
 		pgd_json(
 			"{'dimensions':%J,'derived':%S,'metrics':%J,'transforms':%J,'filter':%j,'inputs':%S,"
-			"'counted':%b,'rollup':%b,'supervisor':%b,'keys':%j}",
+			"'counted':%b,'rollup':%b,'keys':%j}",
 			a->dimensions, a->result->derived, a->kept_metrics, a->transforms,
 			pgd_json_get(spec->transform_spec.json, "filter"), a->inputs,
-			counted, spec->rollup, spec->stream, other_keys(a)));
+			counted, spec->rollup, other_keys(a)));
 }
 
 /* Only the parts that say where Druid connects can hold a secret. */
@@ -654,6 +654,13 @@ pgd_adoption(const PgdForeign *spec, PgdShape *shape, const Jsonb *given,
 	adopt_input(&a);
 	adopt_tuning(&a);
 	remove_secrets(&a);
+	if (spec->stream)
+		set(&a, "adopted",
+			pgd_json_set(
+				pgd_json_get(a.result->arguments, "adopted"), "supervisor",
+				pgd_json("{'spec':{'ioConfig':%j,'tuningConfig':%j}}",
+						 pgd_json_get(a.result->arguments, "input"),
+						 pgd_json_get(a.result->arguments, "tuning"))));
 	a.result->arguments = pgd_json_merge(a.result->arguments, given);
 	return a.result;
 }

@@ -54,6 +54,7 @@ typedef struct PgdFlow
 	bool
 		watching; /* the last such look was long enough ago for its rows to arrive */
 	bool erasing;		/* the table is right, even where it is empty */
+	bool doubting;		/* equal totals prove nothing of what it has written */
 	int64 closed_until; /* rows before this have had time to arrive */
 } PgdFlow;
 

@@ -408,6 +408,36 @@ columns_ignored(Comparison *c)
 	}
 }
 
+/* Does a name stand for something else in records or files that were written earlier? */
+static bool
+is_taken(const Comparison *c, const PgdColumn *column)
+{
+	bool read = pgd_definition_reads(c->new, column);
+
+	each (PgdColumn, other, c->new->shape->columns)
+		if (other != column && pgd_text_in(column->name, other->former) &&
+			(read || pgd_definition_reads(c->new, other)))
+			return true;
+	return read && pgd_text_in(column->name, c->old->shape->departed);
+}
+
+static void
+names_reused(Comparison *c)
+{
+	each (PgdColumn, column, c->new->shape->columns)
+	{
+		/* A name that is passed on at once is reported with the rename. */
+		if (pgd_shape_column(c->old->shape, column->name) ||
+			!is_taken(c, column))
+			continue;
+		c->column = column;
+		c->name = column->name;
+		report(c, PGD_CLASS_BREAKING, "name reused", "another column",
+			   column->type->name,
+			   "Records from before and after could not be read by one spec.");
+	}
+}
+
 static void
 compare_source(Comparison *c)
 {
@@ -547,6 +577,8 @@ pgd_classify(const PgdDefinition *accepted, const PgdDefinition *wanted)
 		if (pgd_definition_field(accepted, new->name) == NULL)
 			field_new(&c, new);
 	columns_ignored(&c);
+	if (c.same_source && pgd_input_kind(wanted->settings) != PGD_INPUT_TABLE)
+		names_reused(&c);
 
 	c.column = NULL;
 	each (PgdAnomaly, anomaly, wanted->anomalies)

@@ -104,6 +104,14 @@ tuning(const PgdDefinition *definition)
 				 spec, !pgd_json_is(spec, "type", "dynamic")));
 }
 
+static const Jsonb *
+both(const Jsonb *filter, const Jsonb *other)
+{
+	if (filter && other)
+		return pgd_json("{'type':'and','fields':[%j,%j]}", filter, other);
+	return filter ? filter : other;
+}
+
 static Jsonb *
 data_schema(const PgdDefinition *definition, const List *intervals,
 			const PgdFeed *feed)
@@ -130,13 +138,12 @@ data_schema(const PgdDefinition *definition, const List *intervals,
 							 pgd_adopted_dimensions(definition, dimensions)))),
 			list_concat_copy(feed->metrics,
 							 adopted ? pgd_adopted_metrics(definition) : NIL),
-			pgd_json_set(
-				pgd_json(
-					"{'transforms':%J}",
-					list_concat_copy(feed->transforms,
-									 pgd_json_items(adopted, "transforms"))),
-				"filter",
-				feed->filter ? feed->filter : pgd_json_get(adopted, "filter")),
+			pgd_json_set(pgd_json("{'transforms':%J}",
+								  list_concat_copy(
+									  feed->transforms,
+									  pgd_json_items(adopted, "transforms"))),
+						 "filter",
+						 both(feed->filter, pgd_json_get(adopted, "filter"))),
 			pgd_adopted_patch(
 				definition, "granularitySpec",
 				pgd_json(

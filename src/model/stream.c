@@ -3,6 +3,7 @@
  *		The settings of a contract whose input is Kafka or Kinesis.
  */
 #include "postgres.h"
+#include "mb/pg_wchar.h"
 
 #include "base/text.h"
 #include "model/adopted.h"
@@ -70,7 +71,7 @@ bool
 pgd_stream_taken_over(const PgdDefinition *definition)
 {
 	return definition->version == 1 &&
-		   pgd_json_bool(definition->settings, "adopted.supervisor");
+		   pgd_json_get(definition->settings, "adopted.supervisor");
 }
 
 bool
@@ -83,7 +84,7 @@ pgd_stream_debezium(const Jsonb *settings)
 bool
 pgd_stream_verbatim(const Jsonb *settings)
 {
-	return pgd_json_bool(settings, "adopted.supervisor") &&
+	return pgd_json_get(settings, "adopted.supervisor") &&
 		   pgd_stream_is(settings) && !pgd_stream_debezium(settings);
 }
 
@@ -154,13 +155,17 @@ pgd_stream_reads_table(const PgdDefinition *definition)
 static char *
 topic_suffix(const PgdShape *shape)
 {
-	char *suffix = psprintf(".%s.%s", shape->schema, shape->name);
+	StringInfoData out;
 
-	for (char *c = suffix; *c; c++)
-		if (IS_HIGHBIT_SET(*c) ||
-			(!isalnum((unsigned char) *c) && !strchr("._-", *c)))
-			*c = '_';
-	return pgd_text_replace(suffix, ".", "\\.");
+	initStringInfo(&out);
+	for (char *c = psprintf(".%s.%s", shape->schema, shape->name); *c;
+		 c += pg_mblen(c))
+		appendStringInfoChar(
+			&out, !IS_HIGHBIT_SET(*c) &&
+						  (isalnum((unsigned char) *c) || strchr(".-", *c))
+					  ? *c
+					  : '_');
+	return pgd_text_replace(out.data, ".", "\\.");
 }
 
 /*

@@ -173,13 +173,14 @@ read_records(PgdFeed *feed, const PgdDefinition *definition, const List *cuts)
 		lcons(flattened(TIME_FIELD, debezium ? inserts_only(cuts, time) : time,
 						sentence("a record is no JSON object")),
 			  fields);
+	feed->discovery = debezium
+						  ? pgd_json("{'dimensionExclusions':[%s]}", CUT_FIELD)
+						  : pgd_filefeed_discovery(definition);
 	if (debezium)
 		fields = lappend(fields, flattened(CUT_FIELD,
 										   psprintf(ENVELOPE " | %s",
 													pgd_cut_first_to_see(cuts)),
 										   "0"));
-	else
-		feed->discovery = pgd_filefeed_discovery(definition);
 
 	feed->timestamp =
 		pgd_json("{'column':%s,'format':%s,'missingValue':%s}", TIME_FIELD,
@@ -190,7 +191,7 @@ read_records(PgdFeed *feed, const PgdDefinition *definition, const List *cuts)
 			pgd_json_get(feed->io, "inputFormat"),
 			pgd_json(
 				"{'type':'json','flattenSpec':{'useFieldDiscovery':%b,'fields':%J}}",
-				feed->discovery != NULL, fields)));
+				!debezium && feed->discovery, fields)));
 }
 
 PgdFeed *

@@ -2,7 +2,7 @@
  * supervisor.c
  *		A supervisor's spec, and what Druid's answers about one mean.
  *
- * The contract owns the dataSchema, the topic and the inputFormat.  The rest of
+ * The contract owns the dataSchema, the topic and a JSON inputFormat.  The rest of
  * a running spec is its operator's, and is kept unless a setting changes it.
  */
 #include "postgres.h"
@@ -50,7 +50,7 @@ pgd_supervisor_spec(const PgdDefinition *definition, const List *cuts,
 		tuning = pgd_json_merge(tolerance, tuning);
 
 	/* Druid's own defaults leave a new spec waiting for up to half a minute. */
-	if (!pgd_json_bool(settings, "adopted.supervisor"))
+	if (!pgd_json_get(settings, "adopted.supervisor"))
 		feed->io = pgd_json_merge(
 			pgd_json("{'startDelay':'PT0S','period':'PT2S'}"), feed->io);
 
@@ -90,6 +90,13 @@ with_login(const Jsonb *io, const PgdCluster *cluster)
 					jaas_string(cluster->input_password)))));
 }
 
+/* Any other format is an adopted spec's own, and may have a registry's login. */
+static bool
+owns_format(const Jsonb *spec)
+{
+	return pgd_json_is(spec, "spec.ioConfig.inputFormat.type", "json");
+}
+
 /* Does to live what was done to posted to make wanted. */
 static Jsonb *
 apply_changes(const Jsonb *live, const Jsonb *posted, const Jsonb *wanted)
@@ -104,6 +111,23 @@ apply_changes(const Jsonb *live, const Jsonb *posted, const Jsonb *wanted)
 										  pgd_json_field(posted, key),
 										  pgd_json_field(wanted, key)));
 	return (Jsonb *) live;
+}
+
+/*
+ * A supervisor keeps any task whose dataSchema is its own, even one with an older
+ * inputFormat.  Excluding a name that no column can have makes each POST's differ.
+ */
+static Jsonb *
+stamped(const Jsonb *schema, const char *stamp)
+{
+	Jsonb *dimensions = pgd_json_get(schema, "dimensionsSpec");
+	List *names = list_make1(psprintf(STAMP ",%s", stamp));
+
+	each (char, name, pgd_json_texts(dimensions, "dimensionExclusions"))
+		names = lappend(names, name);
+	return pgd_json_set(
+		schema, "dimensionsSpec",
+		pgd_json_set(dimensions, "dimensionExclusions", pgd_json("%S", names)));
 }
 
 /*
@@ -125,22 +149,29 @@ pgd_supervisor_merge(const Jsonb *live, const Jsonb *posted,
 	Jsonb *io = pgd_json_get(merged, "spec.ioConfig");
 
 	/* Druid gives a Kafka topic back as a stream too. */
-	each (char, key,
-		  list_make5("type", "topic", "topicPattern", "stream", "inputFormat"))
+	each (char, key, list_make4("type", "topic", "topicPattern", "stream"))
 		io = pgd_json_set(
 			io, key,
 			pgd_json_field(pgd_json_get(wanted, "spec.ioConfig"), key));
+	if (owns_format(wanted))
+		io = pgd_json_set(io, "inputFormat",
+						  pgd_json_get(wanted, "spec.ioConfig.inputFormat"));
+	each (char, key,
+		  list_make2("useEarliestOffset", "useEarliestSequenceNumber"))
+		if (pgd_json_bool(pgd_json_get(wanted, "spec.ioConfig"), key))
+			io = pgd_json_set(io, key, pgd_json("true"));
 	return pgd_json_merge(
 		merged,
-		pgd_json(
-			"{'context':%j,'spec':%j}",
-			pgd_json_set(pgd_json_get(merged, "context"), STAMP,
-						 pgd_json("%s", stamp)),
-			pgd_json_merge(pgd_json_get(merged, "spec"),
-						   pgd_json("{'type':%j,'dataSchema':%j,'ioConfig':%j}",
-									pgd_json_get(wanted, "type"),
-									pgd_json_get(wanted, "spec.dataSchema"),
-									with_login(io, cluster)))));
+		pgd_json("{'context':%j,'spec':%j}",
+				 pgd_json_set(pgd_json_get(merged, "context"), STAMP,
+							  pgd_json("%s", stamp)),
+				 pgd_json_merge(
+					 pgd_json_get(merged, "spec"),
+					 pgd_json("{'type':%j,'dataSchema':%j,'ioConfig':%j}",
+							  pgd_json_get(wanted, "type"),
+							  stamped(pgd_json_get(wanted, "spec.dataSchema"),
+									  stamp),
+							  with_login(io, cluster)))));
 }
 
 /* The request that has the sampler try a spec. */
@@ -175,11 +206,12 @@ pgd_supervisor_owned(const Jsonb *live)
 {
 	Jsonb *io = pgd_json_get(live, "spec.ioConfig");
 
-	return pgd_json_merge(pgd_json_get(live, "spec.dataSchema"),
-						  pgd_json("{'topic':%s,'inputFormat':%j}",
-								   pgd_stream_topic(pgd_json_set(
-									   io, "type", pgd_json_get(live, "type"))),
-								   pgd_json_get(io, "inputFormat")));
+	return pgd_json_merge(
+		pgd_json_get(live, "spec.dataSchema"),
+		pgd_json("{'topic':%s,'inputFormat':%j}",
+				 pgd_stream_topic(
+					 pgd_json_set(io, "type", pgd_json_get(live, "type"))),
+				 owns_format(live) ? pgd_json_get(io, "inputFormat") : NULL));
 }
 
 /* Sentences on how two results of pgd_supervisor_owned() differ, or NULL. */

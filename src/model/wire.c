@@ -80,6 +80,7 @@ static const char decimal_text[] = NOT_FINITE
 
 /* Two digits of base64 are three of hex. */
 static const char base64_to_hex[] =
+	"if length % 4 == 0 then . else " MISFIT " end | "
 	"(split(\"=\")[0] // \"\" | length * 3 / 4 | floor | . * 2) as $n | "
 	"[explode[] | if . > 96 then . - 71 elif . > 64 then . - 65 elif . == 61 then 0 elif . > 47 then . + 4 "
 	"elif . == 47 then 63 else 62 end] as $b | [range(0; $b | length; 2) | $b[.] * 64 + $b[. + 1] | "
@@ -135,7 +136,7 @@ pgd_wire_advice(const PgdType *type)
 		return "decimal.handling.mode=string";
 	if (type->kind >= PGD_KIND_DATE && type->kind <= PGD_KIND_TIMESTAMP)
 		return "time.precision.mode=adaptive";
-	return NULL;
+	return type->kind == PGD_KIND_BYTES ? "binary.handling.mode=bytes" : NULL;
 }
 
 /* A jsonpath of keys and subscripts, as jq.  NULL for any other. */

@@ -70,21 +70,26 @@ pgd_ledger_window(PgdLedger ledger, PgdRange range)
 	return range;
 }
 
-/* Where lookback begins: that long before the newest loaded bucket, or now. */
+/* The start of the newest loaded bucket, or now if that is earlier. */
 int64
-pgd_ledger_horizon(PgdLedger ledger, int64 now)
+pgd_ledger_newest(PgdLedger ledger, int64 now)
 {
-	const Jsonb *settings = ledger.definition->settings;
 	PgdRow *newest = pgd_sql_first(pgd_sql(
 		"SELECT since FROM druid.bucket WHERE contract = $1 AND version = $2 "
 		"AND druid_rows > 0 ORDER BY since DESC LIMIT 1",
 		"ii", ledger.contract, ledger.definition->version));
-	int64 horizon;
 
-	if (newest == NULL)
-		return PGD_TIME_MIN;
-	horizon = Min(now, pgd_row_instant(newest, "since")) -
-			  (int64) (pgd_json_real(settings, "lookback") * 1000);
+	return newest ? Min(now, pgd_row_instant(newest, "since")) : PGD_TIME_MIN;
+}
+
+/* Where lookback begins: that long before then. */
+int64
+pgd_ledger_horizon(PgdLedger ledger, int64 now)
+{
+	const Jsonb *settings = ledger.definition->settings;
+	int64 horizon = pgd_ledger_newest(ledger, now) -
+					(int64) (pgd_json_real(settings, "lookback") * 1000);
+
 	if (horizon <= PGD_TIME_MIN)
 		return PGD_TIME_MIN;
 	return pgd_calendar_floor(pgd_settings_bucket(settings), horizon);

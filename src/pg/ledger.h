@@ -13,6 +13,7 @@ typedef struct PgdLedger
 extern List *pgd_ledger_read(PgdLedger ledger, PgdRange range);
 extern PgdEntry *pgd_ledger_entry(PgdLedger ledger, int64 start);
 extern PgdRange pgd_ledger_window(PgdLedger ledger, PgdRange range);
+extern int64 pgd_ledger_newest(PgdLedger ledger, int64 now);
 extern int64 pgd_ledger_horizon(PgdLedger ledger, int64 now);
 extern int64 pgd_ledger_recent(PgdLedger ledger, int64 now);
 extern PgdRange pgd_ledger_sweep(PgdLedger ledger, int64 since, int64 horizon);

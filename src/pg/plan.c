@@ -161,8 +161,9 @@ load_from_table(Planning *p, const PgdEntry *entry, PgdTally *source,
 	const PgdOrder *order = p->order;
 	PgdWork *work = add_work(p, source, PGD_FROM_TABLE);
 
-	if (!order->mirror &&
-		(order->staged || at_stake > 0 || order->flow.debezium))
+	/* A rewrite of the table takes every row out of a snapshot's sight. */
+	if (order->flow.debezium ||
+		(!order->mirror && (order->staged || at_stake > 0)))
 		work->least = source->rows;
 	work->recent = !order->staged && entry->start >= p->horizon &&
 				   source->first < source->last;
@@ -211,6 +212,7 @@ meet_stream(Planning *p, PgdEntry *entry, PgdTally *source, bool known)
 		entry->tally = NULL;
 	}
 	if (entry->state == PGD_BUCKET_STREAMED && !entry->exact && entry->tally &&
+		!order->flow.doubting &&
 		!pgd_proof_difference(order->definition, source, entry->tally))
 	{
 		entry->exact = true;
@@ -350,7 +352,10 @@ plan_table(const PgdOrder *order)
 	else
 		p.horizon = pgd_ledger_horizon(ledger, order->now);
 
-	survey = pgd_survey(&p.rows, plan->window);
+	/* Where the table does not give the stream's values, there is only carrying. */
+	survey = pgd_stream_reads_table(definition)
+				 ? pgd_survey(&p.rows, plan->window)
+				 : &(PgdSurvey){NIL, plan->window.until, -1};
 	plan->window.until = survey->until;
 	plan->timeless = survey->timeless;
 	stored = pgd_ledger_read(ledger, plan->window);
@@ -376,7 +381,8 @@ plan_table(const PgdOrder *order)
 PgdPlan *
 pgd_plan_load(const PgdOrder *order)
 {
-	if (pgd_stream_reads_table(order->definition))
+	if (pgd_stream_reads_table(order->definition) ||
+		(pgd_stream_is(order->definition->settings) && previous_version(order)))
 		return plan_table(order);
 	return pgd_files_plan(order);
 }

@@ -12,6 +12,7 @@
 #include "access/tableam.h"
 #include "access/xlog.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 
 #include "pg/snapshot.h"
@@ -49,16 +50,22 @@ pgd_snapshot_take(PgdCut *cut)
 	PopActiveSnapshot();
 }
 
-/* A frozen row keeps its xmin, which may be from before ids wrapped around. */
+/*
+ * A frozen row keeps its xmin, which may be from before ids wrapped around.  Had
+ * it been frozen since the snapshot, its page would show that.
+ */
 static bool
-is_frozen(Oid relid, ItemPointer tid)
+was_frozen(const PgdCut *cut, Oid relid, ItemPointer tid)
 {
 	Relation table = table_open(relid, NoLock);
 	TupleTableSlot *slot = table_slot_create(table, NULL);
 	bool frozen =
+		TTS_IS_BUFFERTUPLE(slot) &&
 		table_tuple_fetch_row_version(table, tid, SnapshotAny, slot) &&
 		HeapTupleHeaderXminFrozen(
-			ExecFetchSlotHeapTuple(slot, false, NULL)->t_data);
+			ExecFetchSlotHeapTuple(slot, false, NULL)->t_data) &&
+		(int64) BufferGetLSNAtomic(
+			((BufferHeapTupleTableSlot *) slot)->buffer) < cut->lsn;
 
 	ExecDropSingleTupleTableSlot(slot);
 	table_close(table, NoLock);
@@ -70,10 +77,10 @@ bool
 pgd_snapshot_sees(const PgdCut *cut, TransactionId xmin, Oid relid,
 				  ItemPointer tid)
 {
-	bool running = cut->running && xmin >= linitial_oid(cut->running) &&
-				   list_member_oid(cut->running, xmin);
+	bool later = TransactionIdFollowsOrEquals(xmin, (TransactionId) cut->xmax)
+					 ? TransactionIdPrecedes(xmin, ReadNextTransactionId())
+					 : cut->running && xmin >= linitial_oid(cut->running) &&
+						   list_member_oid(cut->running, xmin);
 
-	return (!running &&
-			TransactionIdPrecedes(xmin, (TransactionId) cut->xmax)) ||
-		   is_frozen(relid, tid);
+	return !later || was_frozen(cut, relid, tid);
 }

@@ -48,6 +48,7 @@ pgd_streams_get(int64 id)
 					.begun = pgd_row_bool(row, "begun"),
 					.whole = pgd_row_bool(row, "whole"),
 					.dirty = pgd_row_bool(row, "dirty"),
+					.barred = pgd_row_bool(row, "barred"),
 					.offsets = pgd_row_json(row, "offsets"),
 					.sending = pgd_row_json(row, "sending"),
 					.posted = pgd_row_json(row, "posted"),
@@ -57,6 +58,7 @@ pgd_streams_get(int64 id)
 					.suspended = pgd_row_bool(row, "suspended"),
 					.resting = pgd_row_bool(row, "resting"),
 					.settled = pgd_row_bool(row, "settled"),
+					.failed = pgd_row_bool(row, "failed"),
 					.seeding = pgd_row_bool(row, "seeding"),
 					.attempts = (int) pgd_row_int(row, "attempts"),
 					.acted_at = pgd_row_int(row, "acted_at"),
@@ -110,8 +112,7 @@ pgd_streams_predecessor(const PgdContract *contract)
 	const PgdDefinition *last =
 		old ? pgd_store_version(contract, old->version) : NULL;
 
-	if (last == NULL || !pgd_stream_mendable(next) ||
-		!pgd_json_get(next->settings, "input.topic"))
+	if (last == NULL || !pgd_json_get(next->settings, "input.topic"))
 		return 0;
 	each (char, key, list_make2("input.topic", "input.consumerProperties"))
 		if (!pgd_json_equal(pgd_json_get(last->settings, key),

@@ -17,6 +17,7 @@ typedef struct PgdStream
 	bool begun;
 	bool whole;
 	bool dirty;
+	bool barred;
 	Jsonb *offsets;
 
 	Jsonb *sending;
@@ -29,6 +30,7 @@ typedef struct PgdStream
 	bool resting;
 	bool settled;
 
+	bool failed;
 	int attempts;
 	TimestampTz acted_at;
 	TimestampTz stopped_at;

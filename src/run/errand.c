@@ -29,8 +29,8 @@ pgd_errand_open(PgdActivity *activity)
 		errand->job ? pgd_store_load(errand->job->contract) : NULL;
 	if (errand->contract == NULL)
 		pgd_queue_drop_task(task);
-	if (errand->contract == NULL || errand->contract->paused ||
-		errand->contract->copy)
+	if (errand->contract == NULL || errand->contract->copy ||
+		(errand->contract->paused && errand->job->kind != PGD_JOB_PROBE))
 		return NULL;
 
 	errand->activity = activity;

@@ -183,12 +183,13 @@ static int64
 waiting_load(const PgdContract *contract)
 {
 	return pgd_row_int(
-		pgd_sql_first(
-			pgd_sql("SELECT id FROM druid.job WHERE contract = $1 AND open AND "
-					"version = $2 AND kind = 'load' AND phase = 'check' AND "
-					"attempts = 0 AND done_until IS NULL AND NOT mirror AND "
-					"since = '-infinity' AND until = 'infinity' LIMIT 1",
-					"ii", contract->id, contract->accepted->version)),
+		pgd_sql_first(pgd_sql(
+			"SELECT id FROM druid.job WHERE contract = $1 AND open AND "
+			"version = $2 AND kind = 'load' AND phase = 'check' AND "
+			"attempts = 0 AND done_until IS NULL AND NOT mirror AND "
+			"since = '-infinity' AND until = 'infinity' AND NOT EXISTS (SELECT FROM "
+			"druid.stream WHERE contract = $1 AND edited_at IS NOT NULL) LIMIT 1",
+			"ii", contract->id, contract->accepted->version)),
 		"id");
 }
 

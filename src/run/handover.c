@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "model/stream.h"
 #include "pg/alert.h"
+#include "pg/server.h"
 #include "pg/snapshot.h"
 #include "pg/streams.h"
 #include "run/handover.h"
@@ -41,18 +42,28 @@ is_strict(const PgdJob *job)
 static bool
 may_load(const PgdJob *job, const PgdStream *stream)
 {
-	return is_strict(job) ||
-		   (!stream->resting && (stream->settled || !is_unasked(job)));
+	return is_strict(job) || (!stream->resting && !stream->barred &&
+							  (stream->settled || !is_unasked(job)));
 }
 
-/* Is it the job to load the rows of records that were skipped? */
+/* Is it the job to load the rows of records that were skipped, or must be? */
 static bool
 mends_skips(const PgdJob *job, const PgdStream *stream)
 {
-	return stream->dirty && job->kind != PGD_JOB_REINDEX &&
-		   job->range.until >= PGD_TIME_MAX &&
-		   (job->range.since == PGD_FROM_LOOKBACK ||
-			job->range.since == PGD_TIME_MIN);
+	if (job->kind == PGD_JOB_REINDEX || job->range.until < PGD_TIME_MAX)
+		return false;
+	if (job->range.since == PGD_TIME_MIN)
+		return stream->dirty || stream->barred;
+	return stream->dirty && !stream->barred &&
+		   job->range.since == PGD_FROM_LOOKBACK;
+}
+
+static void
+enlist(const PgdContract *contract, int version)
+{
+	pgd_sql(
+		"INSERT INTO druid.stream (contract, version) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+		"ii", contract->id, version);
 }
 
 /* False if the job must wait for a steward, which will wake it. */
@@ -60,9 +71,16 @@ bool
 pgd_handover_begin(const PgdJob *job, const PgdContract *contract)
 {
 	const PgdDefinition *definition = contract->accepted;
-	PgdStream *serving = pgd_streams_find(contract, contract->serving);
-	PgdStream *before = pgd_streams_get(pgd_streams_predecessor(contract));
+	PgdStream *serving;
+	PgdStream *before;
 	PgdStream *stream;
+
+	/* An adopted supervisor may meet a new version before it has met a job. */
+	if (contract->serving == 1 && job->version > 1 &&
+		pgd_stream_taken_over(pgd_store_version(contract, 1)))
+		enlist(contract, 1);
+	serving = pgd_streams_find(contract, contract->serving);
+	before = pgd_streams_get(pgd_streams_predecessor(contract));
 
 	/* What the next version carries over must not grow meanwhile. */
 	if (serving && serving->version != job->version && !serving->stopped_at)
@@ -73,10 +91,10 @@ pgd_handover_begin(const PgdJob *job, const PgdContract *contract)
 	if (!pgd_stream_is(definition->settings))
 		return true;
 
-	pgd_sql(
-		"INSERT INTO druid.stream (contract, version) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-		"ii", contract->id, job->version);
+	enlist(contract, job->version);
 	stream = pgd_streams_find(contract, job->version);
+	if (stream == NULL)
+		return false;
 	if (is_fresh(stream, definition) || job->kind == PGD_JOB_REINDEX ||
 		(mends_skips(job, stream) && may_load(job, stream)))
 	{
@@ -97,6 +115,25 @@ pgd_handover_streamed(const PgdContract *contract)
 		return contract->accepted;
 	stream = pgd_streams_find(contract, contract->serving);
 	return stream ? pgd_store_version(contract, contract->serving) : NULL;
+}
+
+/* Will a new version's supervisor meet records of rows that the last one has? */
+static bool
+rereads(const PgdOrder *order)
+{
+	const PgdContract *contract = order->contract;
+	PgdStream *before = pgd_streams_get(pgd_streams_predecessor(contract));
+	Jsonb *settings;
+
+	if (contract->serving == 0 ||
+		contract->serving == order->definition->version ||
+		(before && strcmp(pgd_json_type(before->offsets), "object") == 0))
+		return false;
+	settings = pgd_store_version(contract, contract->serving)->settings;
+	return !pgd_stream_is(settings) ||
+		   pgd_text_equal(pgd_stream_topic(pgd_json_get(settings, "input")),
+						  pgd_stream_topic(pgd_json_get(
+							  order->definition->settings, "input")));
 }
 
 /* From the first bucket that the loads replace to the last row that they have. */
@@ -135,6 +172,28 @@ report_loss(const PgdContract *contract)
 		"Keep rows in the table until their bucket has closed. Close this with druid_dismiss.");
 }
 
+static bool
+is_second_look(const PgdJob *job)
+{
+	return job->kind == PGD_JOB_CHANGE && job->range.until < PGD_TIME_MAX;
+}
+
+/*
+ * The steward keeps the supervisor stopped only until recent buckets are loaded.
+ * A load of an older one may then replace a late record, so it gets a second look.
+ */
+static void
+release(const PgdJob *job, const PgdOrder *order, const PgdCut *cut)
+{
+	int64 horizon = pgd_ledger_horizon(
+		(PgdLedger){job->contract, order->definition}, order->now);
+	PgdRange old = {cut->since, Min(cut->until, horizon)};
+
+	pgd_streams_hold(job->contract, job->version, 0);
+	if (old.since < old.until)
+		pgd_queue_add(order->contract, PGD_JOB_CHANGE, old, false);
+}
+
 static void
 store_cut(const PgdJob *job, const PgdOrder *order, const PgdStream *stream,
 		  PgdCut *cut, const PgdPlan *plan)
@@ -154,11 +213,12 @@ store_cut(const PgdJob *job, const PgdOrder *order, const PgdStream *stream,
 	else
 	{
 		narrow(cut, order->definition, plan->loads,
-			   !cut->lsn && order->carry_until < PGD_TIME_MAX);
+			   fresh && !cut->lsn && rereads(order));
 		cuts = cut->since < cut->until ? pgd_cut_add(cuts, cut) : cuts;
 	}
 	pgd_sql(
-		"UPDATE druid.stream SET cuts = $2, cut_revision = $3, dirty = dirty AND NOT $4 WHERE id = $1",
+		"UPDATE druid.stream SET cuts = $2, cut_revision = $3, dirty = dirty AND NOT $4, "
+		"barred = barred AND NOT $4 WHERE id = $1",
 		"ljib", stream->id, pgd_cut_write(cuts), order->definition->revision,
 		mended);
 	if (mended && plan->partial)
@@ -169,16 +229,14 @@ store_cut(const PgdJob *job, const PgdOrder *order, const PgdStream *stream,
 		plan->window.since > PGD_TIME_MIN && !is_unasked(job))
 		pgd_queue_add(contract, PGD_JOB_CHANGE,
 					  (PgdRange){PGD_TIME_MIN, plan->window.since}, false);
-	if (!fresh && job->attempts == 0)
-		pgd_streams_hold(contract->id, job->version, 0);
+	if (!fresh && job->attempts == 0 && !is_second_look(job))
+		release(job, order, cut);
 }
 
 static void
 set_terms(const PgdJob *job, PgdOrder *order, const PgdStream *stream)
 {
 	const Jsonb *settings = order->definition->settings;
-	PgdStream *before =
-		pgd_streams_get(pgd_streams_predecessor(order->contract));
 
 	order->flow = (PgdFlow){
 		.stream = true,
@@ -186,18 +244,20 @@ set_terms(const PgdJob *job, PgdOrder *order, const PgdStream *stream)
 		.strict = is_strict(job) || stream->holder == job->id,
 		.watching = job->kind == PGD_JOB_REFRESH,
 		.erasing = job->mirror,
+		.doubting = stream->barred,
 		.closed_until =
 			order->now - (int64) (pgd_json_real(settings, "refresh") * 1000)};
 
-	/* With no offsets to go on from, recent buckets come from the topic again. */
-	if (!order->flow.debezium && order->contract->serving &&
-		order->contract->serving != job->version &&
-		!(before && strcmp(pgd_json_type(before->offsets), "object") == 0))
-		order->carry_until = pgd_ledger_horizon(
-			(PgdLedger){
-				order->contract->id,
-				pgd_store_version(order->contract, order->contract->serving)},
-			order->now);
+	/* With no offsets to go on from, the bucket that was being filled is read again. */
+	if (!order->flow.debezium && rereads(order) &&
+		pgd_streams_find(order->contract, order->contract->serving))
+		order->carry_until = pgd_calendar_floor(
+			pgd_settings_bucket(settings),
+			pgd_ledger_newest(
+				(PgdLedger){job->contract,
+							pgd_store_version(order->contract,
+											  order->contract->serving)},
+				order->now));
 }
 
 /*
@@ -230,6 +290,7 @@ pgd_handover_plan(const PgdJob *job, PgdOrder *order, PgdDefinition *definition)
 		store_cut(job, order, stream, cut, plan);
 	else if (plan->loads && may_load(job, stream))
 	{
+		pgd_server_require_jdbc(pgd_store_cluster(order->contract));
 		pgd_streams_hold(order->contract->id, job->version, job->id);
 		return NULL;
 	}
@@ -261,6 +322,9 @@ pgd_handover_end(const PgdJob *job, const PgdContract *contract)
 			"UPDATE druid.stream SET begun = true, woken = true, settled = false WHERE id = $1",
 			"l", stream->id);
 	stream = pgd_streams_get(stream->id);
-	return is_unasked(job) || !stream->begun ||
-		   (stream->settled && !stream->stopped_at);
+
+	/* A failure shows in the status, and its cure may be the next job. */
+	return stream == NULL || is_unasked(job) || !stream->begun ||
+		   stream->settled ||
+		   (stream->failed && contract->serving == job->version);
 }

@@ -436,7 +436,7 @@ begin(PgdActivity *activity)
 	}
 	assessment = pgd_notice_look(job->contract);
 	contract = assessment ? assessment->contract : NULL;
-	if (contract == NULL || contract->paused)
+	if (contract == NULL || (contract->paused && job->kind != PGD_JOB_PROBE))
 		pgd_queue_postpone(job, GIVE_WAY_MS);
 	else if (job->kind == PGD_JOB_PROBE)
 		start_probe(job, contract);

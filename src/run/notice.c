@@ -80,7 +80,8 @@ merge_jobs(int contract)
 			"SELECT j.id, min(o.id) AS other FROM druid.job j JOIN druid.job o USING "
 			"(contract, version, state) WHERE contract = $1 AND j.open AND o.open AND "
 			"state = 'queued' AND j.kind IN ('change', 'refresh') AND (o.kind = j.kind "
-			"AND o.id < j.id AND (o.since IS NOT NULL OR j.since IS NULL) OR o.kind = "
+			"AND o.id < j.id AND o.until >= j.until AND (o.since = '-infinity' OR "
+			"o.since IS NOT DISTINCT FROM j.since) OR o.kind = "
 			"'load' AND o.since = '-infinity' AND o.until = 'infinity') GROUP BY 1",
 			"i", contract))
 		pgd_queue_end(pgd_queue_job(pgd_row_int(row, "id")), "merged",

@@ -8,7 +8,8 @@
 /* What a steward has learnt so far in this round. */
 typedef struct PgdFindings
 {
-	Jsonb *live; /* the supervisor's spec; NULL if there is none */
+	Jsonb *live;  /* the supervisor's spec; NULL if there is none */
+	Jsonb *model; /* then, that of the version before */
 	Jsonb *tasks;
 	Jsonb *wanted; /* that the sampler is trying */
 	char misfit[600];

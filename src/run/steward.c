@@ -94,7 +94,7 @@ is_held(const PgdRound *round)
 {
 	PgdLedger ledger = {round->contract->id, round->definition};
 
-	return round->stream->holder ||
+	return round->stream->holder || round->stream->barred ||
 		   pgd_sql(
 			   "SELECT FROM druid.bucket WHERE contract = $1 AND version = $2 AND state IN ('queued', 'loading') AND since >= $3 LIMIT 1",
 			   "iim", ledger.contract, round->stream->version,
@@ -129,6 +129,12 @@ stop(const PgdRound *round)
 		"UPDATE druid.stream SET stopped_at = CASE WHEN $2 THEN coalesce(stopped_at, clock_timestamp()) END, "
 		"suspended = suspended OR $3, lag = NULL, lag_time = NULL WHERE id = $1",
 		"lbb", stream->id, stopped, live && !pgd_json_bool(live, "suspended"));
+
+	/* If the break is undone, these records will hold values that no row has. */
+	if (round->contract->held && stream->posted && !stream->barred &&
+		pgd_stream_debezium(round->definition->settings))
+		pgd_sql("UPDATE druid.stream SET barred = true WHERE id = $1", "l",
+				stream->id);
 	if (live && !pgd_json_bool(live, "suspended"))
 	{
 		act(round, "/suspend", pgd_json("{}"));
@@ -168,9 +174,18 @@ inherited_offsets(const PgdRound *round)
 static Jsonb *
 spec_to_post(const PgdRound *round, const Jsonb *wanted, const char *stamp)
 {
-	return pgd_supervisor_merge(round->found->live,
-								pgd_json_get(round->stream->posted, "spec"),
-								wanted, stamp, round->cluster);
+	bool inherits = round->found->model != NULL;
+	PgdStream *stream =
+		inherits ? pgd_streams_find(round->contract, round->contract->serving)
+				 : round->stream;
+	Jsonb *posted = stream ? pgd_json_get(stream->posted, "spec") : NULL;
+
+	if (posted == NULL)
+		posted =
+			pgd_json_get(round->definition->settings, "adopted.supervisor");
+	return pgd_supervisor_merge(inherits ? round->found->model
+										 : round->found->live,
+								posted, wanted, stamp, round->cluster);
 }
 
 static Jsonb *
@@ -245,6 +260,35 @@ sample(const PgdRound *round, const Jsonb *wanted)
 }
 
 static void
+on_model(PgdActivity *activity)
+{
+	PgdRound *round = pgd_round_open(activity);
+	Jsonb *model = pgd_client_status(activity->answered) == 404
+					   ? NULL
+					   : pgd_client_answer(activity->answered, "object");
+
+	if (round == NULL)
+		return;
+	if (pgd_json_is(model, "type",
+					pgd_json_text(round->definition->settings, "input.type")))
+		round->found->model = pgd_round_keep(round, model);
+	sample(round, wanted_spec(round));
+}
+
+/* A new version keeps what operators have set on the last, and its secrets. */
+static void
+ask_for_model(const PgdRound *round)
+{
+	pgd_activity_ask(
+		round->activity, round->cluster, PGD_OVERLORD,
+		psprintf("/druid/indexer/v1/supervisor/%s",
+				 pgd_client_escape(pgd_store_version(round->contract,
+													 round->contract->serving)
+									   ->datasource)),
+		NULL, on_model);
+}
+
+static void
 on_seeded(PgdActivity *activity)
 {
 	pgd_client_answer(activity->answered, "object");
@@ -283,6 +327,9 @@ run(const PgdRound *round, bool overwrite)
 		else
 			pgd_vitals_take(round);
 	}
+	else if (!live && round->contract->serving != stream->version &&
+			 pgd_streams_find(round->contract, round->contract->serving))
+		ask_for_model(round);
 	else if (suspended || !live ||
 			 pgd_round_since_act(round, round->crew.lingering ? MAX_SPACING_MS
 															  : MIN_SPACING_MS))
@@ -372,7 +419,7 @@ decide(const PgdRound *round)
 		tend(round, edits);
 }
 
-static void look_at_tasks(PgdRound *round);
+static void look_at_tasks(PgdActivity *activity);
 
 /* A task that failed may have published some of its rows, and has no count. */
 static void
@@ -393,13 +440,17 @@ on_report(PgdActivity *activity)
 	pgd_sql("UPDATE druid.stream SET read_until = $2 WHERE id = $1", "lt",
 			round->stream->id,
 			pgd_json_text(round->crew.unread, "createdTime"));
-	look_at_tasks(pgd_round_open(activity));
+	look_at_tasks(activity);
 }
 
 /* Each task that has ended is asked, once, whether it skipped any record. */
 static void
-look_at_tasks(PgdRound *round)
+look_at_tasks(PgdActivity *activity)
 {
+	PgdRound *round = pgd_round_open(activity);
+
+	if (round == NULL)
+		return;
 	if (round->crew.unread && round->stream->posted &&
 		pgd_stream_debezium(round->definition->settings) && !is_halted(round))
 		pgd_round_ask_report(round, pgd_json_text(round->crew.unread, "id"),
@@ -417,11 +468,11 @@ on_tasks(PgdActivity *activity)
 		return;
 	round->found->tasks =
 		pgd_round_keep(round, pgd_client_answer(activity->answered, "array"));
-	round = pgd_round_open(activity);
 	if (round->stream->posted == NULL && round->stream->sending == NULL)
 		pgd_sql("UPDATE druid.stream SET read_until = $2 WHERE id = $1", "lt",
-				round->stream->id, round->crew.newest);
-	look_at_tasks(round);
+				round->stream->id,
+				pgd_supervisor_crew(round->found->tasks, "", "", 0).newest);
+	look_at_tasks(activity);
 }
 
 static void
@@ -451,18 +502,24 @@ on_spec(PgdActivity *activity)
 					 NULL, on_tasks);
 }
 
+static void
+ask_for_spec(PgdActivity *activity)
+{
+	PgdRound *round = pgd_round_open(activity);
+
+	if (round)
+		pgd_round_ask(round, "", NULL, on_spec);
+}
+
 /* A round that is cut short is due again at once. */
 static void
 begin(PgdActivity *activity)
 {
-	PgdRound *round;
 
 	pgd_sql(
 		"UPDATE druid.stream SET woken = false, run_at = '-infinity' WHERE id = $1",
 		"l", pgd_activity_id(activity));
-	round = pgd_round_open(activity);
-	if (round)
-		pgd_round_ask(round, "", NULL, on_spec);
+	pgd_activity_sleep(activity, 0, ask_for_spec);
 }
 
 const PgdActivityKind pgd_steward_kind = {"stream", sizeof(PgdFindings), begin,

@@ -38,7 +38,7 @@ $s->start_writing;
 $s->sql("BEGIN; SAVEPOINT s; INSERT INTO THIS (at, qty) VALUES (now() - interval '2 days', 1000); PREPARE TRANSACTION 'late'");
 $s->start("$name.public.$name", $arguments);
 $s->wait_for("SELECT count(*) > 0 FROM druid.batches WHERE contract = 'THIS'");
-$s->sql("COMMIT PREPARED 'late'");
+$s->sql("COMMIT PREPARED 'late'; VACUUM FREEZE THIS");
 is_exact('history hands over to the stream with no gap and no overlap', 'region, code');
 
 my $loads = $s->tasks('index_parallel');
@@ -54,10 +54,8 @@ $s->sql('ALTER TABLE THIS ADD browser text');
 is_exact('a new column that is written at once', 'browser');
 
 # The worker comes 1,000 rows late.
-my $worker = $s->sql("SELECT druid_load('THIS', '1990-01-01', '1990-01-02')") && poll('the worker',
-	sub { $node->sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'pg_druid worker'") });
 $node->sql('ALTER SYSTEM SET pg_druid.worker = off; SELECT pg_reload_conf()');
-$node->wait_for("SELECT count(*) FROM pg_stat_activity WHERE pid = $worker", 0);
+$node->wait_for("SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'pg_druid worker'", 0);
 my $before = $druid->value("SELECT SUM(n) FROM $name");
 $s->sql("BEGIN; ALTER TABLE THIS RENAME region TO area; INSERT INTO THIS (at) VALUES (now() - interval '3 days'); COMMIT");
 $s->more_rows(1000);
@@ -66,6 +64,9 @@ cmp_ok($druid->value("SELECT SUM(n) FROM $name"), '>=', $before, 'and no row van
 $node->sql('ALTER SYSTEM RESET pg_druid.worker; SELECT pg_reload_conf()');
 $node->wait_for('SHOW pg_druid.worker', 'on');
 is_exact('a rename, with the worker held back', 'area', 'region');
+
+$s->sql("ALTER TABLE THIS ADD tier text NOT NULL DEFAULT 'free'");
+is_exact('a default is backfilled', 'tier');
 
 my $posts = $s->posts;
 $s->sql("ALTER TABLE THIS ADD c$_ int") for 1 .. 10;

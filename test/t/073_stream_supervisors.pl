@@ -101,4 +101,11 @@ $s->sql('UPDATE THIS SET qty = qty + 1 WHERE id % 3 = 0; DELETE FROM THIS WHERE 
 is_exact('updates and deletes stop nothing, and are repaired', 'area');
 is($s->status('state'), 'ready', 'and it is well');
 
+$s->sql('BEGIN; ALTER TABLE THIS ALTER qty TYPE int USING qty * 2; SELECT druid_evolve(\'THIS\'); COMMIT');
+$s->ready;
+add_rows();
+is_exact('a new version takes over', 'area');
+$live = $s->supervisor(GET => '_v2')->{spec}{ioConfig};
+is("$live->{taskDuration} $live->{consumerProperties}{'ssl.key.password'}", 'PT10800S hush', 'with what the last one was given');
+
 done_testing;

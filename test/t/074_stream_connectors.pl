@@ -7,7 +7,7 @@ use Test::More;
 
 my $druid = PgDruid::Druid->new;
 my $node = PgDruid::Node->create(init => { allows_streaming => 'logical' });
-my %s = map { $_ => PgDruid::Stream->new($node, $druid->unique_name($_)) } qw(decimals moved lost);
+my %s = map { $_ => PgDruid::Stream->new($node, $druid->unique_name($_)) } qw(decimals moved undone lost);
 my $metrics = <<~'SQL';
 	format => 'debezium', refresh => '0', metrics => '[{"type":"doubleSum","fieldName":"amount"}]'
 	SQL
@@ -20,7 +20,9 @@ $s{lost}->sql(<<~"SQL");
 
 my ($decimals, $moved) = map { $s{$_}->name } qw(decimals moved);
 PgDruid::Kafka::capture($node, $decimals, [$decimals], 'decimal.handling.mode' => 'precise');
-PgDruid::Kafka::capture($node, $moved, [ $moved, "${moved}_new" ]);
+$s{undone}->sql("CREATE TYPE zone AS ENUM ('eu'); ALTER TABLE THIS ADD region zone NOT NULL DEFAULT 'eu'");
+PgDruid::Kafka::capture($node, $moved, [ $moved, "${moved}_new", $s{undone}->name ]);
+$s{undone}->start("$moved.public." . $s{undone}->name, $metrics);
 $s{$_}->start(join('.public.', ($s{$_}->name) x 2), $metrics) for qw(decimals moved);
 $s{$_}->ready for qw(decimals moved);
 $s{$_}->sql("INSERT INTO THIS VALUES ('2024-01-10Z', 2.25), ('2024-02-10Z', 4)") for qw(decimals moved);
@@ -36,6 +38,16 @@ $node->sql("INSERT INTO ${moved}_new VALUES ('2024-02-10Z', 8); SELECT druid_evo
 $s{moved}->ready;
 $node->sql("INSERT INTO ${moved}_new VALUES ('2024-02-10Z', 16)");
 $s{moved}->agrees('the next version has the rows of both topics, once', "SELECT sum(amount) FROM ${moved}_new", $totals);
+
+$s{undone}->ready;
+$s{undone}->sql(<<~'SQL');
+	BEGIN; ALTER TYPE zone RENAME VALUE 'eu' TO 'emea'; INSERT INTO THIS VALUES ('2024-01-10Z', 2); COMMIT
+	SQL
+$s{undone}->wait_for("SELECT detail ~ 'has no task left' FROM druid.alerts WHERE contract = 'THIS'");
+$s{undone}->sql("INSERT INTO THIS VALUES ('2024-01-11Z', 4); ALTER TYPE zone RENAME VALUE 'emea' TO 'eu'");
+$s{undone}->ready;
+$s{undone}->sql("INSERT INTO THIS VALUES ('2024-01-11Z', 8)");
+$s{undone}->agrees('an undone break leaves no value from its time', 'SELECT region, sum(amount) FROM THIS GROUP BY 1');
 
 $s{decimals}->ready;
 $s{decimals}->agrees('the skipped rows come from the table', $totals);

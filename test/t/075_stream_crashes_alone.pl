@@ -33,10 +33,8 @@ $s->ready;
 $druid->stop('overlord');
 $s->sql('BEGIN; ALTER TABLE THIS ADD browser text, ALTER at TYPE timestamp(6); ALTER TABLE THIS RENAME region TO area; COMMIT');
 $s->more_rows(200);
-$node->restart;
-$s->start_writing;
 $druid->start;
-is_exact('changes while the Overlord is down, and a restart of PostgreSQL');
+is_exact('changes while the Overlord is down');
 
 # Connect has flushed no offset for these, and sends them again.
 $s->start_writing;
@@ -57,5 +55,9 @@ $s->sql("BEGIN; ALTER TABLE THIS ALTER qty TYPE int USING qty * 100; SELECT drui
 PgDruid::Kafka::start_connect();
 is_exact('a breaking change while Connect is down');
 is($s->status('datasource'), "${name}_v2", 'makes a new version');
+
+$node->restart;
+$s->sql("SELECT druid_pause('THIS')");
+ok(poll('the pause', sub { $s->supervisor(GET => '_v2')->{suspended} }), 'a pause suspends it after a restart too');
 
 done_testing;
