@@ -182,3 +182,24 @@ pgd_text_hash(const char *text)
 	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text),
 							   0);
 }
+
+/* For an argument that can be right for no table. */
+void
+pgd_text_refuse(const char *message, const char *hint)
+{
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg_internal("%s", message), errhint("%s", hint)));
+}
+
+/* A constant list, written with spaces between its items. */
+List *
+pgd_text_words(const char *text)
+{
+	char *rest = pstrdup(text);
+	List *all = NIL;
+	char *word;
+
+	while ((word = strtok_r(rest, " ", &rest)) != NULL)
+		all = lappend(all, word);
+	return all;
+}

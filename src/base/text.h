@@ -3,6 +3,8 @@
 
 #include "nodes/pg_list.h"
 
+#include "base/compat.h"
+
 /* Loops over a List of pointers, declaring var as a pointer to type. */
 #define each(type, var, list)                                                  \
 	for (type *var = NULL, *var##_once = (type *) (void *) &var##_once;        \
@@ -26,5 +28,7 @@ extern char *pgd_text_match(const char *typed, const List *names);
 extern char *pgd_text_suggest(const char *typed, const List *names);
 extern char *pgd_text_random(int bytes);
 extern uint64 pgd_text_hash(const char *text);
+extern List *pgd_text_words(const char *text);
+pg_noreturn extern void pgd_text_refuse(const char *message, const char *hint);
 
 #endif

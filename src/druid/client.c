@@ -190,13 +190,6 @@ pgd_client_text(const PgdCall *call)
 	return pg_any_to_server(transfer->answer, (int) transfer->length, PG_UTF8);
 }
 
-/* Text from Druid can quote what we sent it. */
-char *
-pgd_client_mask(const PgdCall *call, const char *text)
-{
-	return pgd_failure_mask(text, call->secrets);
-}
-
 static char *
 peer(const PgdCall *call)
 {
@@ -246,7 +239,8 @@ raise_unreached(const PgdCall *call)
 		 errmsg(
 			 "%s redirects to %s", peer(call),
 			 transfer->location && call->service != PGD_WEBHOOK
-				 ? pgd_text_clip(pgd_client_mask(call, transfer->location), 200)
+				 ? pgd_text_clip(
+					   pgd_failure_mask(transfer->location, call->secrets), 200)
 				 : "another address"),
 		 errdetail("No listed address answered as the leader, and logins are "
 				   "sent to no other."),
@@ -323,4 +317,12 @@ pgd_client_answer(const PgdCall *call, const char *type)
 						 option_names[call->service],
 						 quote_identifier(call->server))));
 	return json;
+}
+
+/* What an answer to /task/ID/reports says of rows and errors; NULL if nothing. */
+Jsonb *
+pgd_client_report(const PgdCall *call)
+{
+	return pgd_json_get(pgd_json_parse(pgd_client_text(call)),
+						"ingestionStatsAndErrors.payload");
 }

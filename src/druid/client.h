@@ -39,6 +39,6 @@ extern int pgd_client_status(const PgdCall *call);
 extern char *pgd_client_text(const PgdCall *call);
 extern void pgd_client_check(const PgdCall *call);
 extern Jsonb *pgd_client_answer(const PgdCall *call, const char *type);
-extern char *pgd_client_mask(const PgdCall *call, const char *text);
+extern Jsonb *pgd_client_report(const PgdCall *call);
 
 #endif

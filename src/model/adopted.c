@@ -69,8 +69,8 @@ pgd_adopted_comparable(const PgdDefinition *definition)
 		   !pgd_adopted_filters(definition);
 }
 
-static bool
-is_derived(const PgdDefinition *definition, const Jsonb *dimension)
+bool
+pgd_adopted_derived(const PgdDefinition *definition, const Jsonb *dimension)
 {
 	return pgd_text_in(pgd_json_text(dimension, "name"),
 					   pgd_json_texts(definition->settings, "adopted.derived"));
@@ -127,7 +127,8 @@ pgd_adopted_dimensions(const PgdDefinition *definition, const List *own)
 	each (Jsonb, declared,
 		  pgd_json_items(definition->settings, "adopted.dimensions"))
 	{
-		Jsonb *dimension = is_derived(definition, declared) ? declared : NULL;
+		Jsonb *dimension =
+			pgd_adopted_derived(definition, declared) ? declared : NULL;
 
 		each (Jsonb, other, rest)
 			if (pgd_json_is(other, "name", pgd_json_text(declared, "name")))
@@ -148,60 +149,4 @@ pgd_adopted_patch(const PgdDefinition *definition, const char *part,
 		pgd_json_field(pgd_json_get(definition->settings, "adopted.keys"),
 					   part),
 		own);
-}
-
-static bool
-same_inputs(const PgdDefinition *from, const PgdDefinition *to)
-{
-	each (PgdField, field, to->fields)
-	{
-		PgdField *old = pgd_definition_field(from, field->name);
-
-		if (field->needed && (old == NULL || old->column == NULL ||
-							  old->encoding != field->encoding ||
-							  old->column->origin != field->column->origin))
-			return false;
-	}
-	return true;
-}
-
-static Jsonb *
-merging(const Jsonb *metric, const char *stored)
-{
-	const Jsonb *inner = pgd_json_get(metric, "aggregator");
-	char *name = pgd_json_text(metric, "name");
-
-	if (inner)
-		return merging(name ? pgd_json_set(inner, "name", pgd_json("%s", name))
-							: inner,
-					   stored);
-	metric = pgd_json_set(metric, "expression", NULL);
-	if (pgd_json_is(metric, "type", "cardinality"))
-		metric = pgd_json("{'type':'hyperUnique','name':%s}", name);
-	if (pgd_metric_aggregator(pgd_json_text(metric, "type")))
-		return pgd_metric_merging(metric, stored ? stored : name);
-	return pgd_json_set(metric, "fieldName",
-						pgd_json("%s", stored ? stored : name));
-}
-
-/*
- * A copy takes derived values as they are stored, while their inputs mean the
- * same.
- */
-void
-pgd_adopted_carry(const PgdDefinition *from, const PgdDefinition *to,
-				  PgdFeed *feed)
-{
-	bool same = same_inputs(from, to);
-
-	feed->stored = true;
-	each (Jsonb, metric, pgd_adopted_metrics(to))
-		feed->metrics = lappend(feed->metrics,
-								merging(metric, same ? NULL : PGD_NO_COLUMN));
-	each (Jsonb, dimension,
-		  same ? NIL : pgd_json_items(to->settings, "adopted.dimensions"))
-		if (is_derived(to, dimension))
-			feed->transforms = lappend(
-				feed->transforms,
-				pgd_spec_transform(pgd_json_text(dimension, "name"), "null"));
 }

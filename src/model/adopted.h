@@ -1,7 +1,7 @@
 #ifndef PGD_ADOPTED_H
 #define PGD_ADOPTED_H
 
-#include "model/spec.h"
+#include "model/definition.h"
 
 extern Jsonb *pgd_adopted_declared(const Jsonb *settings,
 								   const PgdField *field);
@@ -15,8 +15,8 @@ extern List *pgd_adopted_dimensions(const PgdDefinition *definition,
 									const List *own);
 extern Jsonb *pgd_adopted_patch(const PgdDefinition *definition,
 								const char *part, const Jsonb *own);
-extern void pgd_adopted_carry(const PgdDefinition *from,
-							  const PgdDefinition *to, PgdFeed *feed);
+extern bool pgd_adopted_derived(const PgdDefinition *definition,
+								const Jsonb *dimension);
 extern bool pgd_adopted_sent_alike(const PgdType *type, const char *declared);
 
 #endif

@@ -249,6 +249,61 @@ add_transform(PgdFeed *feed, const char *name, const PgdField *old)
 											 : "null"));
 }
 
+static bool
+same_inputs(const PgdDefinition *from, const PgdDefinition *to)
+{
+	each (PgdField, field, to->fields)
+	{
+		PgdField *old = pgd_definition_field(from, field->name);
+
+		if (field->needed && (old == NULL || old->column == NULL ||
+							  old->encoding != field->encoding ||
+							  old->column->origin != field->column->origin))
+			return false;
+	}
+	return true;
+}
+
+static Jsonb *
+merging(const Jsonb *metric, const char *stored)
+{
+	const Jsonb *inner = pgd_json_get(metric, "aggregator");
+	char *name = pgd_json_text(metric, "name");
+
+	if (inner)
+		return merging(name ? pgd_json_set(inner, "name", pgd_json("%s", name))
+							: inner,
+					   stored);
+	metric = pgd_json_set(metric, "expression", NULL);
+	if (pgd_json_is(metric, "type", "cardinality"))
+		metric = pgd_json("{'type':'hyperUnique','name':%s}", name);
+	if (pgd_metric_aggregator(pgd_json_text(metric, "type")))
+		return pgd_metric_merging(metric, stored ? stored : name);
+	return pgd_json_set(metric, "fieldName",
+						pgd_json("%s", stored ? stored : name));
+}
+
+/*
+ * A copy takes derived values as they are stored, while their inputs mean the
+ * same.
+ */
+static void
+carry_adopted(const PgdDefinition *from, const PgdDefinition *to, PgdFeed *feed)
+{
+	bool same = same_inputs(from, to);
+
+	feed->stored = true;
+	each (Jsonb, metric, pgd_adopted_metrics(to))
+		feed->metrics = lappend(feed->metrics,
+								merging(metric, same ? NULL : PGD_NO_COLUMN));
+	each (Jsonb, dimension,
+		  same ? NIL : pgd_json_items(to->settings, "adopted.dimensions"))
+		if (pgd_adopted_derived(to, dimension))
+			feed->transforms = lappend(
+				feed->transforms,
+				pgd_spec_transform(pgd_json_text(dimension, "name"), "null"));
+}
+
 /*
  * Reads the old datasource.  Nothing is dropped that the copy does not replace,
  * so a source that has gone missing cannot empty a bucket.
@@ -307,6 +362,6 @@ pgd_carry_feed(const PgdDefinition *from, const PgdDefinition *to,
 		each (PgdField, old, from->fields)
 			if (old->role != PGD_ROLE_TIME && !pgd_text_in(old->name, inputs))
 				add_transform(feed, old->name, NULL);
-	pgd_adopted_carry(from, to, feed);
+	carry_adopted(from, to, feed);
 	return feed;
 }

@@ -67,8 +67,8 @@ pgd_encode_earliest(const PgdClock *clock)
 }
 
 /* SQL for a field's value, in one of the plain types. */
-char *
-pgd_encode_expression(const PgdField *field)
+static char *
+expression_of(const PgdField *field)
 {
 	const char *name = quote_identifier(field->column->name);
 	const PgdType *type = field->column->type;
@@ -116,7 +116,7 @@ pgd_encode_input(const PgdField *field)
 {
 	if (is_path_in_text(field))
 		return psprintf("%s::text", quote_identifier(field->column->name));
-	return pgd_encode_expression(field);
+	return expression_of(field);
 }
 
 static bool
@@ -389,7 +389,7 @@ encode_path(const PgdField *field, Jsonb *json, PgdValue *value)
 	return true;
 }
 
-/* What jsonb_path_query_first() does in pgd_encode_expression(). */
+/* What jsonb_path_query_first() does in expression_of(). */
 static bool
 encode_path_in_text(const PgdField *field, Datum datum, PgdValue *value)
 {

@@ -20,7 +20,6 @@ typedef struct PgdClock
 extern PgdClock pgd_encode_clock(const Jsonb *settings);
 extern int64 pgd_encode_earliest(const PgdClock *clock);
 extern double pgd_encode_limit(const PgdAggregator *aggregator);
-extern char *pgd_encode_expression(const PgdField *field);
 extern char *pgd_encode_input(const PgdField *field);
 extern bool pgd_encode_time(const PgdField *field, const PgdClock *clock,
 							Datum datum, int64 *instant);

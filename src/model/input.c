@@ -11,7 +11,6 @@
 
 #include "utils/formatting.h"
 
-#include "base/compat.h"
 #include "base/text.h"
 #include "model/input.h"
 #include "model/timeformat.h"
@@ -19,15 +18,6 @@
 #define EXAMPLE                                                                \
 	"For example: {\"inputSource\": {\"type\": \"s3\", \"prefixes\": "         \
 	"[\"s3://lake/web/{yyyy-MM-dd}/\"]}, \"inputFormat\": {\"type\": \"json\"}}."
-
-pg_noreturn static void refuse(const char *message, const char *hint);
-
-static void
-refuse(const char *message, const char *hint)
-{
-	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg_internal("%s", message), errhint("%s", hint)));
-}
 
 static bool
 is_stream(const Jsonb *input)
@@ -166,7 +156,7 @@ pgd_input_period(const Jsonb *input)
 	for (size_t i = 0; i < lengthof(fields); i++)
 	{
 		if (strstr(patterns, fields[i][0]) && gap)
-			refuse(
+			pgd_text_refuse(
 				psprintf(
 					"the time pattern in input has %s, but not every larger unit",
 					fields[i][0]),
@@ -225,7 +215,7 @@ pgd_input_intervals(const Jsonb *input)
 		PgdRange *range = palloc(sizeof(PgdRange));
 
 		if (!pgd_input_parse_interval(text, range))
-			refuse(
+			pgd_text_refuse(
 				psprintf("invalid interval \"%s\"", pgd_text_clip(text, 100)),
 				"Write it as \"2026-07-01/2026-08-01\".");
 		ranges = lappend(ranges, range);
@@ -241,9 +231,9 @@ clean_type(const Jsonb *object, const char *what, const char *types)
 	char *type = pgd_text_match(typed ? typed : "", names);
 
 	if (type == NULL)
-		refuse(psprintf("unknown %s type \"%s\" in input", what,
-						typed ? typed : ""),
-			   pgd_text_suggest(typed ? typed : "", names));
+		pgd_text_refuse(psprintf("unknown %s type \"%s\" in input", what,
+								 typed ? typed : ""),
+						pgd_text_suggest(typed ? typed : "", names));
 	return pgd_json_set(object, "type", pgd_json("%s", type));
 }
 
@@ -290,12 +280,12 @@ check_keys(const Jsonb *given, const Jsonb *source)
 	each (char, key,
 		  pgd_json_get(given, "inputSource") ? pgd_json_keys(given) : NIL)
 		if (!pgd_text_in(key, outer))
-			refuse(psprintf("unknown key \"%s\" in input", key),
-				   pgd_text_suggest(key, outer));
+			pgd_text_refuse(psprintf("unknown key \"%s\" in input", key),
+							pgd_text_suggest(key, outer));
 	each (char, key, places)
 		if (pgd_json_get(source, key))
 			return;
-	refuse(
+	pgd_text_refuse(
 		"input does not say where the files are",
 		psprintf("Its source needs one of: %s.", pgd_text_join(places, ", ")));
 }
@@ -310,10 +300,10 @@ pgd_input_clean(const Jsonb *given)
 	List *secrets = NIL;
 
 	if (strcmp(pgd_json_type(given), "object") != 0)
-		refuse("input must be a JSON object", EXAMPLE);
+		pgd_text_refuse("input must be a JSON object", EXAMPLE);
 	pgd_input_without_secrets(given, &secrets);
 	if (secrets)
-		refuse(
+		pgd_text_refuse(
 			psprintf("input holds a secret: %s", pgd_text_join(secrets, ", ")),
 			"Anyone who monitors could read it there. Set input_user and input_password in "
 			"the user mapping.");
@@ -364,23 +354,24 @@ pgd_input_check(const Jsonb *settings, const PgdGranularity *bucket)
 	if (input == NULL)
 		return;
 	if (!pgd_calendar_same_zone(pgd_json_text(settings, "time_zone"), "UTC"))
-		refuse(
+		pgd_text_refuse(
 			"time_zone cannot be used with input",
 			"Druid reads times without an offset as UTC. Write them with one.");
 	if (!adopted &&
 		(strstr(paths_of(input), "{YYYY") || strstr(paths_of(input), "DD}") ||
 		 strstr(paths_of(input), "%Y")))
-		refuse("a path in input has a time pattern in another notation",
-			   "Write it as {yyyy-MM-dd}, with the hour as {HH}.");
+		pgd_text_refuse(
+			"a path in input has a time pattern in another notation",
+			"Write it as {yyyy-MM-dd}, with the hour as {HH}.");
 	if (period == NULL && !fixed && !adopted && !is_stream(input))
-		refuse(
+		pgd_text_refuse(
 			"input does not say which files belong to which time",
 			"Put a time pattern in the path, as in web/{yyyy-MM-dd}/, or for a fixed set of "
 			"files add \"intervals\": [\"2026-07-01/2026-08-01\"].");
 	if (period && period != bucket &&
 		!(pgd_calendar_nests(period, bucket) &&
 		  pgd_json_get(input, "inputSource.prefixes")))
-		refuse(
+		pgd_text_refuse(
 			psprintf(
 				"each path in input covers one %s, but segment_granularity is \"%s\"",
 				period->name, bucket->name),

@@ -12,7 +12,6 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "base/compat.h"
 #include "base/text.h"
 #include "model/input.h"
 #include "model/metric.h"
@@ -36,30 +35,15 @@ struct Setting
 	const char *choices;
 };
 
-pg_noreturn static void refuse(const char *message, const char *hint);
-
-static void
-refuse(const char *message, const char *hint)
-{
-	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg_internal("%s", message), errhint("%s", hint)));
-}
-
-static List *
-words(const char *template)
-{
-	return pgd_json_texts(pgd_json(template), "");
-}
-
 static char *
 choose(const char *what, const char *typed, const List *choices)
 {
 	char *choice = pgd_text_match(typed ? typed : "", choices);
 
 	if (choice == NULL)
-		refuse(typed ? psprintf("unknown %s \"%s\"", what, typed)
-					 : psprintf("no %s is given", what),
-			   pgd_text_suggest(typed ? typed : "", choices));
+		pgd_text_refuse(typed ? psprintf("unknown %s \"%s\"", what, typed)
+							  : psprintf("no %s is given", what),
+						pgd_text_suggest(typed ? typed : "", choices));
 	return choice;
 }
 
@@ -70,8 +54,8 @@ find_column(const char *typed, const char *used_in, const PgdShape *shape)
 	char *name = typed ? pgd_text_match(typed, names) : NULL;
 
 	if (typed == NULL)
-		refuse(psprintf("a column's name is missing in %s", used_in),
-			   pgd_text_suggest("", names));
+		pgd_text_refuse(psprintf("a column's name is missing in %s", used_in),
+						pgd_text_suggest("", names));
 	if (name == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
 						errmsg("column \"%s\" named in %s does not exist in %s",
@@ -114,11 +98,10 @@ static const char *
 member_type(const char *key)
 {
 	if (pgd_text_in(
-			key,
-			words("['size','lgK','k','maxStringBytes','maxStreamLength']")))
+			key, pgd_text_words("size lgK k maxStringBytes maxStreamLength")))
 		return "number";
-	return pgd_text_in(key, words("['round','shouldFinalize']")) ? "boolean"
-																 : "string";
+	return pgd_text_in(key, pgd_text_words("round shouldFinalize")) ? "boolean"
+																	: "string";
 }
 
 /*
@@ -132,9 +115,9 @@ clean_keys(const char *what, const Jsonb *value, const List *known,
 	Jsonb *clean = pgd_json("{}");
 
 	if (strcmp(pgd_json_type(value), "object") != 0)
-		refuse(psprintf("a %s must be a JSON object, not %s", what,
-						pgd_text_clip(pgd_json_print(value), 100)),
-			   psprintf("For example: %s.", example));
+		pgd_text_refuse(psprintf("a %s must be a JSON object, not %s", what,
+								 pgd_text_clip(pgd_json_print(value), 100)),
+						psprintf("For example: %s.", example));
 	each (char, typed, pgd_json_keys(value))
 	{
 		Jsonb *member = pgd_json_field(value, typed);
@@ -145,10 +128,11 @@ clean_keys(const char *what, const Jsonb *value, const List *known,
 		key = choose(psprintf("%s key", what), pgd_text_replace(typed, "_", ""),
 					 known);
 		if (strcmp(pgd_json_type(member), member_type(key)) != 0)
-			refuse(psprintf("\"%s\" in a %s must be a %s, not %s", key, what,
-							member_type(key),
-							pgd_text_clip(pgd_json_print(member), 100)),
-				   psprintf("For example: %s.", example));
+			pgd_text_refuse(
+				psprintf("\"%s\" in a %s must be a %s, not %s", key, what,
+						 member_type(key),
+						 pgd_text_clip(pgd_json_print(member), 100)),
+				psprintf("For example: %s.", example));
 		clean = pgd_json_set(clean, key, member);
 	}
 	return clean;
@@ -180,7 +164,7 @@ static Jsonb *
 clean_choice(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 {
 	return pgd_json("%s", choose(setting->name, pgd_json_text(value, ""),
-								 words(setting->choices)));
+								 pgd_text_words(setting->choices)));
 }
 
 static Jsonb *
@@ -202,9 +186,10 @@ clean_time_format(const Setting *setting, const Jsonb *value,
 	char *format = pgd_timeformat_check(pgd_json_text(value, ""));
 
 	if (format == NULL)
-		refuse(psprintf("unknown time_format \"%s\"", pgd_json_text(value, "")),
-			   "Use posix, millis, micro, nano, iso, auto, or a pattern of "
-			   "yyyy, MM, dd, HH, mm, ss and SSS.");
+		pgd_text_refuse(
+			psprintf("unknown time_format \"%s\"", pgd_json_text(value, "")),
+			"Use posix, millis, micro, nano, iso, auto, or a pattern of "
+			"yyyy, MM, dd, HH, mm, ss and SSS.");
 	return pgd_json("%s", format);
 }
 
@@ -217,9 +202,10 @@ clean_time_zone(const Setting *setting, const Jsonb *value,
 
 	/* PostgreSQL reads "+02" and "UTC+2" as west of Greenwich; Druid, east. */
 	if (zone == NULL || (strpbrk(name, "0123456789") && !strchr(name, '/')))
-		refuse(psprintf("time_zone \"%s\" is not the name of a zone", name),
-			   "Use a name from pg_timezone_names, such as 'Europe/Berlin'. "
-			   "An offset is refused because its sign is ambiguous.");
+		pgd_text_refuse(
+			psprintf("time_zone \"%s\" is not the name of a zone", name),
+			"Use a name from pg_timezone_names, such as 'Europe/Berlin'. "
+			"An offset is refused because its sign is ambiguous.");
 	return pgd_json("%s", pg_get_timezone_name(zone));
 }
 
@@ -229,8 +215,9 @@ clean_seconds(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 	double seconds = pgd_json_real(value, "");
 
 	if (!(seconds >= 0 && seconds <= MAX_SECONDS))
-		refuse(psprintf("%s must be between 0 and 100 years", setting->name),
-			   "Give an interval such as '5 min'.");
+		pgd_text_refuse(
+			psprintf("%s must be between 0 and 100 years", setting->name),
+			"Give an interval such as '5 min'.");
 	return (Jsonb *) value;
 }
 
@@ -276,11 +263,12 @@ clean_metric(const Jsonb *given, const PgdShape *shape)
 	bool counts = pgd_metric_aggregator(type)->takes == PGD_TAKES_NOTHING;
 
 	if (counts && column)
-		refuse("a count metric cannot have a fieldName",
-			   "Druid's count counts every row. Remove the fieldName.");
+		pgd_text_refuse(
+			"a count metric cannot have a fieldName",
+			"Druid's count counts every row. Remove the fieldName.");
 	if (!counts && !column)
-		refuse(psprintf("a %s metric needs a fieldName", type),
-			   "Name the column that it reads.");
+		pgd_text_refuse(psprintf("a %s metric needs a fieldName", type),
+						"Name the column that it reads.");
 	if (column)
 	{
 		column = find_column(column, "metrics", shape);
@@ -356,12 +344,12 @@ clean_paths(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 	List *paths = NIL;
 
 	if (strcmp(pgd_json_type(value), "object") != 0)
-		refuse("paths must be a JSON object",
-			   psprintf("For example: %s.", example));
+		pgd_text_refuse("paths must be a JSON object",
+						psprintf("For example: %s.", example));
 	each (char, name, pgd_json_keys(value))
 	{
 		Jsonb *entry = clean_keys("path", pgd_json_field(value, name),
-								  words("['column','path','type']"), example);
+								  pgd_text_words("column path type"), example);
 		char *path = pgd_json_text(entry, "path");
 		char *type = pgd_json_text(entry, "type");
 
@@ -377,7 +365,7 @@ clean_paths(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 				find_column(pgd_json_text(entry, "column"), "paths", shape),
 				path,
 				choose("path type", type ? type : "string",
-					   words("['string','long','double','boolean','json']"))));
+					   pgd_text_words("string long double boolean json"))));
 	}
 	return names ? pgd_json_object(names, paths) : NULL;
 }
@@ -389,10 +377,10 @@ clean_tuning(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 	Jsonb *tuning = (Jsonb *) value;
 
 	if (strcmp(pgd_json_type(value), "object") != 0)
-		refuse("tuning must be a JSON object",
-			   "For example: {\"maxRowsInMemory\": 500000}.");
+		pgd_text_refuse("tuning must be a JSON object",
+						"For example: {\"maxRowsInMemory\": 500000}.");
 	each (char, key,
-		  words("['type','reportParseExceptions','forceGuaranteedRollup']"))
+		  pgd_text_words("type reportParseExceptions forceGuaranteedRollup"))
 		tuning = pgd_json_set(tuning, key, NULL);
 	if (partitions == NULL)
 		return tuning;
@@ -403,7 +391,7 @@ clean_tuning(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 			pgd_json(
 				"%s",
 				choose("partitionsSpec type", pgd_json_text(partitions, "type"),
-					   words("['dynamic','hashed','range','single_dim']")))));
+					   pgd_text_words("dynamic hashed range single_dim")))));
 }
 
 static Jsonb *
@@ -432,16 +420,15 @@ static const Setting known_settings[] = {
 	{"paths", clean_paths},
 	{"query_granularity", clean_granularity, "'none'"},
 	{"segment_granularity", clean_granularity, "'day'"},
-	{"on_add", clean_choice, NULL, "['include','ignore']"},
-	{"on_breaking", clean_choice, "'quarantine'",
-	 "['quarantine','version','reject']"},
-	{"on_delete", clean_choice, "'keep'", "['keep','mirror']"},
+	{"on_add", clean_choice, NULL, "include ignore"},
+	{"on_breaking", clean_choice, "'quarantine'", "quarantine version reject"},
+	{"on_delete", clean_choice, "'keep'", "keep mirror"},
 	{"refresh", clean_seconds, "300"},
 	{"lookback", clean_seconds, "86400"},
 	{"datasource", clean_datasource},
 	{"tuning", clean_tuning},
 	{"input", clean_input},
-	{"format", clean_choice, NULL, "['json','debezium']"},
+	{"format", clean_choice, NULL, "json debezium"},
 	{"adopted", clean_adopted},
 	{"declared_types", clean_adopted},
 };
@@ -489,22 +476,25 @@ check_together(const Jsonb *settings)
 							   pgd_json_texts(settings, "keys"));
 
 	if (bucket->millis == 1)
-		refuse("segment_granularity cannot be none", "Most tables use 'day'.");
+		pgd_text_refuse("segment_granularity cannot be none",
+						"Most tables use 'day'.");
 	if (!pgd_calendar_nests(query, bucket))
-		refuse(psprintf("query_granularity \"%s\" does not fit into "
-						"segment_granularity \"%s\"",
-						query->name, bucket->name),
-			   psprintf("Set segment_granularity => '%s', or use a finer "
-						"query_granularity.",
-						query->name));
+		pgd_text_refuse(
+			psprintf("query_granularity \"%s\" does not fit into "
+					 "segment_granularity \"%s\"",
+					 query->name, bucket->name),
+			psprintf("Set segment_granularity => '%s', or use a finer "
+					 "query_granularity.",
+					 query->name));
 	pgd_input_check(settings, bucket);
 	pgd_stream_check(settings);
 	each (char, name, pgd_json_texts(settings, "exclude"))
 		if (pgd_text_in(name, wanted))
-			refuse(psprintf("column \"%s\" is both excluded and a dimension "
-							"or key",
-							name),
-				   "Remove it from one of the lists.");
+			pgd_text_refuse(
+				psprintf("column \"%s\" is both excluded and a dimension "
+						 "or key",
+						 name),
+				"Remove it from one of the lists.");
 }
 
 /* Only a producer's records, which nothing else can replace, may be let fail. */
@@ -618,7 +608,7 @@ pgd_settings_map_columns(const Jsonb *settings,
 	List *metrics = NIL;
 	List *mapped = NIL;
 
-	each (char, key, words("['dimensions','exclude','keys']"))
+	each (char, key, pgd_text_words("dimensions exclude keys"))
 		result = map_list(result, key, map, arg);
 	result = pgd_json_set(
 		result, "adopted",

@@ -35,8 +35,8 @@ pgd_spec_transform(const char *name, const char *expression)
 					expression);
 }
 
-char *
-pgd_spec_array_type(const PgdField *field)
+static char *
+array_type(const PgdField *field)
 {
 	char *element = pstrdup(pgd_type_in_druid(field->encoding));
 
@@ -52,7 +52,7 @@ dimension(const PgdField *field)
 		return field->declared;
 	if (field->array)
 		return pgd_json("{'type':'auto','name':%s,'castToType':%s}",
-						field->name, pgd_spec_array_type(field));
+						field->name, array_type(field));
 	return pgd_json("{'type':%s,'name':%s}", pgd_type_in_druid(field->encoding),
 					field->name);
 }
@@ -254,8 +254,7 @@ pgd_spec_row_feed(const PgdDefinition *definition)
 		if (field->metric)
 			feed->metrics = lappend(feed->metrics, pgd_spec_metric(field));
 		else if (field->array)
-			parsed =
-				psprintf("cast(%s, '%s')", parsed, pgd_spec_array_type(field));
+			parsed = psprintf("cast(%s, '%s')", parsed, array_type(field));
 		if ((field->array ||
 			 (field->encoding == PGD_AS_JSON &&
 			  !pgd_json_is(field->declared, "type", "string"))) &&

@@ -41,6 +41,5 @@ extern Jsonb *pgd_spec_supervisor(const PgdDefinition *definition,
 extern Jsonb *pgd_spec_metric(const PgdField *field);
 extern Jsonb *pgd_spec_transform(const char *name, const char *expression);
 extern char *pgd_spec_identifier(const char *name);
-extern char *pgd_spec_array_type(const PgdField *field);
 
 #endif

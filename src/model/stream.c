@@ -17,8 +17,7 @@ static void
 require(bool condition, const char *message, const char *hint)
 {
 	if (!condition)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg_internal("%s", message), errhint("%s", hint)));
+		pgd_text_refuse(message, hint);
 }
 
 static const char *

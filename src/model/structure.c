@@ -75,18 +75,6 @@
 	"expression columnComparison arrayContainsElement extraction javascript spatial "   \
 	"bloom true false istrue isfalse"
 
-static List *
-words(const char *text)
-{
-	char *rest = pstrdup(text);
-	List *all = NIL;
-	char *word;
-
-	while ((word = strtok_r(rest, " ", &rest)) != NULL)
-		all = lappend(all, word);
-	return all;
-}
-
 static bool
 is_object(PgdNode node)
 {
@@ -132,7 +120,7 @@ check_scalar(List **findings, PgdNode node, const char *key)
 		if (text[strspn(text, "-0123456789")] != '\0')
 			expect(findings, pgd_foreign_child(node, key), "number", true);
 	}
-	else if (pgd_text_in(key, words(BOOLEAN_KEYS)) &&
+	else if (pgd_text_in(key, pgd_text_words(BOOLEAN_KEYS)) &&
 			 pg_strcasecmp(text, "true") != 0 &&
 			 pg_strcasecmp(text, "false") != 0)
 		expect(findings, pgd_foreign_child(node, key), "boolean", true);
@@ -141,7 +129,7 @@ check_scalar(List **findings, PgdNode node, const char *key)
 static void
 check_keys(List **findings, PgdNode node, const char *known_keys)
 {
-	List *known = words(known_keys);
+	List *known = pgd_text_words(known_keys);
 	int unknown = 0;
 
 	each (char, key, pgd_json_keys(node.json))
@@ -219,15 +207,17 @@ check_name(List **findings, const PgdItem *item, List **taken)
 static void
 check_dimension(List **findings, const PgdForeign *spec, const PgdItem *item)
 {
-	List *types = words("string long float double json auto spatial");
+	List *types = pgd_text_words("string long float double json auto spatial");
 	char *handling = pgd_json_text(item->node.json, "multiValueHandling");
 
 	check_keys(findings, item->node, DIMENSION_KEYS);
-	if (handling && !pgd_text_in(asc_tolower(handling, strlen(handling)),
-								 words("sorted_array sorted_set array")))
-		check_choice(
-			findings, pgd_foreign_child(item->node, "multiValueHandling"),
-			"multiValueHandling", words("SORTED_ARRAY SORTED_SET ARRAY"));
+	if (handling &&
+		!pgd_text_in(asc_tolower(handling, strlen(handling)),
+					 pgd_text_words("sorted_array sorted_set array")))
+		check_choice(findings,
+					 pgd_foreign_child(item->node, "multiValueHandling"),
+					 "multiValueHandling",
+					 pgd_text_words("SORTED_ARRAY SORTED_SET ARRAY"));
 	if (item->type && !pgd_text_in(item->type, types))
 		pgd_foreign_note(
 			findings, "warning", pgd_foreign_child(item->node, "type").path,
@@ -255,9 +245,9 @@ check_metric(List **findings, const PgdItem *item)
 	bool field = pgd_json_get(item->node.json, "fieldName") != NULL;
 	bool expression = pgd_json_get(item->node.json, "expression") != NULL;
 
-	check_choice(
-		findings, pgd_foreign_child(item->node, "type"), "aggregator",
-		list_concat(pgd_metric_aggregators(), words(OTHER_AGGREGATORS)));
+	check_choice(findings, pgd_foreign_child(item->node, "type"), "aggregator",
+				 list_concat(pgd_metric_aggregators(),
+							 pgd_text_words(OTHER_AGGREGATORS)));
 	if (aggregator == NULL || aggregator->fold == PGD_FOLD_NONE)
 		return;
 	check_keys(findings, item->node,
@@ -297,7 +287,7 @@ check_columns(List **findings, const PgdForeign *spec)
 	{
 		check_keys(findings, item->node, "type name expression");
 		check_choice(findings, pgd_foreign_child(item->node, "type"),
-					 "transform", words("expression"));
+					 "transform", pgd_text_words("expression"));
 		expect(findings, pgd_foreign_child(item->node, "name"), "string", true);
 		expect(findings, pgd_foreign_child(item->node, "expression"), "string",
 			   true);
@@ -313,7 +303,7 @@ check_filter(List **findings, PgdNode filter)
 	if (!expect(findings, filter, "object", false))
 		return;
 	check_choice(findings, pgd_foreign_child(filter, "type"), "filter",
-				 words(FILTERS));
+				 pgd_text_words(FILTERS));
 	check_filter(findings, pgd_foreign_child(filter, "field"));
 	each (Jsonb, inner, pgd_json_items(fields.json, ""))
 		if (list_length(*findings) < MAX_UNKNOWN_KEYS)
@@ -334,7 +324,7 @@ check_time_format(List **findings, const PgdForeign *spec)
 	bool quoted = false;
 
 	if (pgd_text_in(asc_tolower(format, strlen(format)),
-					words("auto iso posix millis micro nano ruby")))
+					pgd_text_words("auto iso posix millis micro nano ruby")))
 		return;
 	initStringInfo(&letters);
 	for (const char *c = format; *c; c++)
@@ -408,7 +398,7 @@ check_partitions(List **findings, const PgdForeign *spec)
 	PgdNode forced = pgd_foreign_child(spec->tuning, "forceGuaranteedRollup");
 	char *type = pgd_json_text(partitions.json, "type");
 	bool dynamic = pgd_text_equal(type, "dynamic");
-	List *types = words("dynamic hashed range single_dim");
+	List *types = pgd_text_words("dynamic hashed range single_dim");
 
 	if (pgd_json_bool(forced.json, "") &&
 		pgd_json_bool(spec->io.json, "appendToExisting"))
@@ -484,7 +474,7 @@ check_format(List **findings, const PgdForeign *spec, bool required)
 	if (!pgd_json_get(spec->schema.json, "parser"))
 		check_choice(
 			findings, pgd_foreign_child(spec->format, "type"), "input format",
-			words(
+			pgd_text_words(
 				"json csv tsv regex lines parquet orc avro_ocf avro_stream protobuf thrift influx kafka kinesis"));
 	if (delimited && !pgd_json_items(format, "columns") &&
 		!pgd_json_bool(format, "findColumnsFromHeader") &&
@@ -506,7 +496,7 @@ check_batch_input(List **findings, const PgdForeign *spec)
 		return;
 	check_choice(
 		findings, pgd_foreign_child(source, "type"), "input source",
-		words(
+		pgd_text_words(
 			"sql druid inline local http s3 google azure azureStorage hdfs oss "
 			"combining iceberg delta"));
 	check_format(findings, spec,
@@ -557,7 +547,7 @@ check_source_keys(List **findings, PgdNode source)
 
 	for (size_t i = 0; i < lengthof(needs); i++)
 	{
-		List *keys = words(needs[i][1]);
+		List *keys = pgd_text_words(needs[i][1]);
 		bool found = !pgd_json_is(source.json, "type", needs[i][0]);
 
 		each (char, key, keys)
@@ -574,9 +564,9 @@ check_source_keys(List **findings, PgdNode source)
 static void
 check_task(List **findings, const PgdForeign *spec)
 {
-	List *types =
-		words(pgd_text_equal(spec->type, "index") ? "index index_parallel"
-												  : "index_parallel");
+	List *types = pgd_text_words(pgd_text_equal(spec->type, "index")
+									 ? "index index_parallel"
+									 : "index_parallel");
 	PgdNode parser = pgd_foreign_child(spec->schema, "parser");
 	PgdNode firehose = pgd_foreign_child(spec->io, "firehose");
 
@@ -603,7 +593,8 @@ check_spec(const PgdForeign *spec)
 	List *findings = NIL;
 
 	check_choice(&findings, pgd_foreign_child(spec->task, "type"),
-				 "ingestion type", words("index_parallel index kafka kinesis"));
+				 "ingestion type",
+				 pgd_text_words("index_parallel index kafka kinesis"));
 	check_keys(&findings, spec->task, TASK_KEYS);
 	if (!spec->stream && spec->spec.json == spec->task.json)
 		expect(&findings, pgd_foreign_child(spec->task, "spec"), "object",
@@ -647,7 +638,7 @@ pgd_structure_check(const PgdForeign *spec)
 {
 	List *findings = check_spec(spec);
 
-	if (pgd_text_in(spec->type, words("index_parallel index")) &&
+	if (pgd_text_in(spec->type, pgd_text_words("index_parallel index")) &&
 		is_object(spec->io))
 		check_task(&findings, spec);
 	return findings;

@@ -94,8 +94,8 @@ pgd_sql_owner(void)
 	return owner;
 }
 
-Oid
-pgd_sql_table(const char *name)
+static Oid
+relation_named(const char *name)
 {
 	Oid relid = get_relname_relid(name, get_namespace_oid("druid", false));
 
@@ -262,8 +262,8 @@ static List *
 scan_index(const char *table, const char *index_name, RegProcedure equal,
 		   const Datum *key, int limit)
 {
-	Relation heap = table_open(pgd_sql_table(table), AccessShareLock);
-	Relation index = index_open(pgd_sql_table(index_name), AccessShareLock);
+	Relation heap = table_open(relation_named(table), AccessShareLock);
+	Relation index = index_open(relation_named(index_name), AccessShareLock);
 	ScanKeyData scan_key;
 	SysScanDesc scan;
 	List *rows = NIL;
@@ -322,7 +322,7 @@ pgd_sql_delete(const char *table, const List *rows)
 
 	if (rows == NIL)
 		return;
-	heap = table_open(pgd_sql_table(table), RowExclusiveLock);
+	heap = table_open(relation_named(table), RowExclusiveLock);
 	PushCopiedSnapshot(GetLatestSnapshot());
 	each (PgdRow, row, rows)
 		simple_heap_delete(heap, &row->tuple->t_self);

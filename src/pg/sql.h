@@ -23,7 +23,6 @@ typedef struct PgdRow
 
 extern bool pgd_sql_installed(void);
 extern Oid pgd_sql_owner(void);
-extern Oid pgd_sql_table(const char *name);
 extern void pgd_sql_become(Oid role, PgdGuard *guard);
 extern void pgd_sql_set(const char *name, const char *value);
 extern void pgd_sql_return(const PgdGuard *guard);

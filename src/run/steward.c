@@ -426,9 +426,8 @@ static void
 on_report(PgdActivity *activity)
 {
 	PgdRound *round = pgd_round_open(activity);
-	Jsonb *counts =
-		pgd_json_get(pgd_json_parse(pgd_client_text(activity->answered)),
-					 "ingestionStatsAndErrors.payload.rowStats.buildSegments");
+	Jsonb *counts = pgd_json_get(pgd_client_report(activity->answered),
+								 "rowStats.buildSegments");
 
 	if (round == NULL || round->crew.unread == NULL)
 		return;

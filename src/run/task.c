@@ -37,7 +37,6 @@
 #define REFUSED "PostgreSQL refused Druid's JDBC login: "
 
 static void follow(PgdActivity *activity);
-static Jsonb *report_in(const PgdCall *call);
 
 static void
 on_shut_down(PgdActivity *activity)
@@ -81,7 +80,7 @@ static void
 on_progress(PgdActivity *activity)
 {
 	PgdErrand *errand = pgd_errand_open(activity);
-	int64 rows = pgd_json_int(report_in(activity->answered),
+	int64 rows = pgd_json_int(pgd_client_report(activity->answered),
 							  "rowStats.totals.buildSegments.processed");
 
 	if (errand == NULL)
@@ -149,18 +148,11 @@ on_stopped(const PgdErrand *errand)
 				 "database in jdbc_url, and pg_hba.conf.")));
 }
 
-static Jsonb *
-report_in(const PgdCall *call)
-{
-	return pgd_json_get(pgd_json_parse(pgd_client_text(call)),
-						"ingestionStatsAndErrors.payload");
-}
-
 static void
 on_failure_report(PgdActivity *activity)
 {
 	PgdMemory *memory = activity->state;
-	Jsonb *report = report_in(activity->answered);
+	Jsonb *report = pgd_client_report(activity->answered);
 	char *trace = pgd_json_text(report, "errorMsg");
 	PgdErrand *errand = pgd_errand_open(activity);
 
@@ -243,7 +235,7 @@ on_success_report(PgdActivity *activity)
 {
 	PgdErrand *errand = pgd_errand_open(activity);
 	int status = pgd_client_status(activity->answered);
-	Jsonb *report = report_in(activity->answered);
+	Jsonb *report = pgd_client_report(activity->answered);
 	Jsonb *counts = pgd_json_get(report, "rowStats.buildSegments");
 
 	if (errand == NULL)

@@ -177,9 +177,7 @@ static void
 on_failure_report(PgdActivity *activity)
 {
 	PgdRound *round = pgd_round_open(activity);
-	Jsonb *report =
-		pgd_json_get(pgd_json_parse(pgd_client_text(activity->answered)),
-					 "ingestionStatsAndErrors.payload");
+	Jsonb *report = pgd_client_report(activity->answered);
 	char *trace = pgd_json_text(report, "errorMsg");
 	char *misfit =
 		first_misfit(pgd_json_items(report, "unparseableEvents.buildSegments"));
