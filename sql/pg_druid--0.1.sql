@@ -310,6 +310,7 @@ LEFT JOIN LATERAL (SELECT * FROM druid.pending WHERE contract = c.id
 CREATE VIEW druid.probing AS
 SELECT id FROM druid.standing s
 WHERE NOT copy AND EXISTS (SELECT FROM druid.stream WHERE contract = s.id AND stopped_at IS NULL);
+COMMENT ON VIEW druid.probing IS 'internal: contracts whose supervisor may be running';
 
 -- What the worker should be doing, and from when.  A contract runs one job at
 -- a time, so that a bucket never has two tasks, and a server is given only so
