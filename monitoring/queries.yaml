@@ -10,6 +10,8 @@ pg_druid_contract:
            s.version,
            extract(epoch FROM now() - coalesce(s.compared_at, j.queued_at))::float8 AS lag_seconds,
            extract(epoch FROM c.refresh)::float8 AS refresh_seconds,
+           s.lag AS stream_lag_records,
+           extract(epoch FROM s.lag_time)::float8 AS stream_lag_seconds,
            coalesce(s.rows - s.rows_done, 0) AS rows_left
     FROM druid.status s
     JOIN druid.contracts c USING (name)
@@ -27,10 +29,10 @@ pg_druid_contract:
         description: 1 while a breaking change waits for a decision
     - failed:
         usage: GAUGE
-        description: 1 while a job needs a person
+        description: 1 while a job or a stream needs a person
     - paused:
         usage: GAUGE
-        description: 1 after druid_pause, a restore or a clone
+        description: 1 after druid_pause, a restore or a clone, or while the supervisor is suspended
     - version:
         usage: GAUGE
         description: The version to query
@@ -40,6 +42,12 @@ pg_druid_contract:
     - refresh_seconds:
         usage: GAUGE
         description: The contract's refresh, or 0 if it has none
+    - stream_lag_records:
+        usage: GAUGE
+        description: Records that a Kafka supervisor has yet to read
+    - stream_lag_seconds:
+        usage: GAUGE
+        description: How far a Kinesis supervisor is behind
     - rows_left:
         usage: GAUGE
         description: Rows that are planned and not yet verified

@@ -19,7 +19,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: A job of {{ $labels.contract }} keeps failing
+          summary: A job or the stream of {{ $labels.contract }} keeps failing
           description: druid.status in {{ $labels.datname }} has the error and a hint.
 
       - alert: PgDruidPaused
@@ -29,7 +29,7 @@ groups:
           severity: warning
         annotations:
           summary: Contract {{ $labels.contract }} is paused
-          description: Nothing is sent from {{ $labels.datname }} until druid_resume.
+          description: druid.status in {{ $labels.datname }} says why, unless someone called druid_pause.
 
       - alert: PgDruidLagging
         expr: >
@@ -42,8 +42,19 @@ groups:
           summary: Druid is {{ $value | humanizeDuration }} behind {{ $labels.contract }}
           description: druid.jobs in {{ $labels.datname }} shows what the worker is doing.
 
+      - alert: PgDruidStreamLagging
+        expr: >
+          (pg_druid_contract_stream_lag_records > 100000 or pg_druid_contract_stream_lag_seconds > 300)
+          unless pg_druid_contract_paused + pg_druid_contract_failed + pg_druid_contract_quarantined > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The supervisor of {{ $labels.contract }} is not keeping up
+          description: druid.status in {{ $labels.datname }} has its lag.
+
       - alert: PgDruidGap
-        expr: pg_druid_alerts_open{kind!~"quarantine|failure"} > 0
+        expr: pg_druid_alerts_open{kind!~"quarantine|failure|stream"} > 0
         labels:
           severity: warning
         annotations:

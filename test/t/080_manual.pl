@@ -24,6 +24,7 @@ sub localized
 	my %ours = ('http://overlord:8090' => $overlord->url, 'http://broker:8082' => $druid->broker);
 
 	$sql =~ s{(https?://[\w.:]+)}{$ours{$1} // 'http://127.0.0.1:0'}ge;
+	$sql =~ s/\bkafka:9092/127.0.0.1:0/g;
 	$sql =~ s{jdbc:postgresql://[^']+}{$node->jdbc_url}ge;
 	$sql =~ s/\b(events_web|clicks|orders)\b/$druid->unique_name($1)/ge;
 	$sql =~ s{"/data/}{"$data/}g;
@@ -226,6 +227,8 @@ same_rows(
 like(
 	dry_run('types', 'CREATE TABLE events (at timestamptz, props jsonb)', q{SELECT dimensions FROM druid.contracts WHERE name = 'events'}),
 	qr/\{city,items\}/, 'types.md');
+is(dry_run('streams', '', q{SELECT spec ->> 'type' FROM druid_plan('payments') LIMIT 1}) =~ s/.*\n//gr,
+	'kafka', 'streams.md');
 like(dry_run('quarantine', '', 'SELECT umoptions FROM pg_user_mappings'), qr/webhook=/, "quarantine.md's webhook");
 like(dry_run('operations', 'DROP SERVER druid CASCADE; CREATE ROLE app_owner', 'SELECT usename FROM pg_user_mappings'),
 	qr/app_owner/, "operations.md's server");
