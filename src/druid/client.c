@@ -275,8 +275,11 @@ pgd_client_check(const PgdCall *call)
 			ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			 errmsg("%s denied permission (HTTP 403)", peer(call)),
-			 errhint("In Druid, give the user READ and WRITE on the datasource "
-					 "and its versions.")));
+			 errhint(
+				 "In Druid, give the user %s.",
+				 strstr(call->path, "/sampler")
+					 ? "WRITE on STATE, which the sampler needs"
+					 : "READ and WRITE on the datasource and its versions")));
 	if (status == 404 || status == 405)
 		ereport(
 			ERROR,
