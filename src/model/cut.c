@@ -101,13 +101,14 @@ pgd_cut_first_to_see(const List *cuts)
 }
 
 /*
- * A Druid expression for the rows that no cut has taken.  first_to_see names
+ * Terms that narrow a Druid expression to the rows that no cut has taken.
+ *  first_to_see names
  * the field with the result of pgd_cut_first_to_see(), if there are snapshots.
  */
 char *
 pgd_cut_filter(const List *cuts, const char *first_to_see)
 {
-	List *terms = list_make1(psprintf("__time < " INT64_FORMAT, PGD_TIME_MAX));
+	List *terms = NIL;
 
 	for (int i = 0; i < list_length(cuts); i++)
 	{
@@ -115,10 +116,10 @@ pgd_cut_filter(const List *cuts, const char *first_to_see)
 
 		terms = lappend(
 			terms,
-			psprintf("(__time < " INT64_FORMAT " || __time >= " INT64_FORMAT
+			psprintf(" && (__time < " INT64_FORMAT " || __time >= " INT64_FORMAT
 					 "%s)",
 					 cut->since, cut->until,
 					 cut->lsn ? psprintf(" || %s > %d", first_to_see, i) : ""));
 	}
-	return pgd_text_join(terms, " && ");
+	return pgd_text_join(terms, "");
 }

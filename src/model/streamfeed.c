@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "model/cut.h"
+#include "model/encode.h"
 #include "model/filefeed.h"
 #include "model/stream.h"
 #include "model/streamfeed.h"
@@ -39,7 +40,9 @@ pgd_streamfeed_misfit(const char *trace)
 	const char *end = start ? strstr(start, "] is unparseable") : NULL;
 
 	if (end == NULL)
-		return NULL;
+		return trace && strstr(trace, "Timestamp[")
+				   ? "a record's time cannot be read"
+				   : NULL;
 	start += strlen("Timestamp[" SENTENCE);
 	return pgd_text_clip(pnstrdup(start, end - start), 500);
 }
@@ -61,14 +64,14 @@ value_of(const PgdDefinition *definition, const PgdColumn *column)
 	return program;
 }
 
-/* Gives a sentence if a program fails on a column's value, and else nothing. */
+/* Gives a sentence if a program fails on a column's value. */
 static char *
-check(const PgdColumn *column, const char *program, bool debezium)
+guarded(const PgdColumn *column, const char *program, bool debezium)
 {
 	const char *advice = debezium ? pgd_wire_advice(column->type) : NULL;
 
 	return psprintf(
-		"(try (%s | empty) catch %s)", program,
+		"(try (%s) catch %s)", program,
 		sentence(psprintf("a record's \"%s\" cannot be read as %s%s%s",
 						  column->name, column->type->name,
 						  advice ? ", for which the connector needs " : "",
@@ -111,7 +114,6 @@ fenced_time(const PgdDefinition *definition, List *checks, bool debezium,
 		psprintf("%s | %s", value,
 				 pgd_wire_time(field, definition->settings, debezium, format));
 
-	checks = lappend(checks, check(field->column, time, debezium));
 	if (debezium)
 		checks = lcons(check_names(definition), checks);
 	else
@@ -119,7 +121,8 @@ fenced_time(const PgdDefinition *definition, List *checks, bool debezium,
 								sentence(psprintf("a record has no \"%s\"",
 												  field->column->name))),
 					   checks);
-	return psprintf("[%s][0] // (%s)", pgd_text_join(checks, ", "), time);
+	return psprintf("[%s][0] // %s", pgd_text_join(checks, ", "),
+					guarded(field->column, time, debezium));
 }
 
 /* Only inserts count.  What was there before them is loaded from the table. */
@@ -161,7 +164,9 @@ read_records(PgdFeed *feed, const PgdDefinition *definition, const List *cuts)
 			continue;
 		value = psprintf("%s | %s", value_of(definition, field->column),
 						 pgd_wire_value(field, debezium));
-		checks = lappend(checks, check(field->column, value, debezium));
+		checks =
+			lappend(checks, guarded(field->column,
+									psprintf("%s | empty", value), debezium));
 		fields = lappend(
 			fields, flattened(field->input,
 							  debezium ? psprintf(ENVELOPE ".after | %s", value)
@@ -197,6 +202,7 @@ read_records(PgdFeed *feed, const PgdDefinition *definition, const List *cuts)
 PgdFeed *
 pgd_streamfeed(const PgdDefinition *definition, const List *cuts)
 {
+	PgdClock clock = pgd_encode_clock(definition->settings);
 	PgdFeed *feed;
 
 	if (pgd_stream_verbatim(definition->settings))
@@ -211,8 +217,10 @@ pgd_streamfeed(const PgdDefinition *definition, const List *cuts)
 		feed->io = pgd_json_get(definition->settings, "input");
 		read_records(feed, definition, cuts);
 	}
-	feed->filter =
-		pgd_json("{'type':'expression','expression':%s}",
-				 pgd_cut_filter(cuts, pgd_spec_identifier(CUT_FIELD)));
+	feed->filter = pgd_json(
+		"{'type':'expression','expression':%s}",
+		psprintf("__time >= " INT64_FORMAT " && __time < " INT64_FORMAT "%s",
+				 pgd_encode_earliest(&clock), PGD_TIME_LAST,
+				 pgd_cut_filter(cuts, pgd_spec_identifier(CUT_FIELD))));
 	return feed;
 }

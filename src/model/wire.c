@@ -7,7 +7,9 @@
  * old records and new can come in any order.  Any other form is an error.
  *
  * Druid's jq is jq 1.5 without dates.  Sums and products of whole numbers are
- * exact there, and all else goes through a double.
+ * exact there, and all else goes through a double.  It compiles a pattern anew for
+ * each record, so common forms are read without one.  And no "try" catches a
+ * tonumber that fails.
  */
 #include "postgres.h"
 
@@ -30,9 +32,14 @@
 /* In milliseconds, 1973; in seconds, the year 5138. */
 #define FEWEST_MILLIS "1e11"
 
+#define IS_DIGITS "(explode | length > 0 and min > 47 and max < 58)"
+#define IS_PLAIN                                                                  \
+	"(ltrimstr(\"-\") | split(\".\") | length < 3 and (.[0] // \"\" | " IS_DIGITS \
+	") and (.[1] // \"0\" | " IS_DIGITS "))"
+
 #define FRACTION "((.f // \"\") + \"000000\" | .[0:6] | tonumber)"
 #define CLOCK_PATTERN                                                          \
-	"(?<H>[0-2]\\\\d):(?<M>[0-5]\\\\d)(:(?<S>[0-6]\\\\d)(\\\\.(?<f>\\\\d+))?)?"
+	"(?<H>[0-2][0-9]):(?<M>[0-5][0-9])(:(?<S>[0-6][0-9])(\\\\.(?<f>[0-9]+))?)?"
 #define CLOCK_SECONDS                                                          \
 	"((.H // \"0\" | tonumber) * 3600 + (.M // \"0\" | tonumber) * 60 + (.S // \"0\" | tonumber))"
 
@@ -43,8 +50,13 @@ static const char clock_text[] =
 /* Microseconds since 1970.  A year is counted from March, so it ends in its leap day. */
 static const char instant_text[] =
 	"if . == \"infinity\" or . == \"-infinity\" then null else "
-	"(capture(\"\\\\A(?<y>[-+]?\\\\d{4,6})-(?<m>0[1-9]|1[0-2])-(?<d>0[1-9]|[12]\\\\d|3[01])([T ]" CLOCK_PATTERN
-	")? ?(Z|UTC|(?<s>[-+])(?<h>\\\\d\\\\d):?(?<i>\\\\d\\\\d)?)?\\\\z\") // " MISFIT
+	"(((if endswith(\"Z\") then .[0:-1] elif endswith(\"+00:00\") then .[0:-6] else \"\" end) | "
+	"select(length > 18 and .[4:5] == \"-\" and (length == 19 or .[19:20] == \".\")) | "
+	"{y: .[0:4], m: .[5:7], d: .[8:10], H: .[11:13], M: .[14:16], S: .[17:19], f: .[20:]} | "
+	"select((.y + .m + .d + .H + .M + .S + .f | " IS_DIGITS
+	") and .m > \"00\" and .m < \"13\" and .d > \"00\" and .d < \"32\")) // "
+	"capture(\"\\\\A(?<y>[-+]?[0-9]{4,6})-(?<m>0[1-9]|1[0-2])-(?<d>0[1-9]|[12][0-9]|3[01])([T ]" CLOCK_PATTERN
+	")? ?(Z|UTC|(?<s>[-+])(?<h>[0-9][0-9]):?(?<i>[0-9][0-9])?)?\\\\z\") // " MISFIT
 	") | "
 	"(((.m | tonumber) + 9) % 12) as $m | ((.y | tonumber) - ($m / 10 | floor)) as $y | "
 	"(($y * 365 + ($y / 4 | floor) - ($y / 100 | floor) + ($y / 400 | floor) + "
@@ -58,8 +70,9 @@ static const char to_millis[] =
 
 /* Digits that a double would round stay text, which Druid reads exactly. */
 static const char whole_text[] =
-	"if test(\"\\\\A-?\\\\d{1,18}(\\\\.0*)?\\\\z\") then split(\".\")[0] | "
-	"if length < 16 then tonumber else . end elif ascii_downcase == \"nan\" then null else " MISFIT
+	"if " IS_PLAIN
+	" then split(\".\") | if (.[0] | ltrimstr(\"-\") | length) > 18 or (.[1] // \"0\" | tonumber) != 0 then " MISFIT
+	" else .[0] end | if length < 16 then tonumber else . end elif ascii_downcase == \"nan\" then null else " MISFIT
 	" end";
 
 #define NOT_FINITE                                                                         \
@@ -67,16 +80,20 @@ static const char whole_text[] =
 	"\"-infinity\": \"-Infinity\", \"negative_infinity\": \"-Infinity\"}[ascii_downcase]"
 
 static const char real_text[] =
-	"if test(\"\\\\A-?\\\\d+(\\\\.\\\\d*)?([eE][-+]?\\\\d+)?\\\\z\") then tonumber else " NOT_FINITE
+	"if " IS_PLAIN
+	" or test(\"\\\\A-?[0-9]+(\\\\.[0-9]*)?([eE][-+]?[0-9]+)?\\\\z\") then tonumber else " NOT_FINITE
 	" // " MISFIT " end";
 
 /* Plain digits with no trailing zeros. */
-static const char decimal_text[] = NOT_FINITE
-	" // ((capture(\"\\\\A(?<s>-?)(?<i>\\\\d+)(\\\\.(?<f>\\\\d*))?([eE](?<e>[-+]?\\\\d{1,3}))?\\\\z\") // " MISFIT
+static const char decimal_text[] =
+	"if " IS_PLAIN
+	" and (ltrimstr(\"-\") | .[0:1] != \"0\" or .[1:2] == \".\") then "
+	"(if contains(\".\") then until(endswith(\"0\") | not; .[0:-1]) | rtrimstr(\".\") else . end) else " NOT_FINITE
+	" // ((capture(\"\\\\A(?<s>-?)(?<i>[0-9]+)(\\\\.(?<f>[0-9]*))?([eE](?<e>[-+]?[0-9]{1,3}))?\\\\z\") // " MISFIT
 	") | (.e // \"0\" | tonumber) as $e | ([range($e | length) | \"0\"] | join(\"\") // \"\") as $z | "
 	"($z + .i + (.f // \"\") + $z) as $d | (($z + .i | length) + $e) as $p | "
-	".s + ($d[0:$p] + \".\" + $d[$p:] | capture(\"\\\\A0*(?<n>\\\\d+(\\\\.\\\\d*[1-9])?)\").n) | "
-	"if . == \"-0\" then \"0\" else . end)";
+	".s + ($d[0:$p] + \".\" + $d[$p:] | capture(\"\\\\A0*(?<n>[0-9]+(\\\\.[0-9]*[1-9])?)\").n)) end | "
+	"if . == \"-0\" then \"0\" else . end";
 
 /* Two digits of base64 are three of hex. */
 static const char base64_to_hex[] =
@@ -184,6 +201,10 @@ instant_number(const PgdColumn *column, bool debezium)
 {
 	const char *limit = NULL;
 
+	/* Debezium gives an infinite date as a number of days that no date has. */
+	if (debezium && column->type->kind == PGD_KIND_DATE)
+		return "if length > 2147483648 then " MISFIT
+			   " elif length > 1e8 then null else . * 86400000000 end";
 	if (!debezium || pgd_wire_in_millis(column->type))
 		limit = MOST_MILLIS;
 	else if (column->was_millis)
@@ -196,11 +217,6 @@ instant_number(const PgdColumn *column, bool debezium)
 static char *
 instant(const PgdColumn *column, bool debezium)
 {
-	/* Debezium gives an infinite date as a number of days that no date has. */
-	if (debezium && column->type->kind == PGD_KIND_DATE)
-		return by_type("if length > 2147483648 then " MISFIT
-					   " elif length > 1e8 then null else . * 86400000000 end",
-					   instant_text, NULL);
 	return by_type(instant_number(column, debezium), instant_text, NULL);
 }
 
@@ -322,10 +338,20 @@ pgd_wire_value(const PgdField *field, bool debezium)
 	return unless_null(scalar(field, debezium));
 }
 
+/* A number that puts an event around 1970 is a sign that its unit has changed. */
+static const char *
+fewest_of(const PgdColumn *column, bool debezium)
+{
+	if (debezium && column->type->kind == PGD_KIND_DATE)
+		return "0";
+	return debezium && !pgd_wire_in_millis(column->type) && !column->was_millis
+			   ? FEWEST_MICROS
+			   : FEWEST_MILLIS;
+}
+
 /*
  * From the time column's value to one that Druid reads in *format, or to null
- * if Druid cannot hold the row.  A number that puts an event around 1970 is
- * taken for a sign that its unit has changed.
+ * if Druid cannot hold the row.
  */
 char *
 pgd_wire_time(const PgdField *field, const Jsonb *settings, bool debezium,
@@ -336,35 +362,32 @@ pgd_wire_time(const PgdField *field, const Jsonb *settings, bool debezium,
 	bool stated =
 		clock.format && !(debezium && pgd_type_is_instant(column->type));
 	int64 per_second = stated ? pgd_timeformat_per_second(clock.format) : 0;
-	const char *fewest =
-		debezium && !pgd_wire_in_millis(column->type) && !column->was_millis
-			? FEWEST_MICROS
-			: FEWEST_MILLIS;
-	char *program;
+	bool typed = debezium && pgd_type_is_instant(column->type);
+	char *number;
 
-	*format = "millis";
-	if (per_second)
-		program = psprintf("%s | . / " INT64_FORMAT
-						   " * 1000 + 0.0005 | floor | . + 0",
-						   by_type(".", real_text, NULL), per_second);
-	else if (stated && strcmp(clock.format, "iso") != 0 &&
-			 strcmp(clock.format, "auto") != 0)
+	*format = "auto";
+	if (stated && !per_second && strcmp(clock.format, "iso") != 0 &&
+		strcmp(clock.format, "auto") != 0)
 	{
 		*format = clock.format;
 		return unless_null(by_type(NULL, ".", NULL));
 	}
+	if (per_second)
+		number = psprintf(
+			". / " INT64_FORMAT " * 1000 + 0.0005 | floor | . + 0", per_second);
 	else
-		program = psprintf(
-			"if type == \"string\" and test(\"\\\\A\\\\d+\\\\z\") then tonumber else . end | "
-			"if type == \"number\" and length < %s then " MISFIT
-			" else . end | %s | %s",
-			debezium && column->type->kind == PGD_KIND_DATE ? "0"
-			: pgd_type_is_instant(column->type)				? fewest
-															: FEWEST_MILLIS,
-			instant(column, debezium && pgd_type_is_instant(column->type)),
-			to_millis);
-	return unless_null(psprintf("%s | if . != null and . >= " INT64_FORMAT
-								" and . < " INT64_FORMAT " then . else %s end",
-								program, pgd_encode_earliest(&clock),
-								PGD_TIME_LAST, debezium ? "null" : MISFIT));
+		number = psprintf("if length < %s then " MISFIT " else . end | %s | %s",
+						  fewest_of(column, typed),
+						  instant_number(column, typed), to_millis);
+	number = psprintf("%s | if . != null and . >= " INT64_FORMAT
+					  " and . < " INT64_FORMAT " then . else %s end",
+					  number, pgd_encode_earliest(&clock), PGD_TIME_LAST,
+					  debezium ? "null" : MISFIT);
+	return unless_null(psprintf(
+		"if type == \"string\" and %s then tonumber else . end | %s",
+		per_second ? IS_PLAIN : IS_DIGITS,
+		by_type(number,
+				per_second ? NULL
+						   : "if endswith(\"infinity\") then null else . end",
+				NULL)));
 }
