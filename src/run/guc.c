@@ -46,7 +46,8 @@ pgd_guc_define(void)
 	define_int("pg_druid.task_timeout",
 			   "How long a task may take, from being sent to being verified.",
 			   &pgd_guc_task_timeout, INT_MAX, GUC_UNIT_MS);
-	define_int("pg_druid.task_rows", "The most rows that are grouped into one task.",
+	define_int("pg_druid.task_rows",
+			   "The most rows that are grouped into one task.",
 			   &pgd_guc_task_rows, INT_MAX, 0);
 	define_int("pg_druid.query_size",
 			   "Druid's heap that one query of a task may fill.",

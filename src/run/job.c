@@ -218,13 +218,24 @@ refuse_datasource(const PgdContract *contract, const char *evidence)
 			 quote_literal_cstr(contract->name))));
 }
 
+/* NULL too if the check began under another revision, and must begin again. */
+static PgdJob *
+checked_job(const PgdActivity *activity, PgdContract **contract)
+{
+	PgdJob *job = open_job(activity, contract);
+
+	return job && (*contract)->accepted->revision == *(int *) activity->state
+			   ? job
+			   : NULL;
+}
+
 static void
 on_foreign_tasks(PgdActivity *activity)
 {
 	PgdContract *contract;
-	PgdJob *job = open_job(activity, &contract);
+	PgdJob *job = checked_job(activity, &contract);
 
-	if (job == NULL || contract->accepted->revision != *(int *) activity->state)
+	if (job == NULL)
 		return;
 	each (Jsonb, task,
 		  pgd_json_items(pgd_client_answer(activity->answered, "array"), ""))
@@ -239,9 +250,9 @@ static void
 on_foreign_segments(PgdActivity *activity)
 {
 	PgdContract *contract;
-	PgdJob *job = open_job(activity, &contract);
+	PgdJob *job = checked_job(activity, &contract);
 
-	if (job == NULL || contract->accepted->revision != *(int *) activity->state)
+	if (job == NULL)
 		return;
 	each (Jsonb, row,
 		  pgd_json_items(pgd_client_answer(activity->answered, "array"), ""))
@@ -258,9 +269,9 @@ static void
 on_audit(PgdActivity *activity)
 {
 	PgdContract *contract;
-	PgdJob *job = open_job(activity, &contract);
+	PgdJob *job = checked_job(activity, &contract);
 
-	if (job == NULL || contract->accepted->revision != *(int *) activity->state)
+	if (job == NULL)
 		return;
 	pgd_ledger_audit(
 		(PgdLedger){contract->id, contract->accepted},
