@@ -6,7 +6,17 @@ from html import escape
 
 from figures import RESULTS, Figure
 
-ORDER = "ddl transactions latency load large bucket stream fleet idle".split()
+ORDER = [
+    "ddl",
+    "transactions",
+    "latency",
+    "load",
+    "large",
+    "bucket",
+    "stream",
+    "fleet",
+    "idle",
+]
 COLOURS = {"pg_druid": "#1f6fb2", "pgaudit": "#9aa5b1", "pgl_ddl_deploy": "#d9c7a0"}
 
 WIDTH, LEFT, RIGHT, TOP = 860, 340, 60, 70
