@@ -10,11 +10,12 @@ PG_CFLAGS = -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare \
 	-Wno-missing-field-initializers $(WERROR)
 SHLIB_LINK = -lcurl
 
-# These need only a running server. dev/test adds the TAP tests, with Druid.
+# These need only a running server. dev/test adds those that need preloading or Druid.
 REGRESS = setup $(filter-out setup pg_druid--%, \
 	$(basename $(notdir $(sort $(wildcard sql/*.sql)))))
 REGRESS_OPTS = --encoding=UTF8 --no-locale
-ISOLATION = $(basename $(notdir $(sort $(wildcard test/specs/*.spec))))
+ISOLATION = $(filter-out ddl_readers, \
+	$(basename $(notdir $(sort $(wildcard test/specs/*.spec)))))
 ISOLATION_OPTS = --inputdir=test --load-extension=pg_druid
 
 # Nothing here is worth inlining into a query, so the build needs no clang.
