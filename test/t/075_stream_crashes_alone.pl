@@ -36,7 +36,8 @@ $s->more_rows(200);
 $druid->start;
 is_exact('changes while the Overlord is down');
 
-# Connect has flushed no offset for these, and sends them again.
+# Connect stores no offset for the rows that follow, and so sends them again.
+PgDruid::Kafka::flush_offsets($name);
 $s->start_writing;
 $s->more_rows(400);
 $s->stop_writing;

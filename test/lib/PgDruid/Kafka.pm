@@ -59,6 +59,7 @@ sub capture
 		map { "$_=$settings{$_}" } keys %settings);
 }
 
+sub flush_offsets { my ($name) = @_; return _control('', flush => $name); }
 sub kill_connect { return _control('', 'stop'); }
 sub start_connect { return _control('', 'start'); }
 
