@@ -487,6 +487,12 @@ on_spec(PgdActivity *activity)
 		live = round->found->live = pgd_round_keep(
 			round, pgd_client_answer(activity->answered, "object"));
 
+	/* Druid has no supervisor while anyone replaces it, so it is asked twice. */
+	if (!live && is_ours(round) && !is_retired(round) && !stream->stopped_at &&
+		stream->attempts == 0)
+		ereport(ERROR, (errcode(ERRCODE_CONNECTION_EXCEPTION),
+						errmsg("the Overlord does not know the supervisor")));
+
 	/* Our last POST has arrived, and this is how Druid spells it. */
 	if (stream->sending &&
 		pgd_json_is(stream->sending, "stamp",

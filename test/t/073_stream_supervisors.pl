@@ -108,4 +108,19 @@ is_exact('a new version takes over', 'area');
 $live = $s->supervisor(GET => '_v2')->{spec}{ioConfig};
 is("$live->{taskDuration} $live->{consumerProperties}{'ssl.key.password'}", 'PT10800S hush', 'with what the last one was given');
 
+my $alerts = $s->sql('SELECT count(*) FROM druid.alerts');
+$proxy->wait_for($proxy->on(GET => qr{/supervisor/${name}_v2$}, times => 1, status => 404, body => 'none'));
+$s->sql("SELECT druid_evolve('THIS')");
+$s->ready;
+is($s->sql('SELECT count(*) FROM druid.alerts'), $alerts, 'a supervisor that is being replaced is not taken for terminated');
+
+$s->supervisor(POST => '_v2/terminate', {});
+$s->wait_for("SELECT error ~ 'It has been terminated' FROM druid.status");
+$s->sql("SELECT druid_evolve('THIS')");
+$s->ready;
+ok($s->supervisor(GET => '_v2'), 'one that is, is reported, and druid_evolve brings it back');
+
+add_rows();
+is_exact('from its offsets', 'area');
+
 done_testing;

@@ -59,6 +59,6 @@ is($s->status('datasource'), "${name}_v2", 'makes a new version');
 
 $node->restart;
 $s->sql("SELECT druid_pause('THIS')");
-ok(poll('the pause', sub { $s->supervisor(GET => '_v2')->{suspended} }), 'a pause suspends it after a restart too');
+ok(poll('the pause', sub { eval { $s->supervisor(GET => '_v2')->{suspended} } }), 'a pause suspends it after a restart too');
 
 done_testing;
