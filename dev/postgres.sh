@@ -75,15 +75,16 @@ copy_postgres() {
 
 	# ASan's runtime must be the first library in the process. The empty one
 	# starts it at once: started by libgpg-error's first malloc, it deadlocks.
+	# The server keeps the script's name, as pg_ctl restart runs what it recorded.
 	if [[ $sanitize ]]; then
 		gcc -shared -fsanitize=address -Wl,-z,initfirst -o "$build/start-asan.so" -x c /dev/null
 		mv "$bindir/postgres" "$bindir/postgres.real"
 		install -m 755 /dev/stdin "$bindir/postgres" <<-END
-			#!/bin/sh
+			#!/bin/bash
 			export LD_PRELOAD=$(gcc -print-file-name=libasan.so):$build/start-asan.so
 			export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1
 			export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
-			exec "\$0.real" "\$@"
+			exec -a "\$0" "\$0.real" "\$@"
 		END
 	fi
 }
