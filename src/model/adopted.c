@@ -8,6 +8,8 @@
  *	metrics		that are not a plain aggregate of a column
  *	transforms, filter
  *	inputs		the columns that all these read, which DDL must not take away
+ *	orphans		those of the metrics whose input is in no column
+ *	relics		columns of the segments that loads do not fill, and when each ends
  *	counted		whether the segments can tell how many source rows they hold
  *	rollup		whether the spec had it on
  *	supervisor	if it was one, its input and tuning as they were then
@@ -149,4 +151,31 @@ pgd_adopted_patch(const PgdDefinition *definition, const char *part,
 		pgd_json_field(pgd_json_get(definition->settings, "adopted.keys"),
 					   part),
 		own);
+}
+
+/* Those of its metrics whose input is in no column. */
+List *
+pgd_adopted_orphan_metrics(const PgdDefinition *definition)
+{
+	List *names = pgd_json_texts(definition->settings, "adopted.orphans");
+	List *metrics = NIL;
+
+	each (Jsonb, metric, pgd_adopted_metrics(definition))
+		if (pgd_text_in(pgd_json_text(metric, "name"), names))
+			metrics = lappend(metrics, metric);
+	return metrics;
+}
+
+/* The columns that someone else's segments have from an instant on, and a load would empty. */
+List *
+pgd_adopted_relics(const PgdDefinition *definition, int64 since)
+{
+	Jsonb *ends = pgd_json_get(definition->settings, "adopted.relics");
+	List *names = NIL;
+
+	each (char, name, pgd_json_keys(ends))
+		if (pgd_json_int(pgd_json_field(ends, name), "") > since &&
+			!pgd_definition_field(definition, name))
+			names = lappend(names, name);
+	return names;
 }

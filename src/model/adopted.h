@@ -18,5 +18,7 @@ extern Jsonb *pgd_adopted_patch(const PgdDefinition *definition,
 extern bool pgd_adopted_derived(const PgdDefinition *definition,
 								const Jsonb *dimension);
 extern bool pgd_adopted_sent_alike(const PgdType *type, const char *declared);
+extern List *pgd_adopted_orphan_metrics(const PgdDefinition *definition);
+extern List *pgd_adopted_relics(const PgdDefinition *definition, int64 since);
 
 #endif

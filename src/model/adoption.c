@@ -23,6 +23,7 @@ typedef struct Adopting
 	const PgdForeign *spec;
 	PgdShape *shape;
 	bool from_table;
+	const Jsonb *inferred;
 	PgdAdoption *result;
 
 	List *columns; /* that are dimensions */
@@ -33,6 +34,7 @@ typedef struct Adopting
 	List *kept_metrics;
 	List *transforms;
 	List *inputs;
+	List *orphans;
 	Jsonb *timestamp; /* keys of timestampSpec to keep */
 } Adopting;
 
@@ -99,6 +101,17 @@ column_for(Adopting *a, const char *field, bool transformed)
 	if (from.column)
 		from.column->alias = pstrdup(field);
 	return from.column;
+}
+
+/* Would a load from the table give this field no value? */
+static bool
+is_orphan(const Adopting *a, const char *field)
+{
+	PgdProvenance from = pgd_foreign_field(a->spec, a->shape, field, true);
+
+	return a->from_table && !from.column &&
+		   strcmp(field, PGD_TIME_FIELD) != 0 &&
+		   !pgd_foreign_item(a->spec->transforms, field);
 }
 
 static void
@@ -212,6 +225,8 @@ adopt_dimension(Adopting *a, const PgdItem *item, bool declared)
 	if (column == NULL || expression)
 	{
 		a->result->derived = lappend(a->result->derived, item->name);
+		if (is_orphan(a, item->name))
+			a->result->empty = lappend(a->result->empty, item->name);
 		if (!column && !pgd_foreign_item(a->spec->transforms, item->name) &&
 			(a->from_table ||
 			 !pgd_foreign_item(a->spec->flattened, item->name)))
@@ -304,6 +319,22 @@ adopt_metric(Adopting *a, const PgdItem *item)
 	PgdColumn *column =
 		field ? pgd_foreign_field(a->spec, a->shape, field, true).column : NULL;
 	Jsonb *plain = aggregator ? plain_metric(item) : NULL;
+	Jsonb *inferred = plain ? pgd_json_field(a->inferred, item->name) : NULL;
+
+	if (inferred && strcmp(pgd_json_type(inferred), "string") == 0)
+		column = pgd_shape_column(a->shape, pgd_json_text(inferred, ""));
+	else if (inferred)
+	{
+		aggregator = pgd_metric_aggregator("count");
+		plain = pgd_json("{'type':'count','name':%s}", item->name);
+	}
+	if (inferred)
+		note(
+			a,
+			psprintf(
+				"Metric \"%s\" is taken to %s, which gives its totals in Druid.",
+				item->name,
+				column ? psprintf("read \"%s\"", column->name) : "count rows"));
 
 	if (plain && aggregator->takes == PGD_TAKES_NOTHING)
 		a->metrics = lappend(a->metrics, plain);
@@ -316,12 +347,23 @@ adopt_metric(Adopting *a, const PgdItem *item)
 		need(a, item->reads, true);
 		a->kept_metrics = lappend(a->kept_metrics, item->node.json);
 		a->result->derived = lappend(a->result->derived, item->name);
-		note(
-			a,
-			psprintf(
-				"Metric \"%s\" is not a plain aggregate of a column that fits it. It stays as "
-				"it is, and loads cannot check its total.",
-				item->name));
+		if (field && is_orphan(a, field))
+		{
+			a->orphans = lappend(a->orphans, item->name);
+			a->result->empty = lappend(a->result->empty, item->name);
+			note(
+				a,
+				psprintf(
+					"No column is known to be the input of metric \"%s\". Nothing can be loaded until druid_alter names one.",
+					item->name));
+		}
+		else
+			note(
+				a,
+				psprintf(
+					"Metric \"%s\" is not a plain aggregate of a column that fits it. It stays as "
+					"it is, and loads cannot check its total.",
+					item->name));
 	}
 }
 
@@ -569,11 +611,11 @@ adopt_columns(Adopting *a)
 	set(a, "on_add", spec->discovers ? pgd_json("'include'") : NULL);
 	set(a, "adopted",
 		pgd_json(
-			"{'dimensions':%J,'derived':%S,'metrics':%J,'transforms':%J,'filter':%j,'inputs':%S,"
+			"{'dimensions':%J,'derived':%S,'metrics':%J,'transforms':%J,'filter':%j,'inputs':%S,'orphans':%S,"
 			"'counted':%b,'rollup':%b,'keys':%j}",
 			a->dimensions, a->result->derived, a->kept_metrics, a->transforms,
 			pgd_json_get(spec->transform_spec.json, "filter"), a->inputs,
-			counted, spec->rollup, other_keys(a)));
+			a->orphans, counted, spec->rollup, other_keys(a)));
 }
 
 /* Only the parts that say where Druid connects can hold a secret. */
@@ -636,13 +678,15 @@ adopt_envelope(Adopting *a, const Jsonb *given)
 
 /*
  * The spec's structure is valid.  from_table says that rows are to come from
- * the table, whatever the spec read.  Sets the aliases of the shape's columns.
+ * the table, whatever the spec read.  inferred may give the inputs of metrics,
+ * as pgd_infer_inputs() does.  Sets the aliases of the shape's columns.
  */
 PgdAdoption *
 pgd_adoption(const PgdForeign *spec, PgdShape *shape, const Jsonb *given,
-			 bool from_table)
+			 bool from_table, const Jsonb *inferred)
 {
-	Adopting a = {spec, shape, from_table, palloc0(sizeof(PgdAdoption))};
+	Adopting a = {spec, shape, from_table, inferred,
+				  palloc0(sizeof(PgdAdoption))};
 
 	adopt_envelope(&a, given);
 	set(&a, "datasource", pgd_json_get(spec->schema.json, "dataSource"));
@@ -663,4 +707,35 @@ pgd_adoption(const PgdForeign *spec, PgdShape *shape, const Jsonb *given,
 						 pgd_json_get(a.result->arguments, "tuning"))));
 	a.result->arguments = pgd_json_merge(a.result->arguments, given);
 	return a.result;
+}
+
+/* Notes the columns that the segments have, and a load would not fill. */
+void
+pgd_adoption_relics(PgdAdoption *adoption, const PgdDefinition *draft,
+					const PgdSegments *segments)
+{
+	List *names = NIL;
+	List *ends = NIL;
+
+	each (PgdStored, stored, segments->columns)
+		if (pgd_text_in(stored->name, adoption->empty) ||
+			!(pgd_definition_field(draft, stored->name) ||
+			  pgd_text_in(stored->name, adoption->derived)))
+		{
+			names = lappend(names, stored->name);
+			ends = lappend(
+				ends,
+				pgd_json("%l", ((PgdRun *) llast(stored->runs))->range.until));
+		}
+	if (names == NIL)
+		return;
+	adoption->arguments =
+		pgd_json_set(adoption->arguments, "adopted",
+					 pgd_json_set(pgd_json_get(adoption->arguments, "adopted"),
+								  "relics", pgd_json_object(names, ends)));
+	adoption->notes = lappend(
+		adoption->notes,
+		psprintf(
+			"Druid's history has \"%s\", which loads would not fill. Before lookback, those buckets are kept as they are.",
+			pgd_text_clip(pgd_text_join(names, "\", \""), 1000)));
 }

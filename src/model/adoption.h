@@ -1,7 +1,9 @@
 #ifndef PGD_ADOPTION_H
 #define PGD_ADOPTION_H
 
+#include "model/definition.h"
 #include "model/foreign.h"
+#include "model/segments.h"
 
 /* A spec, as the arguments that would have pinned it. */
 typedef struct PgdAdoption
@@ -9,9 +11,14 @@ typedef struct PgdAdoption
 	Jsonb *arguments;
 	List *notes;   /* sentences on what could not be mapped as it was */
 	List *derived; /* Druid's columns that are no field of the contract */
+	List *empty;   /* those of them that loads give no value */
 } PgdAdoption;
 
 extern PgdAdoption *pgd_adoption(const PgdForeign *spec, PgdShape *shape,
-								 const Jsonb *given, bool from_table);
+								 const Jsonb *given, bool from_table,
+								 const Jsonb *inferred);
+extern void pgd_adoption_relics(PgdAdoption *adoption,
+								const PgdDefinition *draft,
+								const PgdSegments *segments);
 
 #endif

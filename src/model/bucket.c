@@ -13,8 +13,8 @@
 const char *const pgd_bucket_states[] = {
 	"queued",  "loading", "verified", "provisional", "kept",
 	"expired", "adopted", "empty",	  "streamed",	 NULL};
-const char *const pgd_bucket_gaps[] = {"none", "gained", "thinned", "changed",
-									   NULL};
+const char *const pgd_bucket_gaps[] = {"none",	  "gained",	 "thinned",
+									   "emptied", "changed", NULL};
 
 /* Retention takes a bucket's earliest rows. */
 static bool
@@ -34,9 +34,8 @@ has_later_rows(const PgdEntry *entry, const PgdTally *source)
  * At the table's oldest edge, new rows can hide a loss from the count.  If the
  * earliest row is gone, any further sign of retention is enough.
  */
-bool
-pgd_bucket_lost_rows(const PgdEntry *entry, const PgdTally *source,
-					 PgdKeeping keeping)
+static bool
+lost_rows(const PgdEntry *entry, const PgdTally *source, PgdKeeping keeping)
 {
 	if (source->rows < entry->druid_rows)
 		return true;
@@ -46,19 +45,34 @@ pgd_bucket_lost_rows(const PgdEntry *entry, const PgdTally *source,
 			has_later_rows(entry, source));
 }
 
+/* Can the verdict depend on PgdKeeping.edge, which may cost a query? */
+bool
+pgd_bucket_minds_edge(const PgdEntry *entry, const PgdTally *source, bool old)
+{
+	if (source->rows == 0 && old)
+		return entry->gap == PGD_GAP_EMPTIED;
+	return entry->state == PGD_BUCKET_ADOPTED ||
+		   lost_rows(entry, source, (PgdKeeping){.old = old, .edge = true});
+}
+
 static bool
 would_erase_history(const PgdEntry *entry, const PgdTally *source,
 					PgdKeeping keeping)
 {
+	/* A row with a mistyped year has been corrected. */
+	if (keeping.future && !keeping.edge && entry->state != PGD_BUCKET_ADOPTED &&
+		entry->state != PGD_BUCKET_KEPT)
+		return false;
 	if (entry->state == PGD_BUCKET_KEPT &&
 		(entry->source_rows < entry->druid_rows || entry->gap != PGD_GAP_NONE))
 		return true;
 	if (entry->state == PGD_BUCKET_ADOPTED &&
 		!(entry->exact && keeping.countable))
 		return keeping.old || keeping.edge || source->rows < entry->druid_rows;
-	if (keeping.old && pgd_tally_has_more(entry->tally, source))
+	if (keeping.old && (pgd_tally_has_more(entry->tally, source) ||
+						(keeping.relics && entry->state == PGD_BUCKET_ADOPTED)))
 		return true;
-	if (!pgd_bucket_lost_rows(entry, source, keeping))
+	if (!lost_rows(entry, source, keeping))
 		return false;
 
 	/*
@@ -70,7 +84,7 @@ would_erase_history(const PgdEntry *entry, const PgdTally *source,
 }
 
 static PgdGap
-find_gap(const PgdEntry *entry, const PgdTally *source, bool edge)
+find_gap(const PgdEntry *entry, const PgdTally *source, PgdKeeping keeping)
 {
 	int64 before = entry->state == PGD_BUCKET_KEPT ? entry->source_rows
 												   : entry->druid_rows;
@@ -81,7 +95,13 @@ find_gap(const PgdEntry *entry, const PgdTally *source, bool edge)
 	if (source->rows >= entry->druid_rows ||
 		(source->rows > 0 && pgd_tally_same(entry->tally, source)))
 		return PGD_GAP_CHANGED;
-	return source->rows > 0 && !edge ? PGD_GAP_THINNED : PGD_GAP_NONE;
+
+	/* Retention may pass over a stray old row, but it takes no recent bucket first. */
+	if (source->rows == 0 && keeping.old && entry->gap != PGD_GAP_EMPTIED)
+		return PGD_GAP_NONE;
+	if (keeping.edge)
+		return PGD_GAP_NONE;
+	return source->rows > 0 ? PGD_GAP_THINNED : PGD_GAP_EMPTIED;
 }
 
 /*
@@ -105,7 +125,7 @@ pgd_bucket_judge(PgdEntry *entry, const PgdTally *source, PgdKeeping keeping)
 	else if (!keeping.mirror && would_erase_history(entry, source, keeping))
 	{
 		state = PGD_BUCKET_KEPT;
-		gap = expired ? PGD_GAP_NONE : find_gap(entry, source, keeping.edge);
+		gap = expired ? PGD_GAP_NONE : find_gap(entry, source, keeping);
 	}
 	entry->state =
 		expired && state != PGD_BUCKET_QUEUED ? PGD_BUCKET_EXPIRED : state;
@@ -177,4 +197,16 @@ pgd_bucket_flows(PgdEntry *entry, const PgdTally *source, const PgdFlow *flow,
 	if (flow->watching)
 		entry->source_rows = source->rows;
 	return true;
+}
+
+/* The start of the bucket that lies lookback before an instant. */
+int64
+pgd_bucket_horizon(const Jsonb *settings, int64 instant)
+{
+	int64 horizon =
+		instant - (int64) (pgd_json_real(settings, "lookback") * 1000);
+
+	if (horizon <= PGD_TIME_MIN)
+		return PGD_TIME_MIN;
+	return pgd_calendar_floor(pgd_settings_bucket(settings), horizon);
 }

@@ -22,6 +22,7 @@ typedef enum PgdGap
 	PGD_GAP_NONE,
 	PGD_GAP_GAINED,
 	PGD_GAP_THINNED,
+	PGD_GAP_EMPTIED,
 	PGD_GAP_CHANGED
 } PgdGap;
 
@@ -43,6 +44,8 @@ typedef struct PgdKeeping
 	bool old;		/* the bucket is older than lookback */
 	bool countable; /* an adopted bucket can be compared by its totals */
 	bool edge;		/* the table has no earlier row */
+	bool future;	/* it has yet to begin */
+	bool relics;	/* an adopted bucket has a column that loads do not fill */
 } PgdKeeping;
 
 /* What is expected of buckets that a stream writes to. */
@@ -61,12 +64,13 @@ typedef struct PgdFlow
 extern const char *const pgd_bucket_states[];
 extern const char *const pgd_bucket_gaps[];
 
-extern bool pgd_bucket_lost_rows(const PgdEntry *entry, const PgdTally *source,
-								 PgdKeeping keeping);
+extern bool pgd_bucket_minds_edge(const PgdEntry *entry, const PgdTally *source,
+								  bool old);
 extern bool pgd_bucket_judge(PgdEntry *entry, const PgdTally *source,
 							 PgdKeeping keeping);
 extern void pgd_bucket_reindexed(PgdEntry *entry, const PgdTally *copied);
 extern bool pgd_bucket_flows(PgdEntry *entry, const PgdTally *source,
 							 const PgdFlow *flow, bool closed);
+extern int64 pgd_bucket_horizon(const Jsonb *settings, int64 instant);
 
 #endif

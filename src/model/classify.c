@@ -350,6 +350,18 @@ compare_fields(Comparison *c, const PgdField *old, const PgdField *new)
 		compare_columns(c, old, new);
 }
 
+/* What becomes of history when the table's old rows have a new field's values. */
+static const char *
+history_of_new(const Comparison *c)
+{
+	if (pgd_input_kind(c->new->settings) == PGD_INPUT_FILES)
+		return " from the files that have it; before lookback, history is null until druid_load names its range";
+	if (c->old->retired &&
+		!pgd_json_is(c->new->settings, "on_delete", "mirror"))
+		return ", and history is backfilled, except in the buckets that are kept for a dropped column";
+	return ", and history is backfilled";
+}
+
 static void
 field_new(Comparison *c, const PgdField *new)
 {
@@ -369,7 +381,7 @@ field_new(Comparison *c, const PgdField *new)
 			   psprintf("Druid gains the %s %s \"%s\"%s.",
 						pgd_definition_type(new),
 						new->metric ? "metric" : "dimension", new->name,
-						fills ? ", and history is backfilled"
+						fills ? history_of_new(c)
 							  : " with the first row that has a value"))
 			->fills = fills;
 	if (fresh && new->column->defaulted)
@@ -516,6 +528,13 @@ compare_settings(Comparison *c)
 		!pgd_json_get(c->new->settings, "adopted"))
 		report(c, PGD_CLASS_BREAKING, "adopted spec dropped", NULL, NULL,
 			   OTHER_VALUES);
+	if (!pgd_json_is(c->old->settings, "on_delete", "mirror") &&
+		pgd_json_is(c->new->settings, "on_delete", "mirror"))
+		report(
+			c, PGD_CLASS_NARROWING, "on_delete changed", "keep", "mirror",
+			"Druid loses every row that the table lacks, even those that it has kept so far.")
+			->advice =
+			"To keep those, call druid_alter with on_delete => 'keep' at once. They are 'kept' in druid.batches.";
 	compare_setting(c, "query_granularity", regrouped);
 	compare_setting(c, "segment_granularity", regrouped);
 	if (rollup != pgd_settings_rollup(c->old->settings))

@@ -70,6 +70,7 @@ carry_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 	{
 		column->id = old->id;
 		column->origin = old->origin;
+		column->filled = !base && (column->filled || old->filled);
 		column->was_millis =
 			old->was_millis || (pgd_stream_debezium(seen->settings) &&
 								pgd_wire_in_millis(old->type));
@@ -498,7 +499,7 @@ pgd_lineage_accept(const PgdDefinition *accepted, const PgdDefinition *wanted,
 			column->origin = ++next->origins;
 		column->alias = dimension ? dimension->input : NULL;
 		column->rewritten = NULL;
-		column->only_cast = false;
+		column->only_cast = column->filled = false;
 	}
 	next->shape->rewritten = NULL;
 	next->settings =

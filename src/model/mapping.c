@@ -550,3 +550,31 @@ pgd_mapping_resolve(PgdDefinition *definition)
 							 MaxHeapAttributeNumber),
 					"Leave some out with exclude.");
 }
+
+/* It is none of a definition's problems, so that druid_adopt can diagnose first. */
+PgdProblem *
+pgd_mapping_orphan(const PgdDefinition *definition)
+{
+	List *metrics = pgd_json_items(definition->settings, "metrics");
+	List *orphans = pgd_adopted_orphan_metrics(definition);
+	PgdProblem *problem = palloc(sizeof(PgdProblem));
+
+	if (orphans == NIL ||
+		pgd_input_kind(definition->settings) != PGD_INPUT_TABLE)
+		return NULL;
+	each (Jsonb, orphan, orphans)
+		metrics = lappend(metrics,
+						  pgd_json_set(orphan, "fieldName", pgd_json("'...'")));
+	*problem = (PgdProblem){
+		ERRCODE_UNDEFINED_COLUMN,
+		psprintf(
+			"no column is known to be the input of metric \"%s\", so loads would leave it empty",
+			pgd_json_text(linitial(orphans), "name")),
+		psprintf(
+			"To name it, %s. To do without what the adopted spec adds to the columns, %s.",
+			call_with(definition, psprintf("metrics => %s",
+										   quote_literal_cstr(pgd_json_print(
+											   pgd_json("%J", metrics))))),
+			call_with(definition, "reset => '{adopted}'"))};
+	return problem;
+}

@@ -9,5 +9,6 @@ extern char *pgd_mapping_why_left_out(const PgdDefinition *definition,
 									  const PgdColumn *column, bool *refused);
 extern const char *pgd_mapping_unstreamable(const PgdDefinition *definition,
 											const PgdColumn *column);
+extern PgdProblem *pgd_mapping_orphan(const PgdDefinition *definition);
 
 #endif

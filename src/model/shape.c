@@ -27,6 +27,7 @@ static const PgdMember column_members[] = {
 	PGD_MEMBER(PgdColumn, attnum, INT, NULL),
 	PGD_MEMBER(PgdColumn, type, RECORD, &pgd_type_record),
 	PGD_MEMBER(PgdColumn, not_null, BOOL, NULL),
+	PGD_MEMBER(PgdColumn, filled, BOOL, NULL),
 	PGD_MEMBER(PgdColumn, facts, RECORDS, &fact_record),
 	PGD_MEMBER(PgdColumn, unsent, TEXT, NULL),
 	PGD_MEMBER(PgdColumn, defaulted, BOOL, NULL),

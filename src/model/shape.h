@@ -40,7 +40,7 @@ typedef struct PgdColumn
 	int attnum;
 	PgdType *type;
 	bool not_null;
-	bool filled; /* rows get a value without being written */
+	bool filled; /* it is new, and rows got a value without being written */
 	List *facts; /* sorted by key */
 
 	/* Only for Debezium. */

@@ -5,7 +5,7 @@
  * Only Druid can see the files, so nothing can be compared.  Buckets within
  * lookback are loaded at each refresh, and older ones once, or when someone
  * asks.  A bucket whose files are gone keeps what it has, and a new version
- * copies it.
+ * copies it, as it does one whose files are from before a change of meaning.
  */
 #include "postgres.h"
 
@@ -47,14 +47,54 @@ inherited_rows(const PgdContract *contract, const PgdDefinition *definition,
 	return rows;
 }
 
-static int64
-lookback_start(const PgdOrder *order)
+/* The latest version in whose files a field meant something else, or 0. */
+static int
+last_other_meaning(const PgdOrder *order)
 {
-	const Jsonb *settings = order->definition->settings;
+	each (
+		PgdRow, row,
+		pgd_sql(
+			"SELECT DISTINCT version FROM druid.revision WHERE contract = $1 AND version < $2 "
+			"ORDER BY 1 DESC",
+			"ii", order->contract->id, order->definition->version))
+	{
+		PgdDefinition *old = pgd_store_version(
+			order->contract, (int) pgd_row_int(row, "version"));
 
-	return pgd_calendar_floor(
-		pgd_settings_bucket(settings),
-		order->now - (int64) (pgd_json_real(settings, "lookback") * 1000));
+		each (PgdField, field, order->definition->fields)
+		{
+			PgdColumn *then = NULL;
+
+			each (char, name,
+				  field->column ? pgd_shape_names_of(order->definition->shape,
+													 field->column)
+								: NIL)
+				then = then ? then : pgd_shape_column(old->shape, name);
+			if (then && then->origin != field->column->origin)
+				return old->version;
+		}
+	}
+	return 0;
+}
+
+/*
+ * Are a bucket's files those of such a version?  They are if it loaded them
+ * once the bucket had ended, and nobody has asked for them since.
+ */
+static bool
+is_outdated(const PgdOrder *order, int version, int64 start)
+{
+	return version > 0 &&
+		   pgd_row_bool(
+			   pgd_sql_first(pgd_sql(
+				   "SELECT bool_or(version <= $2 AND druid_rows > 0 AND loaded_at >= until) AND NOT bool_or(version > $2 AND state = 'verified') "
+				   "AS outdated FROM druid.bucket WHERE contract = $1 AND version = ANY (ARRAY(SELECT generate_series(1, $3))) AND since >= $4 AND since < $5",
+				   "iiimm", order->contract->id, version,
+				   order->definition->version, start,
+				   pgd_calendar_next(
+					   pgd_settings_bucket(order->definition->settings),
+					   start))),
+			   "outdated");
 }
 
 static List *
@@ -159,7 +199,8 @@ plan_dated(PgdPlan *plan, const PgdOrder *order, const List *intervals)
 {
 	PgdLedger ledger = {order->contract->id, order->definition};
 	bool asked = order->asked && order->range.since > PGD_TIME_MIN;
-	int64 live = lookback_start(order);
+	int64 live = pgd_bucket_horizon(order->definition->settings, order->now);
+	int other = asked ? 0 : last_other_meaning(order);
 	PgdRange range = order->range;
 	List *starts = add_known(NIL, order);
 
@@ -178,6 +219,10 @@ plan_dated(PgdPlan *plan, const PgdOrder *order, const List *intervals)
 
 		if (entry->state == PGD_BUCKET_EMPTY &&
 			carry(plan, order, tally, entry))
+			continue;
+		if (is_outdated(order, other, tally->start) &&
+			(entry->state == PGD_BUCKET_KEPT ||
+			 carry(plan, order, tally, entry)))
 			continue;
 		if (unsettled ||
 			((asked || tally->start >= live) &&
@@ -263,8 +308,8 @@ pgd_files_hold(const PgdOrder *order)
 }
 
 /*
- * Records what the Broker has of a task's new segments.  False if a bucket had
- * no files, and must be copied from the previous version instead.
+ * Records what the Broker has of a task's new segments.  False if a bucket has
+ * lost files, and must be copied from the previous version instead.
  */
 bool
 pgd_files_enter(const PgdContract *contract, const PgdDefinition *definition,
@@ -292,12 +337,19 @@ pgd_files_enter(const PgdContract *contract, const PgdDefinition *definition,
 				inherited_rows(contract, definition, planned->start) == 0;
 	}
 	each (PgdTally, tally, found)
-		pgd_ledger_write(ledger,
-						 &(PgdEntry){tally->start, PGD_BUCKET_VERIFIED,
-									 .druid_rows = tally->rows,
-									 .source_rows = tally->rows,
-									 .tally = tally},
-						 task);
+	{
+		PgdEntry entry = {tally->start, PGD_BUCKET_VERIFIED,
+						  .druid_rows = tally->rows, .source_rows = tally->rows,
+						  .tally = tally};
+
+		if (dated && pgd_ledger_entry(ledger, tally->start)->druid_rows == 0 &&
+			tally->rows < inherited_rows(contract, definition, tally->start))
+		{
+			entry = (PgdEntry){tally->start, PGD_BUCKET_EMPTY};
+			complete = false;
+		}
+		pgd_ledger_write(ledger, &entry, task);
+	}
 	return complete;
 }
 

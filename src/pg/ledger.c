@@ -86,13 +86,8 @@ pgd_ledger_newest(PgdLedger ledger, int64 now)
 int64
 pgd_ledger_horizon(PgdLedger ledger, int64 now)
 {
-	const Jsonb *settings = ledger.definition->settings;
-	int64 horizon = pgd_ledger_newest(ledger, now) -
-					(int64) (pgd_json_real(settings, "lookback") * 1000);
-
-	if (horizon <= PGD_TIME_MIN)
-		return PGD_TIME_MIN;
-	return pgd_calendar_floor(pgd_settings_bucket(settings), horizon);
+	return pgd_bucket_horizon(ledger.definition->settings,
+							  pgd_ledger_newest(ledger, now));
 }
 
 /* Where a refresh begins: at the horizon, or at an earlier unsettled bucket. */

@@ -31,6 +31,8 @@ typedef struct Planning
 	const PgdTally *first; /* the window's first bucket that has rows */
 	List *work;
 	bool apart;
+	bool asked_earlier;
+	bool has_earlier; /* rows, before the window */
 } Planning;
 
 /* Takes the next of some entries in order, if it is for that bucket. */
@@ -117,8 +119,22 @@ inherited_entries(const Planning *p)
 	return entries;
 }
 
+/* Has the table no row before a bucket?  It is asked once, if at all. */
 static bool
-judge(const Planning *p, PgdEntry *entry, const PgdTally *source)
+is_edge(Planning *p, int64 start)
+{
+	if (p->first && p->first->start < start)
+		return false;
+	if (!p->asked_earlier)
+		p->has_earlier = pgd_source_has_rows(
+			p->order->definition,
+			(PgdRange){PGD_TIME_MIN, p->plan->window.since});
+	p->asked_earlier = true;
+	return !p->has_earlier;
+}
+
+static bool
+judge(Planning *p, PgdEntry *entry, const PgdTally *source)
 {
 	PgdKeeping keeping = {p->order->mirror, entry->start < p->horizon,
 						  pgd_adopted_comparable(p->order->definition)};
@@ -127,13 +143,12 @@ judge(const Planning *p, PgdEntry *entry, const PgdTally *source)
 	if (p->order->flow.stream && !p->order->flow.debezium)
 		keeping.old |= source->rows * 2 < entry->druid_rows;
 
-	/* The table is asked for earlier rows only when the answer matters. */
-	if (source == p->first && !keeping.mirror &&
-		(entry->state == PGD_BUCKET_ADOPTED ||
-		 pgd_bucket_lost_rows(entry, source,
-							  (PgdKeeping){.old = keeping.old, .edge = true})))
-		keeping.edge = !pgd_source_has_rows(
-			p->order->definition, (PgdRange){PGD_TIME_MIN, entry->start});
+	keeping.relics = entry->state == PGD_BUCKET_ADOPTED &&
+					 pgd_adopted_relics(p->order->definition, entry->start);
+	keeping.future = entry->start > p->order->now;
+	keeping.edge = !keeping.mirror &&
+				   pgd_bucket_minds_edge(entry, source, keeping.old) &&
+				   is_edge(p, entry->start);
 	return pgd_bucket_judge(entry, source, keeping);
 }
 

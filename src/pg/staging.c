@@ -3,7 +3,7 @@
  *		Holds the rows that a quarantine keeps from Druid.
  *
  * A staged bucket is a copy of the table's rows in it, as jsonb, and follows
- * the table for as long as the table loses none.  Once it does, the copy is
+ * the table until that loses rows which Druid would keep.  Then the copy is
  * frozen: it only gains later rows, and overlay.c replays it.
  */
 #include "postgres.h"
@@ -27,6 +27,7 @@ typedef struct Holding
 	PgdRows rows; /* cut into the staged buckets' granularity */
 	bool mirror;
 	int64 room; /* in bytes; none if negative */
+	int64 horizon;
 } Holding;
 
 /* One pass over a bucket, which copies the rows that are later than after. */
@@ -162,7 +163,8 @@ write_bucket(const Pass *pass, const PgdTally *kept, int64 kept_bytes,
 {
 	const PgdDefinition *definition = pass->holding->rows.definition;
 	const PgdGranularity *unit = pgd_settings_bucket(definition->settings);
-	PgdTally sum = {pass->start, kept->rows + pass->later->rows, 0,
+	PgdTally sum = {pass->start, kept->rows + pass->later->rows,
+					kept->rows ? kept->first : pass->later->first,
 					pass->later->rows ? pass->later->last : kept->last,
 					(int64) ((uint64) kept->hash + (uint64) pass->later->hash)};
 
@@ -200,6 +202,32 @@ replace_bucket(Holding *holding, int64 start, int64 bytes, int64 least)
 	}
 }
 
+/* Where lookback would begin, had the staged buckets been loaded. */
+static int64
+horizon_of(const PgdDefinition *definition, const List *staged, int64 now)
+{
+	int64 newest = staged ? pgd_row_instant(llast(staged), "since") : now;
+
+	return pgd_bucket_horizon(definition->settings, Min(now, newest));
+}
+
+/* Would Druid keep these rows, if it had them and the table only those left? */
+static bool
+is_history(const PgdDefinition *definition, int64 horizon, PgdTally *held,
+		   const PgdTally *left)
+{
+	PgdEntry entry = {held->start, PGD_BUCKET_VERIFIED,
+					  .druid_rows = held->rows, .source_rows = held->rows,
+					  .tally = held};
+	PgdKeeping keeping = {.old = held->start < horizon};
+
+	if (left->rows >= held->rows)
+		return false;
+	keeping.edge =
+		!pgd_source_has_rows(definition, (PgdRange){PGD_TIME_MIN, held->start});
+	return !pgd_bucket_judge(&entry, left, keeping);
+}
+
 /* Most changes are new rows at the end, which are only appended. */
 static void
 follow_bucket(Holding *holding, const PgdRow *staged)
@@ -207,16 +235,18 @@ follow_bucket(Holding *holding, const PgdRow *staged)
 	PgdTally *held =
 		pgd_record_read(&pgd_tally_record, pgd_row_json(staged, "tally"));
 	Pass *pass = copy_rows(holding, held->start, held->last);
-	bool frozen = pgd_row_bool(staged, "frozen") ||
-				  (pass->earlier->rows < held->rows && !holding->mirror);
+	bool frozen =
+		pgd_row_bool(staged, "frozen") ||
+		(!holding->mirror && is_history(holding->rows.definition,
+										holding->horizon, held, pass->earlier));
 
 	if (pass->bytes > 0 && !keep_pass(pass))
 		return;
 	write_bucket(pass, held, pgd_row_int(staged, "bytes"), frozen);
 	if (!frozen && holding->room >= 0 && pass->earlier->hash != held->hash)
-		replace_bucket(holding, held->start,
-					   pgd_row_int(staged, "bytes") + pass->bytes,
-					   holding->mirror ? 0 : held->rows);
+		replace_bucket(
+			holding, held->start, pgd_row_int(staged, "bytes") + pass->bytes,
+			holding->mirror ? 0 : Min(held->rows, pass->earlier->rows));
 }
 
 /* Rows that were staged from another table or time belong in no bucket now. */
@@ -337,7 +367,8 @@ pgd_staging_hold(const PgdContract *contract, const PgdDefinition *wanted,
 	List *staged = staged_buckets(contract, wanted);
 	Holding holding = {contract->id, staged_rows(contract, wanted, staged),
 					   pgd_json_is(wanted->settings, "on_delete", "mirror"),
-					   limit - pgd_staging_held(contract->id).bytes};
+					   limit - pgd_staging_held(contract->id).bytes,
+					   horizon_of(contract->accepted, staged, now)};
 
 	each (PgdRow, bucket, staged)
 	{
@@ -354,7 +385,7 @@ pgd_staging_hold(const PgdContract *contract, const PgdDefinition *wanted,
 static bool
 count_row(PgdScan *scan, PgdValue *values)
 {
-	++*(int64 *) scan->arg;
+	pgd_tally_add(scan->arg, scan->fields, values);
 	return true;
 }
 
@@ -363,7 +394,7 @@ count_row(PgdScan *scan, PgdValue *values)
  * followed.  True if anything is staged.
  */
 bool
-pgd_staging_freeze(const PgdContract *contract)
+pgd_staging_freeze(const PgdContract *contract, int64 now)
 {
 	const PgdDefinition *definition = contract->accepted;
 	List *staged = staged_buckets(contract, definition);
@@ -375,13 +406,14 @@ pgd_staging_freeze(const PgdContract *contract)
 	{
 		PgdTally *held =
 			pgd_record_read(&pgd_tally_record, pgd_row_json(bucket, "tally"));
-		int64 rows = 0;
+		PgdTally *left = pgd_tally_new(held->start, times.fields, NULL);
 
 		if (pgd_row_bool(bucket, "frozen"))
 			continue;
 		pgd_survey_visit(&times, (PgdRange){held->start, held->last + 1},
-						 count_row, &rows);
-		if (rows < held->rows)
+						 count_row, left);
+		if (is_history(definition, horizon_of(definition, staged, now), held,
+					   left))
 			pgd_sql(
 				"UPDATE druid.staged_bucket SET frozen = true WHERE contract = $1 "
 				"AND since = $2",

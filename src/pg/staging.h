@@ -16,7 +16,7 @@ extern PgdHeld pgd_staging_held(int contract);
 extern bool pgd_staging_hold(const PgdContract *contract,
 							 const PgdDefinition *wanted, int64 now,
 							 int64 limit);
-extern bool pgd_staging_freeze(const PgdContract *contract);
+extern bool pgd_staging_freeze(const PgdContract *contract, int64 now);
 extern void pgd_staging_discard(int contract, PgdRange range);
 
 #endif

@@ -22,6 +22,7 @@
 #include "pg/sample.h"
 #include "pg/server.h"
 #include "run/guc.h"
+#include "run/infer.h"
 #include "run/pin.h"
 #include "run/validate.h"
 
@@ -68,19 +69,18 @@ last_task(PgdPeer peer, const char *datasource)
 /* Its supervisor, else its last task, else what its newest segment shows. */
 static PgdForeign *
 find_spec(PgdPeer peer, const char *datasource, const PgdShape *shape,
-		  List **notes)
+		  PgdSegments **segments, List **notes)
 {
 	Jsonb *supervisor =
 		pgd_ask_overlord(peer, "supervisor/", datasource, "", "object");
 	PgdForeign *spec =
 		supervisor ? pgd_foreign_read(supervisor) : last_task(peer, datasource);
-	PgdSegments *segments;
 
 	if (spec)
 		return spec;
-	segments = pgd_ask_segments(peer, datasource, PGD_ALL_TIME,
-								list_length(shape->columns));
-	if (segments->newest == NULL)
+	*segments = pgd_ask_segments(peer, datasource, PGD_ALL_TIME,
+								 list_length(shape->columns));
+	if ((*segments)->newest == NULL)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_UNDEFINED_OBJECT),
@@ -93,7 +93,7 @@ find_spec(PgdPeer peer, const char *datasource, const PgdShape *shape,
 	*notes = list_make1(
 		"No spec was found, so this follows the newest segment. Segments do not say "
 		"what a metric read: check the guesses in druid.contracts.");
-	return pgd_foreign_read(pgd_segments_spec(segments, datasource, shape));
+	return pgd_foreign_read(pgd_segments_spec(*segments, datasource, shape));
 }
 
 /* One task's files are one batch, and no way to load the next. */
@@ -120,6 +120,30 @@ reads_from_table(const PgdForeign *spec, const Jsonb *given,
 		"The last task read files; the contract reads the table. To go on with files, "
 		"give input.");
 	return true;
+}
+
+/* By the spec, and then by what Druid holds.  segments may be NULL. */
+static PgdAdoption *
+map_spec(PgdPeer peer, const PgdForeign *spec, PgdShape *shape,
+		 const Jsonb *given, bool from_table, const PgdSegments *segments)
+{
+	PgdAdoption *adoption = pgd_adoption(spec, shape, given, from_table, NULL);
+	PgdDefinition *draft =
+		pgd_pin_draft(adoption->arguments, shape, shape->name);
+	Jsonb *inferred = pgd_infer_inputs(peer, draft);
+
+	if (inferred)
+	{
+		adoption = pgd_adoption(spec, shape, given, from_table, inferred);
+		draft = pgd_pin_draft(adoption->arguments, shape, shape->name);
+	}
+	if (pgd_input_kind(draft->settings) != PGD_INPUT_FILES)
+		pgd_adoption_relics(
+			adoption, draft,
+			segments ? segments
+					 : pgd_ask_segments(peer, draft->datasource, PGD_ALL_TIME,
+										list_length(draft->fields)));
+	return adoption;
 }
 
 static void
@@ -207,6 +231,7 @@ pgd_adopt(PG_FUNCTION_ARGS)
 	PgdContract *contract;
 	PgdForeign *spec;
 	List *findings;
+	PgdSegments *segments = NULL;
 
 	PreventCommandIfReadOnly("druid_adopt()");
 	if (!PG_ARGISNULL(1))
@@ -214,7 +239,7 @@ pgd_adopt(PG_FUNCTION_ARGS)
 	else
 		spec = find_spec(peer,
 						 datasource ? pgd_text_trim(datasource) : shape->name,
-						 shape, &notes);
+						 shape, &segments, &notes);
 	pgd_structure_require(tolerant(spec), "the spec");
 	if (!PG_ARGISNULL(1) &&
 		pgd_json_is(spec->io.json, "inputSource.type", "druid"))
@@ -227,8 +252,8 @@ pgd_adopt(PG_FUNCTION_ARGS)
 				 "Give the spec that first loaded them, or only the datasource.")));
 
 	findings = pgd_validate_meaning(spec, shape);
-	adoption = pgd_adoption(spec, shape, pgd_json_set(given, "spec", NULL),
-							reads_from_table(spec, given, shape, &notes));
+	adoption = map_spec(peer, spec, shape, pgd_json_set(given, "spec", NULL),
+						reads_from_table(spec, given, shape, &notes), segments);
 	contract = pgd_pin_create(adoption->arguments, shape, adoption->derived);
 	enter_history(peer, contract);
 	tell(contract, list_concat(notes, adoption->notes), findings);

@@ -14,6 +14,7 @@
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_attrdef.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_extension.h"
@@ -250,6 +251,11 @@ on_object(ObjectAccessType access, Oid catalog, Oid object, int part, void *arg)
 					  PGD_DEED_OTHER);
 			else
 				touch(catalog, object, 0, PGD_DEED_CONSTRAIN);
+			break;
+		case AttrDefaultRelationId:
+			/* At its creation, the object is the column. */
+			if (access == OAT_POST_CREATE)
+				touch(RelationRelationId, object, part, PGD_DEED_DEFAULT);
 			break;
 		case TypeRelationId:
 		case NamespaceRelationId:

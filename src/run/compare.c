@@ -170,8 +170,11 @@ report_uncarried(const PgdContract *contract, const PgdLoad *load)
 	each (PgdField, field, contract->accepted->fields)
 		if (field->column && !pgd_carry_donor(from, contract->accepted, field))
 			names = lappend(names, field->name);
-	pgd_report_nulls(contract, names,
-					 "That version has none that convert exactly.");
+	pgd_report_nulls(
+		contract, names,
+		pgd_input_kind(contract->accepted->settings) == PGD_INPUT_FILES
+			? "That version has none that convert exactly, and files from before the change are read again only when druid_load names their range."
+			: "That version has none that convert exactly.");
 }
 
 static void
@@ -231,7 +234,7 @@ plan_window(const PgdJob *job, const PgdAssessment *assessment)
 	if (job->mirror)
 		pgd_staging_discard(contract->id, order.range);
 	order.revive = job->mirror;
-	order.staged = pgd_staging_freeze(contract);
+	order.staged = pgd_staging_freeze(contract, order.now);
 	if (job->kind == PGD_JOB_REINDEX)
 		plan = pgd_plan_reindex(&order);
 	else if (pgd_stream_is(order.definition->settings))

@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 
 #include "base/text.h"
+#include "model/adopted.h"
 #include "model/input.h"
 #include "model/meaning.h"
 #include "model/proof.h"
@@ -119,6 +120,19 @@ report(const Case *c, const char *signature, const char *column, PgdRange where,
 	   const char *evidence, Repair repair)
 {
 	bool placed = where.since < where.until;
+	List *relics = NIL;
+
+	each (char, name,
+		  repair.reload.since < repair.reload.until
+			  ? pgd_adopted_relics(c->evidence->audit->serving,
+								   repair.reload.since)
+			  : NIL)
+		if (!pgd_shape_column(c->reading->shape, name))
+			relics = lappend(relics, name);
+	if (relics)
+		evidence = psprintf(
+			"%s The fix empties \"%s\", which only Druid has, in the buckets that it rewrites.",
+			evidence, pgd_text_join(relics, "\", \""));
 
 	pgd_caller_return(c->fcinfo,
 					  pgd_json("[%s,%s,%s,%s,%s,%s,%s]", signature,

@@ -15,6 +15,7 @@
 
 #include "base/text.h"
 #include "model/adopted.h"
+#include "model/carry.h"
 #include "model/proof.h"
 #include "run/evidence.h"
 
@@ -158,6 +159,24 @@ note_whole(PgdEvidence *evidence, const PgdPair *pair, bool whole)
 	MemoryContextSwitchTo(bucket);
 }
 
+/* Where Druid has no count, retention shows only at the table's oldest edge. */
+static bool
+may_be_eroded(PgdEvidence *evidence, const PgdPair *pair)
+{
+	bool edge = !evidence->table_began;
+	bool druid_is_earlier =
+		evidence->druid_began ||
+		(pair->table->rows > 0 &&
+		 pair->druid->first <
+			 pgd_calendar_floor(pgd_carry_unit(evidence->audit->serving),
+								pair->table->first));
+
+	evidence->table_began |= pair->table->rows > 0;
+	evidence->druid_began |= pair->druid->rows > 0;
+	return edge && druid_is_earlier && pair->druid->rows > 0 &&
+		   !evidence->audit->countable && !some_sum_agrees(evidence, pair);
+}
+
 static void
 visit(PgdAudit *audit, const PgdPair *pair)
 {
@@ -171,7 +190,9 @@ visit(PgdAudit *audit, const PgdPair *pair)
 	for (int i = 1; i < evidence->own_fields && comparable; i++)
 		if (((PgdField *) list_nth(audit->reading->fields, i))->column == NULL)
 			miscounted |= check_count(evidence, pair, i);
-	note_whole(evidence, pair, table > 0 && (table >= druid || miscounted));
+	note_whole(evidence, pair,
+			   !may_be_eroded(evidence, pair) && table > 0 &&
+				   (table >= druid || miscounted));
 
 	if (table == 0 && pair->range.until > 0 && pair->range.since < END_OF_1970)
 		observe(evidence, &evidence->misplaced, pair,

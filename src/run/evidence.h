@@ -19,7 +19,9 @@ typedef struct PgdEvidence
 	PgdSymptom *symptoms; /* for each field */
 	PgdSymptom missing;	  /* Druid has fewer rows than the table */
 	PgdSymptom misplaced; /* Druid has rows in 1970, and the table has none */
-	List *whole; /* PgdRanges that the table can load again without loss */
+	List *whole;	  /* PgdRanges that the table can load again without loss */
+	bool table_began; /* it has had rows, in the walk so far */
+	bool druid_began;
 	PgdSegments *segments;
 	char *time_report; /* what a recent task said about times */
 	char *type_report; /* and about values that it could not convert */

@@ -14,6 +14,7 @@
 
 #include "base/text.h"
 #include "model/input.h"
+#include "model/mapping.h"
 #include "model/stream.h"
 #include "model/supervisor.h"
 #include "pg/plan.h"
@@ -70,6 +71,7 @@ assess_for_acceptance(PgdContract *contract)
 
 	pgd_caller_require_source(assessment->wanted->shape);
 	pgd_caller_raise(pgd_settle_obstacle(assessment));
+	pgd_caller_raise(pgd_mapping_orphan(assessment->wanted));
 	return assessment;
 }
 

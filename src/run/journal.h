@@ -32,7 +32,8 @@ typedef enum PgdDeed
 	PGD_DEED_RENAME = 1 << 2,
 	PGD_DEED_RETYPE = 1 << 3,
 	PGD_DEED_CONSTRAIN = 1 << 4,
-	PGD_DEED_REDEFINE = 1 << 5 /* a type, function or query */
+	PGD_DEED_REDEFINE = 1 << 5, /* a type, function or query */
+	PGD_DEED_DEFAULT = 1 << 6
 } PgdDeed;
 
 typedef struct PgdEvent

@@ -267,6 +267,22 @@ describe_pin(const PgdContract *contract)
 						 quote_identifier(time->source))));
 }
 
+/* What a pin's arguments make of a source.  Raises its first problem. */
+PgdDefinition *
+pgd_pin_draft(const Jsonb *given, PgdShape *shape, const char *name)
+{
+	PgdDefinition *draft = palloc0(sizeof(PgdDefinition));
+
+	draft->shape = shape;
+	draft->contract = name;
+	draft->settings = pgd_settings_apply(NULL, given, NIL, shape, name);
+	draft->datasource = pgd_json_text(draft->settings, "datasource");
+	pgd_publication_read(shape, draft->settings);
+	pgd_mapping_resolve(draft);
+	pgd_caller_raise(draft->problems ? linitial(draft->problems) : NULL);
+	return draft;
+}
+
 /*
  * Checks and stores a new contract, and says what it is.  The reserved names
  * are those of columns that its datasource has besides its fields.
@@ -276,30 +292,24 @@ pgd_pin_create(const Jsonb *given, PgdShape *shape, List *reserved)
 {
 	char *name = pgd_json_text(given, "name");
 	PgdContract contract = {.owner = GetUserId(), .bound = true};
-	PgdDefinition first = {.shape = shape};
+	PgdDefinition *first;
 	PgdDefinition *revision;
 
 	PreventCommandIfReadOnly("druid_pin()");
 	pgd_binding_ensure(true);
-	set_name(&contract, name ? name : first.shape->name);
+	set_name(&contract, name ? name : shape->name);
 	set_server(&contract, pgd_json_text(given, "server"));
 	contract.owner_name = GetUserNameFromId(contract.owner, false);
 	contract.timeline = (int) pgd_current_timeline();
 	contract.proved_at = GetCurrentTimestamp();
 
-	first.contract = contract.name;
-	first.settings =
-		pgd_settings_apply(NULL, given, NIL, first.shape, contract.name);
-	pgd_publication_read(shape, first.settings);
-	pgd_mapping_resolve(&first);
-	pgd_caller_raise(first.problems ? linitial(first.problems) : NULL);
-	pgd_caller_raise(pgd_store_claim(
-		&contract, pgd_json_text(first.settings, "datasource")));
+	first = pgd_pin_draft(given, shape, contract.name);
+	pgd_caller_raise(pgd_store_claim(&contract, first->datasource));
 
 	pgd_store_create(&contract);
 	pgd_store_update(&contract);
 	pgd_store_watch(contract.id, list_make1_oid(contract.server), NIL);
-	revision = pgd_lineage_accept(&first, &first, true, 1);
+	revision = pgd_lineage_accept(first, first, true, 1);
 	revision->retired = reserved;
 	if (pgd_json_get(given, "tuning") && !pgd_json_get(given, "adopted"))
 		check_tuning(revision);

@@ -76,6 +76,16 @@ is_concerned(const PgdContract *contract, const PgdShape *shape, Oid role)
 		   has_privs_of_role(contract->owner, role);
 }
 
+/* A default that is dropped again may leave no trace in the catalog. */
+static void
+mark_filled(const PgdContract *contract, PgdShape *shape, int attnum)
+{
+	each (PgdColumn, column, shape->columns)
+		if (column->attnum == attnum &&
+			!pgd_shape_counterpart(shape, column, contract->accepted->shape))
+			column->filled = true;
+}
+
 /* Reads the catalog, unless given the source's shape.  Writes nothing. */
 PgdAssessment *
 pgd_settle_assess(PgdContract *contract, PgdShape *source)
@@ -102,6 +112,8 @@ pgd_settle_assess(PgdContract *contract, PgdShape *source)
 	{
 		if (event->kind == PGD_EVENT_RETYPED)
 			retypes = lappend(retypes, event->detail);
+		if (event->deed == PGD_DEED_DEFAULT && event->key == source->oid)
+			mark_filled(contract, source, event->attnum);
 		assessment->concerned |=
 			is_concerned(contract, source, event->statement->role);
 	}

@@ -62,6 +62,22 @@ story recent => { pin => $often },
 	$s->expect($s->alerts, '', 'with no alert');
   };
 
+# As Django adds a column. Neither table's catalog shows the default afterwards.
+for my $case (
+	[ parent => '', <<~'SQL' ],
+		CREATE TABLE {t} (id int, ts timestamptz, region text, qty int) PARTITION BY RANGE (ts);
+		CREATE TABLE {t}_all PARTITION OF {t} DEFAULT;
+		SQL
+	[ rewritten => 'ALTER TABLE {t} ALTER qty TYPE bigint;' ])
+{
+	my ($name, $more, $create) = @$case;
+	story $name => { pin => q{refresh => '0'}, create => $create },
+	  sub {
+		$_[0]->sql("BEGIN; ALTER TABLE {t} ADD tier text DEFAULT 'free'; ALTER TABLE {t} ALTER tier DROP DEFAULT; $more COMMIT");
+	  },
+	  sub { $_[0]->holds('{t}', 'a default that came and went is backfilled', columns => 'id, tier') };
+}
+
 story swept => { pin => $often },
   sub {
 	my ($s) = @_;

@@ -28,8 +28,9 @@ story partitions => { pin => $direct, create => $partitioned },
 		SELECT druid_load('{t}');
 		SQL
 	$s->holds('{t}_was', 'and erases nothing');
-	$s->expect($s->ledger, '1 kept, 2 kept, 3 verified, 4 verified, 5 kept', 'the buckets are kept');
-	$s->expect($s->task_count . $s->alerts, 1, 'with no task and no alert');
+	$s->expect($s->ledger, '1 kept, 2 kept, 3 verified, 4 verified, 5 kept emptied', 'the buckets are kept');
+	$s->expect($s->task_count, 1, 'with no task');
+	$s->expect($s->alert('gap'), qr/loaded\n?.2024-01-05\S+ emptied: [^\n]*\n?.To replace/s, 'only the recent one is worth an alert');
 	$s->change(
 		q{ALTER TABLE {t} ATTACH PARTITION {t}_2 FOR VALUES FROM ('2024-01-02') TO ('2024-01-03')});
 	$s->settle;
@@ -112,6 +113,19 @@ story gaps => { pin => $direct },
 	my ($s) = @_;
 	$s->holds('{t}', 'a load with mirror follows every delete');
 	$s->expect($s->alerts, '', 'and closes the alert');
+  };
+
+story mistyped => { pin => $direct },
+  sub { $_[0]->change(q{INSERT INTO {t} VALUES (99, '2402-01-05 05:00', 'eu', 1000)}) },
+  sub { $_[0]->settle; $_[0]->change(q{UPDATE {t} SET ts = '2024-01-05 05:00' WHERE id = 99}) },
+  sub { $_[0]->holds('{t}', 'a row that is moved out of the future counts once') };
+
+story to_mirror => { pin => $direct },
+  sub {
+	my ($s) = @_;
+	$s->expect(
+		$s->messages(q{SELECT druid_alter('{t}', on_delete => 'mirror')}),
+		qr/WARNING:  narrowing.*Druid loses every row that the table lacks/s, 'it is told what mirror will erase');
   };
 
 story mirror => { pin => "$direct, on_delete => 'mirror'" },

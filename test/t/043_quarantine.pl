@@ -101,6 +101,20 @@ story lost => {%often}, \&break_and_add,
 	$s->holds('{t}_was', 'and the next load keeps what it replayed');
   };
 
+story amended => {%often}, \&break_and_add,
+  sub {
+	my ($s) = @_;
+	await_staged($s, 8);
+	$s->sql(q{BEGIN; DELETE FROM {t} WHERE id = 62; UPDATE {t} SET qty = '500' WHERE id = 63; COMMIT});
+	await_staged($s, 7);
+	$s->sql(q{BEGIN; DELETE FROM {t} WHERE id = 72; SELECT druid_evolve('{t}'); COMMIT});
+  },
+  sub {
+	my ($s) = @_;
+	$s->holds('{t}', 'a correction is followed in quarantine too');
+	is_over($s);
+  };
+
 story stray => {%often},
   sub {
 	my ($s) = @_;

@@ -146,7 +146,17 @@ same_rows(
 	$node,
 	'SELECT extract(day FROM at)::int, count(*), sum(qty) FROM truth GROUP BY 1',
 	qq{SELECT EXTRACT(DAY FROM __time), SUM("count"), SUM(qty) FROM $name{json}_v2 GROUP BY 1},
-	'a new version reads the files again, and copies the day whose files are gone');
+	'a new version has every day, with or without its files');
+my $regions = "SELECT COUNT(*) FROM $name{json}_v2 WHERE region IS NOT NULL";
+is($druid->value($regions), 24, 'but a rewritten column only from the files that came after it');
+like($node->sql("SELECT detail FROM druid.alerts WHERE kind = 'carry'"), qr/when druid_load names/, 'which an alert explains');
+for_each("SELECT druid_load('files', '$day[3]', '$day[4]'); SELECT druid_wait('files');", 'json');
+is($druid->value($regions), 48, 'and druid_load reads those that it names');
+
+write_file("csv/$path{csv}[2]", $node->sql('COPY (' . rows_of(2, '*') . ' LIMIT 9) TO STDOUT (FORMAT csv, HEADER)'));
+for_each("SELECT druid_alter('files', query_granularity => 'hour'); SELECT druid_evolve('files'); SELECT druid_wait('files');", 'csv');
+same_days("$name{csv}_v2", $day[5], 'a day that has lost some of its files is copied too');
+like(for_each("ALTER TABLE files ADD tier text DEFAULT 'free';", 'csv'), qr/history is null/, 'no backfill is promised');
 
 # Today's files, unattended, with no rollup.
 my $live = $name{live};

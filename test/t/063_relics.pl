@@ -1,0 +1,88 @@
+# A datasource that is adopted with more than its spec or its table can give.
+use strict;
+use warnings;
+use PgDruid::Pipeline qw(batch_spec inline_input run_all);
+use PgDruid::Test;
+use Test::More;
+
+my $druid = PgDruid::Druid->new;
+my $overlord = PgDruid::Proxy->new($druid->overlord);
+my $node = PgDruid::Node->create(server => { overlord => $overlord->url });
+my %name = map { $_ => $druid->unique_name("relic_$_") } qw(unnamed renamed unknown legacy uncounted);
+
+$node->sql(<<~"SQL") for values %name;
+	CREATE TABLE $_ AS
+	SELECT timestamptz '2026-03-01Z' + n * interval '6 hours' AS ts, 'eu' AS region, n % 3 AS shop, 10 + n AS qty
+	FROM generate_series(0, 19) n;
+	SQL
+
+my $count = { type => 'count', name => 'n' };
+my $sum = { type => 'longSum', name => 'pieces', fieldName => 'qty' };
+
+sub spec_for
+{
+	my ($case, $select, %parts) = @_;
+	my $rows = "SELECT $select" =~ s/\bTHIS\b/$name{$case}/r;
+	return batch_spec($name{$case}, inline_input($node, $rows), dimensions => ['region'], metrics => [ $count, $sum ], %parts);
+}
+
+sub sql
+{
+	my ($case, $sql) = @_;
+	return $node->messages($sql =~ s/\bTHIS\b/$name{$case}/gr);
+}
+
+sub agrees
+{
+	my ($case, $label) = @_;
+	my $datasource = $node->sql("SELECT datasource FROM druid.status WHERE name = '$name{$case}'");
+	return same_rows($node, "SELECT sum(amount) FROM $name{$case}", "SELECT SUM(pieces) FROM $datasource", $label);
+}
+
+run_all(spec_for(legacy => q{*, 'old' AS legacy FROM THIS WHERE ts < '2026-03-05'}, dimensions => [qw(region legacy)]));
+run_all(
+	spec_for(unnamed => '* FROM THIS', metrics => [ +{ %$count, name => 'hits' }, $sum ]),
+	spec_for(renamed => q{ts, region, CASE WHEN ts < '2026-03-04' THEN qty END AS qty FROM THIS}),
+	spec_for(unknown => 'ts, region, qty * 7 AS qty FROM THIS'),
+	spec_for(legacy => q{* FROM THIS WHERE ts >= '2026-03-05'}),
+	spec_for(uncounted => '* FROM THIS', metrics => [$sum], granularity => { queryGranularity => 'DAY' }));
+sql($_, 'ALTER TABLE THIS DROP shop; ALTER TABLE THIS RENAME qty TO amount') for qw(unnamed renamed unknown);
+
+$overlord->on(GET => qr{/tasks\?}, times => 1, status => 200, body => '[]');
+my $told = sql(unnamed => q{SELECT druid_adopt('THIS')});
+like($told, qr/"pieces" is taken to read "amount"/, 'the totals of segments show what a metric read');
+like($told, qr/"hits" is taken to count rows/, 'or that it counted');
+is($node->sql("SELECT count(*) FROM druid_diagnose('$name{unnamed}')"), 0, 'so that a healthy datasource has no finding');
+sql(unnamed => q{UPDATE THIS SET amount = 1 WHERE amount = 28; SELECT druid_evolve('THIS'); SELECT druid_wait('THIS')});
+agrees(unnamed => 'and loads fill it');
+
+sql(renamed => q{SELECT druid_adopt('THIS')});
+is( $node->sql("SELECT signature, column_name, since::date FROM druid_diagnose('$name{renamed}')"),
+	'rollup_aggregation_mismatch|pieces|2026-03-04',
+	'a metric that has been empty since a rename is found');
+sql(renamed => $node->sql("SELECT fix FROM druid_diagnose('$name{renamed}')") . q{SELECT druid_wait('THIS')});
+agrees(renamed => 'and mended');
+
+sql(unknown => q{SELECT druid_adopt('THIS')});
+my $refusal = $node->error("SELECT druid_evolve('$name{unknown}')");
+like($refusal, qr/input of metric "pieces", so loads would leave it empty/, 'nothing is loaded while an input is unknown');
+sql(unknown => ($refusal =~ /(SELECT druid_alter\(.*?'\))/)[0] =~ s/[.]{3}/amount/r);
+sql(unknown => q{SELECT druid_evolve('THIS'); SELECT druid_wait('THIS')});
+agrees(unknown => 'the hint names it');
+
+like(sql(legacy => q{SELECT druid_adopt('THIS', on_add => 'include')}), qr/history has "legacy"/, 'a column of older segments is noticed');
+sql(legacy => <<~'SQL');
+	SELECT druid_evolve('THIS'); SELECT druid_wait('THIS');
+	ALTER TABLE THIS ADD tier text DEFAULT 'free'; SELECT druid_wait('THIS');
+	SQL
+is($druid->value("SELECT SUM(n) FROM $name{legacy} WHERE legacy = 'old'"), 12, 'and a backfill spares it before lookback');
+is($node->sql("SELECT kind FROM druid.alerts WHERE contract = '$name{legacy}'"), 'gap', 'with an alert');
+
+my $total = "SELECT SUM(pieces) FROM $name{uncounted}";
+my $before = $druid->value($total);
+sql(uncounted => q{DELETE FROM THIS WHERE ts < '2026-03-02 07:00Z'; SELECT druid_adopt('THIS')});
+sql(uncounted => $node->sql("SELECT fix FROM druid_diagnose('$name{uncounted}')") . q{SELECT druid_wait('THIS')});
+ok($druid->column_types($name{uncounted})->{shop}, 'where Druid has no count, a fix still works');
+is($druid->value($total), $before, 'and spares the bucket that retention is taking');
+
+done_testing;
