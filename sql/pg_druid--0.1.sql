@@ -96,6 +96,8 @@ CREATE TABLE druid.progress (
     sweep_at timestamptz NOT NULL DEFAULT '-infinity',
     compared_at timestamptz,
     compared_xid bigint,                -- later transactions' rows are not in Druid
+    merged_until timestamptz NOT NULL   -- before it, Druid has rolled buckets together
+        DEFAULT '-infinity',
     timeless bigint NOT NULL DEFAULT 0  -- rows with no time that Druid can hold
 );
 CREATE INDEX ON druid.progress (refresh_at);
@@ -738,3 +740,25 @@ BEGIN
     END LOOP;
 END
 $$;
+
+-- Nor must it close what is for everyone.  Even pg_dump --schema-only reads the
+-- sequences that are dumped.
+DO $$
+DECLARE
+    target regprocedure;
+BEGIN
+    FOR target IN
+        SELECT p.oid FROM pg_proc p
+        JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = (p.tableoid, p.oid, 'e')
+        JOIN pg_extension e ON e.oid = d.refobjid
+        WHERE e.extname = 'pg_druid' AND p.proname NOT IN ('agenda', 'queue_due', 'forget')
+    LOOP
+        EXECUTE format('GRANT EXECUTE ON ROUTINE %s TO PUBLIC', target);
+    END LOOP;
+    IF to_regrole('druid') IS NOT NULL THEN
+        RAISE WARNING 'schema "druid" is now first in the default search_path of role "druid"'
+            USING HINT = 'If that role uses this database, run ALTER ROLE druid SET search_path = public.';
+    END IF;
+END
+$$;
+GRANT SELECT ON ALL SEQUENCES IN SCHEMA druid TO PUBLIC;

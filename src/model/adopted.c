@@ -8,6 +8,7 @@
  *	metrics		that are not a plain aggregate of a column
  *	transforms, filter
  *	inputs		the columns that all these read, which DDL must not take away
+ *	reads		for each derived name, the fields of the input that it comes from
  *	orphans		those of the metrics whose input is in no column
  *	relics		columns of the segments that loads do not fill, and when each ends
  *	counted		whether the segments can tell how many source rows they hold
@@ -176,6 +177,26 @@ pgd_adopted_relics(const PgdDefinition *definition, int64 since)
 	each (char, name, pgd_json_keys(ends))
 		if (pgd_json_int(pgd_json_field(ends, name), "") > since &&
 			!pgd_definition_field(definition, name))
+			names = lappend(names, name);
+	return names;
+}
+
+/* A filtered metric may leave its name to the aggregator inside it. */
+char *
+pgd_adopted_metric_name(const Jsonb *metric)
+{
+	return pgd_json_text(
+		metric, pgd_json_get(metric, "name") ? "name" : "aggregator.name");
+}
+
+/* The datasource's columns that are no field. */
+List *
+pgd_adopted_names(const PgdDefinition *definition)
+{
+	List *names = NIL;
+
+	each (char, name, pgd_json_texts(definition->settings, "adopted.derived"))
+		if (!pgd_definition_field(definition, name))
 			names = lappend(names, name);
 	return names;
 }

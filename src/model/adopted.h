@@ -20,5 +20,7 @@ extern bool pgd_adopted_derived(const PgdDefinition *definition,
 extern bool pgd_adopted_sent_alike(const PgdType *type, const char *declared);
 extern List *pgd_adopted_orphan_metrics(const PgdDefinition *definition);
 extern List *pgd_adopted_relics(const PgdDefinition *definition, int64 since);
+extern char *pgd_adopted_metric_name(const Jsonb *metric);
+extern List *pgd_adopted_names(const PgdDefinition *definition);
 
 #endif

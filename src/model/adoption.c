@@ -35,6 +35,7 @@ typedef struct Adopting
 	List *transforms;
 	List *inputs;
 	List *orphans;
+	Jsonb *reads;
 	Jsonb *timestamp; /* keys of timestampSpec to keep */
 } Adopting;
 
@@ -124,6 +125,23 @@ need(Adopting *a, const List *fields, bool transformed)
 		if (column && !pgd_text_in(column->name, a->inputs))
 			a->inputs = lappend(a->inputs, column->name);
 	}
+}
+
+/* Keeps a column of the datasource that is made from some fields, and is no field. */
+static void
+derive(Adopting *a, char *name, const List *fields)
+{
+	List *inputs = NIL;
+
+	each (char, field, fields)
+	{
+		PgdItem *transform = pgd_foreign_item(a->spec->transforms, field);
+
+		inputs = transform ? list_concat(inputs, transform->reads)
+						   : lappend(inputs, field);
+	}
+	a->result->derived = lappend(a->result->derived, name);
+	a->reads = pgd_json_set(a->reads, name, pgd_json("%S", inputs));
 }
 
 static PgdColumn *
@@ -224,7 +242,7 @@ adopt_dimension(Adopting *a, const PgdItem *item, bool declared)
 	}
 	if (column == NULL || expression)
 	{
-		a->result->derived = lappend(a->result->derived, item->name);
+		derive(a, item->name, list_make1(item->name));
 		if (is_orphan(a, item->name))
 			a->result->empty = lappend(a->result->empty, item->name);
 		if (!column && !pgd_foreign_item(a->spec->transforms, item->name) &&
@@ -346,7 +364,7 @@ adopt_metric(Adopting *a, const PgdItem *item)
 	{
 		need(a, item->reads, true);
 		a->kept_metrics = lappend(a->kept_metrics, item->node.json);
-		a->result->derived = lappend(a->result->derived, item->name);
+		derive(a, item->name, item->reads);
 		if (field && is_orphan(a, field))
 		{
 			a->orphans = lappend(a->orphans, item->name);
@@ -611,11 +629,11 @@ adopt_columns(Adopting *a)
 	set(a, "on_add", spec->discovers ? pgd_json("'include'") : NULL);
 	set(a, "adopted",
 		pgd_json(
-			"{'dimensions':%J,'derived':%S,'metrics':%J,'transforms':%J,'filter':%j,'inputs':%S,'orphans':%S,"
+			"{'dimensions':%J,'derived':%S,'metrics':%J,'transforms':%J,'filter':%j,'inputs':%S,'reads':%j,'orphans':%S,"
 			"'counted':%b,'rollup':%b,'keys':%j}",
 			a->dimensions, a->result->derived, a->kept_metrics, a->transforms,
 			pgd_json_get(spec->transform_spec.json, "filter"), a->inputs,
-			a->orphans, counted, spec->rollup, other_keys(a)));
+			a->reads, a->orphans, counted, spec->rollup, other_keys(a)));
 }
 
 /* Only the parts that say where Druid connects can hold a secret. */

@@ -55,6 +55,13 @@ pgd_bucket_minds_edge(const PgdEntry *entry, const PgdTally *source, bool old)
 		   lost_rows(entry, source, (PgdKeeping){.old = old, .edge = true});
 }
 
+/* Is an adopted bucket known to hold the very rows that the table had? */
+bool
+pgd_bucket_is_whole(const PgdEntry *entry)
+{
+	return entry->exact && entry->tally->rows == entry->druid_rows;
+}
+
 static bool
 would_erase_history(const PgdEntry *entry, const PgdTally *source,
 					PgdKeeping keeping)
@@ -66,8 +73,7 @@ would_erase_history(const PgdEntry *entry, const PgdTally *source,
 	if (entry->state == PGD_BUCKET_KEPT &&
 		(entry->source_rows < entry->druid_rows || entry->gap != PGD_GAP_NONE))
 		return true;
-	if (entry->state == PGD_BUCKET_ADOPTED &&
-		!(entry->exact && keeping.countable))
+	if (entry->state == PGD_BUCKET_ADOPTED && !pgd_bucket_is_whole(entry))
 		return keeping.old || keeping.edge || source->rows < entry->druid_rows;
 	if (keeping.old && (pgd_tally_has_more(entry->tally, source) ||
 						(keeping.relics && entry->state == PGD_BUCKET_ADOPTED)))
@@ -122,10 +128,15 @@ pgd_bucket_judge(PgdEntry *entry, const PgdTally *source, PgdKeeping keeping)
 			 entry->state != PGD_BUCKET_ADOPTED)
 		state = pgd_tally_has_more(entry->tally, source) ? PGD_BUCKET_KEPT
 														 : PGD_BUCKET_VERIFIED;
-	else if (!keeping.mirror && would_erase_history(entry, source, keeping))
+	else if (keeping.merged ||
+			 (!keeping.mirror && would_erase_history(entry, source, keeping)))
 	{
 		state = PGD_BUCKET_KEPT;
-		gap = expired ? PGD_GAP_NONE : find_gap(entry, source, keeping);
+
+		/* A merged bucket's count is not its own, unless we loaded it and it still is. */
+		gap = expired || (keeping.merged && !entry->exact)
+				  ? PGD_GAP_NONE
+				  : find_gap(entry, source, keeping);
 	}
 	entry->state =
 		expired && state != PGD_BUCKET_QUEUED ? PGD_BUCKET_EXPIRED : state;

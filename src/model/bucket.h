@@ -41,11 +41,11 @@ typedef struct PgdEntry
 typedef struct PgdKeeping
 {
 	bool mirror;
-	bool old;		/* the bucket is older than lookback */
-	bool countable; /* an adopted bucket can be compared by its totals */
-	bool edge;		/* the table has no earlier row */
-	bool future;	/* it has yet to begin */
-	bool relics;	/* an adopted bucket has a column that loads do not fill */
+	bool old;	 /* the bucket is older than lookback */
+	bool merged; /* Druid has rolled it up with its neighbours */
+	bool edge;	 /* the table has no earlier row */
+	bool future; /* it has yet to begin */
+	bool relics; /* an adopted bucket has a column that loads do not fill */
 } PgdKeeping;
 
 /* What is expected of buckets that a stream writes to. */
@@ -72,5 +72,6 @@ extern void pgd_bucket_reindexed(PgdEntry *entry, const PgdTally *copied);
 extern bool pgd_bucket_flows(PgdEntry *entry, const PgdTally *source,
 							 const PgdFlow *flow, bool closed);
 extern int64 pgd_bucket_horizon(const Jsonb *settings, int64 instant);
+extern bool pgd_bucket_is_whole(const PgdEntry *entry);
 
 #endif

@@ -249,19 +249,41 @@ add_transform(PgdFeed *feed, const char *name, const PgdField *old)
 											 : "null"));
 }
 
+/* Does what an adopted spec derives under a name come from the same values? */
 static bool
-same_inputs(const PgdDefinition *from, const PgdDefinition *to)
+same_inputs(const PgdDefinition *from, const PgdDefinition *to,
+			const char *name)
 {
+	List *inputs = pgd_json_texts(
+		pgd_json_field(pgd_json_get(to->settings, "adopted.reads"), name), "");
+
 	each (PgdField, field, to->fields)
 	{
 		PgdField *old = pgd_definition_field(from, field->name);
 
-		if (field->needed && (old == NULL || old->column == NULL ||
-							  old->encoding != field->encoding ||
-							  old->column->origin != field->column->origin))
+		if (field->needed && pgd_text_in(field->input, inputs) &&
+			(old == NULL || old->column == NULL ||
+			 old->encoding != field->encoding ||
+			 old->column->origin != field->column->origin))
 			return false;
 	}
 	return true;
+}
+
+/* The names of the columns that a copy leaves null. */
+List *
+pgd_carry_lost(const PgdDefinition *from, const PgdDefinition *to)
+{
+	List *names = NIL;
+
+	each (PgdField, field, to->fields)
+		if (field->column && !field->hidden &&
+			!pgd_carry_donor(from, to, field))
+			names = lappend(names, field->name);
+	each (char, name, pgd_adopted_names(to))
+		if (!same_inputs(from, to, name))
+			names = lappend(names, name);
+	return names;
 }
 
 static Jsonb *
@@ -290,15 +312,17 @@ merging(const Jsonb *metric, const char *stored)
 static void
 carry_adopted(const PgdDefinition *from, const PgdDefinition *to, PgdFeed *feed)
 {
-	bool same = same_inputs(from, to);
-
 	feed->stored = true;
 	each (Jsonb, metric, pgd_adopted_metrics(to))
-		feed->metrics = lappend(feed->metrics,
-								merging(metric, same ? NULL : PGD_NO_COLUMN));
-	each (Jsonb, dimension,
-		  same ? NIL : pgd_json_items(to->settings, "adopted.dimensions"))
-		if (pgd_adopted_derived(to, dimension))
+		feed->metrics =
+			lappend(feed->metrics,
+					merging(metric, same_inputs(from, to,
+												pgd_adopted_metric_name(metric))
+										? NULL
+										: PGD_NO_COLUMN));
+	each (Jsonb, dimension, pgd_json_items(to->settings, "adopted.dimensions"))
+		if (pgd_adopted_derived(to, dimension) &&
+			!same_inputs(from, to, pgd_json_text(dimension, "name")))
 			feed->transforms = lappend(
 				feed->transforms,
 				pgd_spec_transform(pgd_json_text(dimension, "name"), "null"));

@@ -19,5 +19,6 @@ extern bool pgd_carry_renamed(const PgdDefinition *to, const Jsonb *answer);
 extern List *pgd_carry_strays(const PgdDefinition *to, const Jsonb *answer);
 extern PgdFeed *pgd_carry_feed(const PgdDefinition *from,
 							   const PgdDefinition *to, const PgdLoad *load);
+extern List *pgd_carry_lost(const PgdDefinition *from, const PgdDefinition *to);
 
 #endif

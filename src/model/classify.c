@@ -245,7 +245,8 @@ compare_columns(Comparison *c, const PgdField *old, const PgdField *new)
 			   "Records from before and after could not be read by one spec.");
 	else if (renamed)
 		report(c, PGD_CLASS_COMPATIBLE, "renamed", before->name, after->name,
-			   psprintf("Druid's column keeps the name \"%s\".", new->name));
+			   psprintf("Druid's column keeps the name \"%s\".",
+						new->hidden ? new->input : new->name));
 	if (after->rewritten && !(retyped && after->only_cast))
 		report(c, PGD_CLASS_BREAKING, "values rewritten", before->type->name,
 			   psprintf("%s, %s", after->type->name, after->rewritten),
@@ -354,11 +355,14 @@ compare_fields(Comparison *c, const PgdField *old, const PgdField *new)
 static const char *
 history_of_new(const Comparison *c)
 {
+	bool dropped = c->old->retired != NIL;
+
 	if (pgd_input_kind(c->new->settings) == PGD_INPUT_FILES)
 		return " from the files that have it; before lookback, history is null until druid_load names its range";
-	if (c->old->retired &&
-		!pgd_json_is(c->new->settings, "on_delete", "mirror"))
-		return ", and history is backfilled, except in the buckets that are kept for a dropped column";
+	each (PgdField, old, c->old->fields)
+		dropped |= pgd_definition_field(c->new, old->name) == NULL;
+	if (dropped && !pgd_json_is(c->new->settings, "on_delete", "mirror"))
+		return ", and history is backfilled, except in old buckets that are kept for a dropped column or metric, until druid_reindex rewrites them";
 	return ", and history is backfilled";
 }
 
@@ -536,7 +540,11 @@ compare_settings(Comparison *c)
 			->advice =
 			"To keep those, call druid_alter with on_delete => 'keep' at once. They are 'kept' in druid.batches.";
 	compare_setting(c, "query_granularity", regrouped);
-	compare_setting(c, "segment_granularity", regrouped);
+	compare_setting(
+		c, "segment_granularity",
+		psprintf(
+			"%s A new bucket that the table no longer has whole is copied, and takes no more rows.",
+			regrouped));
 	if (rollup != pgd_settings_rollup(c->old->settings))
 		report(c, PGD_CLASS_BREAKING, "rollup changed", rollup ? "off" : "on",
 			   rollup ? "on" : "off", regrouped);

@@ -310,3 +310,26 @@ pgd_proof_unserved(const Jsonb *answer)
 			return true;
 	return false;
 }
+
+/* Do all the metrics agree, and is one of them a sum that shows it? */
+bool
+pgd_proof_same_sums(const PgdDefinition *definition, const PgdTally *expected,
+					const PgdTally *found)
+{
+	bool shown = false;
+
+	each (PgdField, field, definition->fields)
+	{
+		const PgdTotal *want = pgd_tally_total(expected, field->name);
+		const PgdTotal *got = pgd_tally_total(found, field->name);
+
+		if (!has_total(field))
+			continue;
+		if (want == NULL || got == NULL ||
+			pgd_proof_total_difference(field, want, got))
+			return false;
+		shown |= field->aggregator->fold == PGD_FOLD_SUM &&
+				 (want->whole != 0 || want->real != 0);
+	}
+	return shown;
+}

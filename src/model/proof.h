@@ -28,5 +28,8 @@ extern char *pgd_proof_missing_column(const PgdDefinition *definition,
 
 extern Jsonb *pgd_proof_published_query(const PgdDefinition *definition);
 extern bool pgd_proof_unserved(const Jsonb *answer);
+extern bool pgd_proof_same_sums(const PgdDefinition *definition,
+								const PgdTally *expected,
+								const PgdTally *found);
 
 #endif

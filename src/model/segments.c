@@ -12,6 +12,7 @@
 
 #include "base/compat.h"
 #include "base/text.h"
+#include "model/foreign.h"
 #include "model/input.h"
 #include "model/segments.h"
 #include "model/timeformat.h"
@@ -267,4 +268,36 @@ pgd_segments_spec(const PgdSegments *segments, const char *datasource,
 		dimensions, metrics, segment_granularity(newest),
 		pgd_json_get(newest, "queryGranularity"),
 		pgd_json_bool(newest, "rollup"));
+}
+
+Jsonb *
+pgd_segments_units_query(const char *datasource, PgdRange range)
+{
+	return pgd_json(
+		"{'queryType':'segmentMetadata','dataSource':%s,'intervals':[%s],'toInclude':{'type':'none'},"
+		"'analysisTypes':['interval','queryGranularity']}",
+		datasource, pgd_calendar_interval(range));
+}
+
+/*
+ * By that query's answer: from the first to the last segment whose times are
+ * rounded to more than a bucket, as compaction can do.  Empty if there is none.
+ */
+PgdRange
+pgd_segments_merged(const Jsonb *answer, const PgdGranularity *bucket)
+{
+	PgdRange merged = {PGD_TIME_MAX, PGD_TIME_MIN};
+
+	each (Segment, segment, in_order(answer))
+	{
+		Jsonb *json = pgd_json_get(segment->json, "queryGranularity");
+		const PgdGranularity *unit = pgd_foreign_granularity(json);
+
+		if (json && !(unit && pgd_calendar_nests(unit, bucket)) &&
+			segment->range.until >
+				pgd_calendar_next(bucket, segment->range.since))
+			merged = (PgdRange){Min(merged.since, segment->range.since),
+								Max(merged.until, segment->range.until)};
+	}
+	return merged;
 }

@@ -72,6 +72,9 @@ pgd_settings_name_fault(const char *name)
 		return "the name is empty";
 	if (strlen(name) >= NAMEDATALEN)
 		return "the name is longer than a column's can be";
+	if (GetDatabaseEncoding() == PG_SQL_ASCII &&
+		!pg_verify_mbstr(PG_UTF8, name, (int) strlen(name), true))
+		return "the name is not UTF-8";
 	if (strpbrk(name, ",\n\r"))
 		return "Druid cannot store a name with a comma or a line break";
 	if (strcmp(name, "__time") == 0 || strcmp(name, "index.drd") == 0 ||

@@ -150,6 +150,12 @@ pgd_tally_add(PgdTally *tally, const List *fields, PgdValue *values)
 		if (total->cap && !value->null &&
 			(value->whole > total->cap || value->whole < -total->cap))
 			value->null = value->bad = true;
+		/* A count has no input, and yet a new one needs a load. */
+		if (field->aggregator && field->aggregator->fold == PGD_FOLD_COUNT)
+		{
+			row += total->seed;
+			total->hash = (int64) ((uint64) total->hash + total->seed * when);
+		}
 		if (value->null && !value->bad)
 			continue;
 

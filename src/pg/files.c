@@ -194,12 +194,26 @@ carry(PgdPlan *plan, const PgdOrder *order, PgdTally *tally,
 	return tally->rows > 0;
 }
 
+/* Files may have come for any bucket that was within lookback at the last look. */
+static int64
+live_since(const PgdOrder *order)
+{
+	PgdRow *progress =
+		pgd_sql_first(pgd_sql_lookup("progress", &order->contract->id, 1));
+
+	return pgd_bucket_horizon(
+		order->definition->settings,
+		pgd_row_null(progress, "compared_at")
+			? order->now
+			: Min(order->now, pgd_row_instant(progress, "compared_at")));
+}
+
 static void
 plan_dated(PgdPlan *plan, const PgdOrder *order, const List *intervals)
 {
 	PgdLedger ledger = {order->contract->id, order->definition};
 	bool asked = order->asked && order->range.since > PGD_TIME_MIN;
-	int64 live = pgd_bucket_horizon(order->definition->settings, order->now);
+	int64 live = live_since(order);
 	int other = asked ? 0 : last_other_meaning(order);
 	PgdRange range = order->range;
 	List *starts = add_known(NIL, order);

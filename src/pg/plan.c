@@ -27,6 +27,7 @@ typedef struct Planning
 	PgdRows rows;
 	const PgdGranularity *unit;
 	const PgdDefinition *previous; /* that history is carried from */
+	List *revisions;			   /* of that version, once needed */
 	int64 horizon;
 	const PgdTally *first; /* the window's first bucket that has rows */
 	List *work;
@@ -82,7 +83,7 @@ absorb(PgdEntry *sum, const PgdEntry *old, bool countable)
 		sum->gap = Max(sum->gap, old->gap == PGD_GAP_GAINED ? old->gap : 0);
 	}
 	if (old->state == PGD_BUCKET_ADOPTED && !countable &&
-		sum->state != PGD_BUCKET_KEPT)
+		!pgd_bucket_is_whole(old) && sum->state != PGD_BUCKET_KEPT)
 		sum->state = PGD_BUCKET_ADOPTED;
 	if (old->tally == NULL)
 		return;
@@ -92,6 +93,41 @@ absorb(PgdEntry *sum, const PgdEntry *old, bool countable)
 		sum->tally->first = old->tally->first;
 	}
 	sum->tally->last = old->tally->last;
+}
+
+static bool
+has_fields_of(const PgdTally *tally, const PgdDefinition *definition)
+{
+	each (PgdField, field, definition->fields)
+		if (pgd_tally_total(tally, field->name) == NULL)
+			return false;
+	return list_length(tally->totals) == list_length(definition->fields);
+}
+
+/* A version's revisions, the latest first. */
+static List *
+revisions_of(const PgdOrder *order, int version)
+{
+	List *revisions = NIL;
+
+	each (PgdRow, row,
+		  pgd_sql("SELECT revision FROM druid.revision WHERE contract = $1 AND "
+				  "version = $2 ORDER BY revision DESC",
+				  "ii", order->contract->id, version))
+		revisions = lappend(
+			revisions, pgd_store_revision(order->contract,
+										  (int) pgd_row_int(row, "revision")));
+	return revisions;
+}
+
+/* A version never reuses a name, so a bucket's names tell what it holds. */
+static int
+written_as(const PgdEntry *entry, const List *revisions)
+{
+	each (PgdDefinition, revision, entry->tally ? revisions : NIL)
+		if (has_fields_of(entry->tally, revision))
+			return revision->revision;
+	return ((PgdDefinition *) llast(revisions))->revision;
 }
 
 /* What the previous version holds, in the new version's buckets. */
@@ -119,6 +155,34 @@ inherited_entries(const Planning *p)
 	return entries;
 }
 
+/* A bucket may hold a metric under a name that a later revision has changed. */
+static int
+carried_revision(Planning *p, int64 start)
+{
+	PgdEntry *old = pgd_ledger_entry(
+		(PgdLedger){p->order->contract->id, p->previous}, start);
+
+	if (p->unit != pgd_settings_bucket(p->previous->settings) ||
+		!pgd_tally_has_more(old->tally,
+							pgd_tally_new(start, p->previous->fields, NULL)))
+		return p->previous->revision;
+	if (p->revisions == NIL)
+		p->revisions = revisions_of(p->order, p->previous->version);
+	return written_as(old, p->revisions);
+}
+
+/* Is Druid alone in having the bucket before this one?  Retention has got that far. */
+static bool
+follows_history(const Planning *p, int64 start)
+{
+	PgdRange before = {pgd_calendar_floor(p->unit, start - 1), start};
+	PgdLedger ledger = {p->order->contract->id,
+						p->previous ? p->previous : p->order->definition};
+
+	return pgd_ledger_entry(ledger, before.since)->druid_rows > 0 &&
+		   !pgd_source_has_rows(p->order->definition, before);
+}
+
 /* Has the table no row before a bucket?  It is asked once, if at all. */
 static bool
 is_edge(Planning *p, int64 start)
@@ -133,11 +197,20 @@ is_edge(Planning *p, int64 start)
 	return !p->has_earlier;
 }
 
+/* To load such a bucket would count its rows twice. */
+static bool
+is_merged(const Planning *p, int64 start)
+{
+	const PgdContract *contract = p->order->contract;
+
+	return start < contract->merged_until && !p->order->revive &&
+		   (p->previous || contract->serving == p->order->definition->version);
+}
+
 static bool
 judge(Planning *p, PgdEntry *entry, const PgdTally *source)
 {
-	PgdKeeping keeping = {p->order->mirror, entry->start < p->horizon,
-						  pgd_adopted_comparable(p->order->definition)};
+	PgdKeeping keeping = {p->order->mirror, entry->start < p->horizon};
 
 	/* A producer that repeats itself does not explain that many rows more. */
 	if (p->order->flow.stream && !p->order->flow.debezium)
@@ -145,10 +218,13 @@ judge(Planning *p, PgdEntry *entry, const PgdTally *source)
 
 	keeping.relics = entry->state == PGD_BUCKET_ADOPTED &&
 					 pgd_adopted_relics(p->order->definition, entry->start);
+	keeping.merged = is_merged(p, entry->start);
 	keeping.future = entry->start > p->order->now;
 	keeping.edge = !keeping.mirror &&
 				   pgd_bucket_minds_edge(entry, source, keeping.old) &&
-				   is_edge(p, entry->start);
+				   (is_edge(p, entry->start) ||
+					(source->rows > 0 && source->rows < entry->druid_rows &&
+					 follows_history(p, entry->start)));
 	return pgd_bucket_judge(entry, source, keeping);
 }
 
@@ -202,7 +278,14 @@ meet_adopted(const Planning *p, PgdEntry *entry, PgdTally *source)
 
 	if (p->order->mirror || entry->tally == NULL)
 		return;
-	if (!pgd_adopted_comparable(definition))
+	if (!pgd_adopted_comparable(definition) &&
+		!pgd_adopted_filters(definition) && source->rows >= entry->druid_rows &&
+		pgd_proof_same_sums(definition, source, entry->tally))
+	{
+		entry->exact = true;
+		entry->druid_rows = source->rows;
+	}
+	else if (!pgd_adopted_comparable(definition))
 		entry->exact =
 			entry->start < p->horizon && source->rows >= entry->druid_rows;
 	else
@@ -275,9 +358,15 @@ plan_bucket(Planning *p, int64 start, PgdEntry *stored, PgdEntry *inherited,
 		history->last =
 			inherited->tally ? inherited->tally->last : PGD_TIME_MAX;
 		add_work(p, history, PGD_FROM_DRUID)->from_revision =
-			p->previous->revision;
+			carried_revision(p, start);
 		*entry = (PgdEntry){start, PGD_BUCKET_QUEUED, inherited->gap, 0,
 							source->rows};
+	}
+	else if (unloaded && is_merged(p, start))
+	{
+		entry->source_rows = 0;
+		p->plan->forgotten = lappend(p->plan->forgotten, entry);
+		return;
 	}
 	else if (unloaded && source->rows == 0 &&
 			 !(p->order->mirror && entry->state == PGD_BUCKET_LOADING))
@@ -411,47 +500,12 @@ pgd_plan_sample(const PgdOrder *order)
 	return pgd_files_sample(order);
 }
 
-static bool
-has_fields_of(const PgdTally *tally, const PgdDefinition *definition)
-{
-	each (PgdField, field, definition->fields)
-		if (pgd_tally_total(tally, field->name) == NULL)
-			return false;
-	return list_length(tally->totals) == list_length(definition->fields);
-}
-
-/* The revisions of the order's version, the latest first. */
-static List *
-revisions_of(const PgdOrder *order)
-{
-	List *revisions = NIL;
-
-	each (PgdRow, row,
-		  pgd_sql("SELECT revision FROM druid.revision WHERE contract = $1 AND "
-				  "version = $2 ORDER BY revision DESC",
-				  "ii", order->contract->id, order->definition->version))
-		revisions = lappend(
-			revisions, pgd_store_revision(order->contract,
-										  (int) pgd_row_int(row, "revision")));
-	return revisions;
-}
-
-/* A version never reuses a name, so a bucket's names tell what it holds. */
-static int
-written_as(const PgdEntry *entry, const List *revisions)
-{
-	each (PgdDefinition, revision, entry->tally ? revisions : NIL)
-		if (has_fields_of(entry->tally, revision))
-			return revision->revision;
-	return ((PgdDefinition *) llast(revisions))->revision;
-}
-
 /* Copies each bucket that Druid holds onto itself, in the current revision. */
 PgdPlan *
 pgd_plan_reindex(const PgdOrder *order)
 {
 	const PgdDefinition *definition = order->definition;
-	List *revisions = revisions_of(order);
+	List *revisions = revisions_of(order, definition->version);
 	Planning p = begin(order);
 
 	each (PgdEntry, entry,

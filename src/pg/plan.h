@@ -12,7 +12,7 @@ typedef struct PgdOrder
 	const PgdDefinition *definition;
 	PgdRange range;
 	bool mirror;
-	bool revive; /* expired buckets are loaded again */
+	bool revive; /* expired and merged buckets are loaded again */
 	bool staged; /* staging has rows that the table may yet lose */
 	int64 now;
 	int64 query_bytes;

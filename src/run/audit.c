@@ -138,7 +138,7 @@ visit_bucket(Walk *walk, int64 start, const PgdTally *table,
 
 	pair.ours = !foreign && entry->state != PGD_BUCKET_QUEUED;
 	pair.history =
-		(fewer && !walk->any_rows) ||
+		start < audit->contract->merged_until || (fewer && !walk->any_rows) ||
 		(entry && entry->state == PGD_BUCKET_KEPT && fewer &&
 		 entry->gap == PGD_GAP_NONE) ||
 		(entry && entry->state == PGD_BUCKET_EXPIRED && druid == NULL);

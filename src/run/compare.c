@@ -161,17 +161,12 @@ hold(const PgdJob *job, PgdAssessment *assessment)
 }
 
 static void
-report_uncarried(const PgdContract *contract, const PgdLoad *load)
+report_uncarried(const PgdContract *contract, int revision)
 {
-	const PgdDefinition *from =
-		pgd_store_revision(contract, load->from_revision);
-	List *names = NIL;
-
-	each (PgdField, field, contract->accepted->fields)
-		if (field->column && !pgd_carry_donor(from, contract->accepted, field))
-			names = lappend(names, field->name);
 	pgd_report_nulls(
-		contract, names,
+		contract,
+		pgd_carry_lost(pgd_store_revision(contract, revision),
+					   contract->accepted),
 		pgd_input_kind(contract->accepted->settings) == PGD_INPUT_FILES
 			? "That version has none that convert exactly, and files from before the change are read again only when druid_load names their range."
 			: "That version has none that convert exactly.");
@@ -182,7 +177,7 @@ store_plan(const PgdJob *job, const PgdContract *contract,
 		   const PgdOrder *order, const PgdPlan *plan)
 {
 	PgdLedger ledger = {contract->id, contract->accepted};
-	const PgdLoad *carried = NULL;
+	List *carried = NIL; /* revisions */
 	int buckets = 0;
 	int64 rows = 0;
 
@@ -198,10 +193,10 @@ store_plan(const PgdJob *job, const PgdContract *contract,
 		buckets += pgd_load_buckets(load);
 		rows += pgd_load_rows(load);
 		if (load->origin == PGD_FROM_DRUID && job->kind != PGD_JOB_REINDEX)
-			carried = load;
+			carried = list_append_unique_int(carried, load->from_revision);
 	}
-	if (carried)
-		report_uncarried(contract, carried);
+	for (int i = 0; i < list_length(carried); i++)
+		report_uncarried(contract, list_nth_int(carried, i));
 	if (plan->timeless >= 0)
 		pgd_sql(
 			"UPDATE druid.progress SET timeless = $2 WHERE contract = $1 AND timeless <> $2",

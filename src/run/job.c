@@ -18,7 +18,10 @@
 
 #include "base/compat.h"
 #include "base/text.h"
+#include "model/carry.h"
+#include "model/input.h"
 #include "model/proof.h"
+#include "model/segments.h"
 #include "model/stream.h"
 #include "pg/alert.h"
 #include "pg/staging.h"
@@ -283,12 +286,11 @@ on_audit(PgdActivity *activity)
 }
 
 static void
-check(PgdActivity *activity, const PgdJob *job, const PgdContract *contract)
+check_datasource(PgdActivity *activity, const PgdJob *job,
+				 const PgdContract *contract)
 {
 	const PgdDefinition *definition = contract->accepted;
 
-	*(int *) activity->state = definition->revision;
-	set_phase(job, "check");
 	if (!contract->held && contract->sent < definition->version)
 		pgd_activity_query(activity, pgd_store_cluster(contract),
 						   pgd_proof_published_query(definition),
@@ -302,6 +304,64 @@ check(PgdActivity *activity, const PgdJob *job, const PgdContract *contract)
 		go_scan(activity, job);
 }
 
+static PgdDefinition *
+serving_of(const PgdContract *contract)
+{
+	return contract->serving == contract->accepted->version
+			   ? contract->accepted
+			   : pgd_store_version(contract, contract->serving);
+}
+
+static void
+on_units(PgdActivity *activity)
+{
+	PgdContract *contract;
+	PgdJob *job = checked_job(activity, &contract);
+	PgdRange merged;
+
+	if (job == NULL)
+		return;
+	merged = pgd_segments_merged(
+		pgd_client_answer(activity->answered, "array"),
+		pgd_settings_bucket(serving_of(contract)->settings));
+	pgd_sql(
+		"UPDATE druid.progress SET merged_until = $2 WHERE contract = $1 AND merged_until < $2",
+		"im", contract->id, merged.until);
+	if (job->mirror &&
+		(merged.since < job->range.since || merged.until > job->range.until))
+	{
+		pgd_report_merged(contract, merged, true);
+		pgd_queue_cancel(job, "it would count rows twice; see druid.alerts");
+		return;
+	}
+	if (merged.since < merged.until && contract->merged_until <= PGD_TIME_MIN &&
+		!job->mirror)
+		pgd_report_merged(contract, merged, false);
+	check_datasource(activity, job, contract);
+}
+
+/* Before old buckets are compared: has Druid rolled any of them together? */
+static void
+check(PgdActivity *activity, const PgdJob *job, const PgdContract *contract)
+{
+	PgdDefinition *serving =
+		contract->serving && !contract->held ? serving_of(contract) : NULL;
+	PgdRange old = {0};
+
+	*(int *) activity->state = contract->accepted->revision;
+	set_phase(job, "check");
+	if (serving && job->kind != PGD_JOB_REINDEX &&
+		job->range.since != PGD_FROM_LOOKBACK &&
+		pgd_input_kind(serving->settings) != PGD_INPUT_FILES)
+		old = audited_range(job, contract, serving);
+	if (old.since < old.until)
+		pgd_activity_query(activity, pgd_store_cluster(contract),
+						   pgd_segments_units_query(serving->datasource, old),
+						   on_units);
+	else
+		check_datasource(activity, job, contract);
+}
+
 static void
 take_over(const PgdContract *contract)
 {
@@ -311,8 +371,13 @@ take_over(const PgdContract *contract)
 	{
 		if (contract->serving)
 			pgd_report_takeover(contract);
-		pgd_sql("UPDATE druid.progress SET serving = $2 WHERE contract = $1",
-				"ii", contract->id, version);
+		pgd_sql(
+			"UPDATE druid.progress SET serving = $2, merged_until = CASE WHEN $3 THEN merged_until ELSE '-infinity' END WHERE contract = $1",
+			"iib", contract->id, version,
+			contract->serving &&
+				pgd_carry_possible(serving_of(contract), contract->accepted) &&
+				!pgd_json_is(contract->accepted->settings, "on_delete",
+							 "mirror"));
 		pgd_sql(
 			"DELETE FROM druid.bucket WHERE contract = $1 AND version < $2 AND "
 			"state = 'queued' AND druid_rows = 0",
@@ -365,6 +430,10 @@ finish(const PgdJob *job, const PgdContract *contract)
 			"UPDATE druid.progress SET compared_at = j.started_at, compared_xid = "
 			"j.scanned_xid FROM druid.job j WHERE j.id = $1 AND progress.contract = $2",
 			"li", job->id, contract->id);
+	if (job->mirror && job->range.since == PGD_TIME_MIN)
+		pgd_sql(
+			"UPDATE druid.progress SET merged_until = '-infinity' WHERE contract = $1 AND merged_until <= $2",
+			"im", contract->id, job->range.until);
 	if (unasked && job->buckets_done == 0)
 		pgd_sql("DELETE FROM druid.job WHERE id = $1", "l", job->id);
 	else
@@ -525,6 +594,12 @@ on_job_error(PgdActivity *activity)
 			.message =
 				"reading the source took longer than pg_druid.task_timeout",
 			.hint = "Index its time column, or raise the setting."};
+	if (job->phase == PGD_PHASE_SCAN &&
+		(activity->error->sqlerrcode == ERRCODE_UNDEFINED_TABLE ||
+		 activity->error->sqlerrcode == ERRCODE_UNDEFINED_FUNCTION ||
+		 activity->error->sqlerrcode == ERRCODE_UNDEFINED_OBJECT))
+		activity->error->hint =
+			"The source is read with an empty search_path. Give a function that it calls one of its own, with ALTER FUNCTION ... SET search_path.";
 	if (job->phase == PGD_PHASE_SCAN)
 		set_phase(job, "check");
 	pgd_job_fault(job, activity, job->phase == PGD_PHASE_SCAN);

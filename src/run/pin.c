@@ -126,11 +126,12 @@ set_name(PgdContract *contract, const char *typed)
 	pgd_store_lock_name(name, true);
 	other = pgd_store_named(name);
 	if (other != 0 && other != contract->id)
-		ereport(ERROR,
-				(errcode(ERRCODE_DUPLICATE_OBJECT),
-				 errmsg("Druid contract \"%s\" already exists", name),
-				 errhint("Change it with druid_alter, or give this one another "
-						 "name => '...'.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_DUPLICATE_OBJECT),
+			 errmsg("Druid contract \"%s\" already exists", name),
+			 errhint(
+				 "Change it with druid_alter, or give this one another name => '...'. If it is not yours, a superuser can hand it over with druid_alter(..., owner => ...).")));
 	contract->name = name;
 }
 

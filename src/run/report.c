@@ -371,3 +371,23 @@ pgd_report_failure(const PgdContract *contract)
 	else
 		pgd_alert_close(contract, "failure");
 }
+
+/* With cancelled, a load with mirror named only part of the range. */
+void
+pgd_report_merged(const PgdContract *contract, PgdRange range, bool cancelled)
+{
+	pgd_alert_raise(
+		contract, "merged",
+		psprintf(
+			cancelled
+				? "a load of contract \"%s\" was cancelled, as it would count rows twice"
+				: "old buckets of contract \"%s\" take no more changes",
+			contract->name),
+		psprintf(
+			"In %s, Druid has rounded times to more than a bucket, so none can be replaced by itself.",
+			pgd_calendar_interval(range)),
+		psprintf(
+			"To replace them all with the table's rows, run SELECT druid_load(%s, '%s', '%s', mirror => true). Close this with druid_dismiss.",
+			quote_literal_cstr(contract->name), pgd_calendar_iso(range.since),
+			pgd_calendar_iso(range.until)));
+}

@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 
 #include "base/text.h"
+#include "model/adopted.h"
 #include "model/carry.h"
 #include "pg/ledger.h"
 #include "run/caller.h"
@@ -196,7 +197,7 @@ is_complex(const PgdField *field)
 static void
 tell_left_out(const PgdDefinition *serving)
 {
-	List *names = NIL;
+	List *names = pgd_adopted_names(serving);
 
 	each (PgdField, field, serving->fields)
 		if (is_complex(field))
@@ -207,10 +208,22 @@ tell_left_out(const PgdDefinition *serving)
 			(errmsg("the query leaves out \"%s\"",
 					pgd_text_join(names, "\", \"")),
 			 errdetail(
-				 "Druid SQL cannot combine a sketch, or a first or last value, "
-				 "from two datasources."),
+				 "A sketch, a first or last value, or what an adopted spec derives is not combined from two datasources."),
 			 errhint(
 				 "Query each datasource by itself; druid.batches says what it holds.")));
+}
+
+static List *
+every_column(const PgdDefinition *serving)
+{
+	List *fields = list_copy(serving->fields);
+
+	each (char, name, pgd_adopted_names(serving))
+	{
+		fields = lappend(fields, palloc0(sizeof(PgdField)));
+		((PgdField *) llast(fields))->name = name;
+	}
+	return fields;
 }
 
 static List *
@@ -258,6 +271,6 @@ pgd_union(PG_FUNCTION_ARGS)
 				   select_from(serving, serving, fields, outside(taken)));
 	}
 	else
-		all = select_from(serving, serving, serving->fields, NIL);
+		all = select_from(serving, serving, every_column(serving), NIL);
 	PG_RETURN_TEXT_P(cstring_to_text(all.sql));
 }

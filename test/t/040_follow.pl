@@ -78,6 +78,10 @@ for my $case (
 	  sub { $_[0]->holds('{t}', 'a default that came and went is backfilled', columns => 'id, tier') };
 }
 
+story counted => { pin => q{metrics => '[{"type": "count", "name": "n"}]'} },
+  sub { $_[0]->sql(q{SELECT druid_alter('{t}', metrics => '[{"type": "count", "name": "n"}, {"type": "count", "name": "m"}]')}) },
+  sub { $_[0]->settle; $_[0]->same('SELECT count(*) FROM {t}', 'SELECT SUM(m) FROM {t}', 'a new count is backfilled') };
+
 story swept => { pin => $often },
   sub {
 	my ($s) = @_;

@@ -70,6 +70,10 @@ story edge => { pin => "$direct, lookback => '1 year'" },
 	$s->expect($s->ledger, qr/3 kept gained/, 'they are a gap');
   };
 
+story stray => { pin => "$direct, lookback => '1 year'", before => q{INSERT INTO {t} VALUES (0, '1970-01-01', 'eu', 0)} },
+  sub { $_[0]->remember; $_[0]->change('DELETE FROM {t} WHERE id BETWEEN 1 AND 22') },
+  sub { $_[0]->holds('{t}_was', 'a stray old row does not make a correction of retention') };
+
 story dates => {
 	pin => "$direct, lookback => '1 year'",
 	create => 'CREATE TABLE {t} (id int, ts date, region text, qty int)'

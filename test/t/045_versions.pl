@@ -49,6 +49,24 @@ sub has_totals
 		DRUID
 }
 
+my $sum = '{"type": "longSum", "fieldName": "qty", "name": "%s"}';
+story renamed_metric => { pin => sprintf("$direct, dimensions => '{region}', metrics => '[$sum]'", 'pieces') },
+  sub {
+	my ($s) = @_;
+	$s->remember;
+	$s->sql(sprintf "DELETE FROM {t} WHERE $gone; SELECT druid_alter('{t}', metrics => '[$sum]')", 'total');
+  },
+  sub {
+	my ($s) = @_;
+	$s->settle;
+	$s->sql(q{ALTER TABLE {t} ALTER region TYPE text USING upper(region); SELECT druid_evolve('{t}')});
+  },
+  sub {
+	my ($s) = @_;
+	$s->settle;
+	$s->same('SELECT sum(qty) FROM {t}_was', 'SELECT SUM(total) FROM {t}_v2', 'a metric is copied from under its old name');
+  };
+
 story to_text => {
 	pin => $direct,
 	before => <<~'SQL'

@@ -184,4 +184,11 @@ like($node->sql("SELECT detail FROM druid.alerts WHERE contract = '$live'"), qr/
 $node->sql("ALTER TABLE $live ALTER qty TYPE int USING qty::int; SELECT druid_wait('$live');");
 same_rows($node, 'SELECT count(*), sum(qty) FROM today', "SELECT COUNT(*), SUM(qty) FROM $live", 'and the batch is replayed from them');
 
+# As if it had been paused on the fourth day, before the last of its files came.
+for_each("SELECT druid_pause('files');", 'json');
+$node->sql("UPDATE druid.progress SET compared_at = '$day[4]'; INSERT INTO truth (at, qty) VALUES ('$day[4] 23:30', 1000)");
+write_day(4, 'at AS seen, region AS area, paid, qty AS pieces, props');
+for_each("SELECT druid_resume('files'); SELECT druid_wait('files');", 'json');
+same_rows($node, 'SELECT sum(qty) FROM truth', "SELECT SUM(qty) FROM $name{json}_v2", 'a pause longer than lookback leaves no hole');
+
 done_testing;

@@ -8,7 +8,7 @@ use Test::More;
 my $druid = PgDruid::Druid->new;
 my $overlord = PgDruid::Proxy->new($druid->overlord);
 my $node = PgDruid::Node->create(server => { overlord => $overlord->url });
-my %name = map { $_ => $druid->unique_name("relic_$_") } qw(unnamed renamed unknown legacy uncounted);
+my %name = map { $_ => $druid->unique_name("relic_$_") } qw(unnamed renamed unknown legacy uncounted summed derived);
 
 $node->sql(<<~"SQL") for values %name;
 	CREATE TABLE $_ AS
@@ -45,6 +45,12 @@ run_all(
 	spec_for(renamed => q{ts, region, CASE WHEN ts < '2026-03-04' THEN qty END AS qty FROM THIS}),
 	spec_for(unknown => 'ts, region, qty * 7 AS qty FROM THIS'),
 	spec_for(legacy => q{* FROM THIS WHERE ts >= '2026-03-05'}),
+	spec_for(summed => '* FROM THIS', metrics => [$sum], granularity => { queryGranularity => 'DAY' }),
+	spec_for(
+		derived => '* FROM THIS',
+		dimensions => ['loud'],
+		transforms => [ { type => 'expression', name => 'loud', expression => 'upper(region)' } ],
+		metrics => [ $count, { type => 'longSum', name => 'twice', expression => 'qty * 2' } ]),
 	spec_for(uncounted => '* FROM THIS', metrics => [$sum], granularity => { queryGranularity => 'DAY' }));
 sql($_, 'ALTER TABLE THIS DROP shop; ALTER TABLE THIS RENAME qty TO amount') for qw(unnamed renamed unknown);
 
@@ -84,5 +90,15 @@ sql(uncounted => q{DELETE FROM THIS WHERE ts < '2026-03-02 07:00Z'; SELECT druid
 sql(uncounted => $node->sql("SELECT fix FROM druid_diagnose('$name{uncounted}')") . q{SELECT druid_wait('THIS')});
 ok($druid->column_types($name{uncounted})->{shop}, 'where Druid has no count, a fix still works');
 is($druid->value($total), $before, 'and spares the bucket that retention is taking');
+
+sql($_, q{SELECT druid_adopt('THIS'); SELECT druid_evolve('THIS'); SELECT druid_wait('THIS')}) for qw(summed derived);
+like($node->sql("SELECT druid_sql('$name{derived}')"), qr/"loud", "twice"/, 'druid_sql has what the spec derives');
+sql(derived => q{DELETE FROM THIS WHERE ts < '2026-03-03'});
+sql($_, q{ALTER TABLE THIS RENAME qty TO amount; ALTER TABLE THIS ALTER amount TYPE int USING amount * 100; SELECT druid_evolve('THIS')})
+  for qw(summed derived);
+sql($_, q{SELECT druid_wait('THIS')}) for qw(summed derived);
+agrees(summed => 'sums that agreed show that the table has a bucket whole');
+is($druid->value("SELECT SUM(n) FROM $name{derived}_v2 WHERE loud = 'EU'"), 20, 'a derived column is copied if its own input is unchanged');
+like($node->sql("SELECT message FROM druid.alerts WHERE contract = '$name{derived}'"), qr/no values for "twice"$/, 'and named if not');
 
 done_testing;
