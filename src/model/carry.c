@@ -339,7 +339,6 @@ pgd_carry_feed(const PgdDefinition *from, const PgdDefinition *to,
 	PgdFeed *feed = palloc0(sizeof(PgdFeed));
 	PgdRange range = pgd_load_range(to, load);
 	List *shadowed = NIL;
-	List *inputs = NIL;
 
 	feed->io = pgd_json("{'dropExisting':false,'inputSource':{'type':'druid',"
 						"'dataSource':%s,'interval':%s}}",
@@ -376,16 +375,7 @@ pgd_carry_feed(const PgdDefinition *from, const PgdDefinition *to,
 		else if (field->column)
 			metric = pgd_json_set(metric, "fieldName", pgd_json("%s", input));
 		feed->metrics = lappend(feed->metrics, metric);
-		inputs = lappend(inputs, input);
 	}
-
-	/*
-	 * Given no dimensions, Druid makes one of each column that no metric reads.
-	 */
-	if (pgd_definition_names(to, PGD_ROLE_DIMENSION) == NIL)
-		each (PgdField, old, from->fields)
-			if (old->role != PGD_ROLE_TIME && !pgd_text_in(old->name, inputs))
-				add_transform(feed, old->name, NULL);
 	carry_adopted(from, to, feed);
 	return feed;
 }

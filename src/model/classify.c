@@ -528,6 +528,11 @@ compare_settings(Comparison *c)
 			   "The rows in Druid came from elsewhere.");
 	else if (pgd_stream_is(c->new->settings))
 		compare_streams(c);
+	if (pgd_input_shifted(c->old->settings, c->new->settings))
+		report(c, PGD_CLASS_BREAKING, "fields moved",
+			   pgd_text_join(pgd_input_layout(c->old->settings), ","),
+			   pgd_text_join(pgd_input_layout(c->new->settings), ","),
+			   "Records from before and after could not be read by one spec.");
 	if (pgd_json_get(c->old->settings, "adopted") &&
 		!pgd_json_get(c->new->settings, "adopted"))
 		report(c, PGD_CLASS_BREAKING, "adopted spec dropped", NULL, NULL,

@@ -42,17 +42,16 @@ is_delimited(const PgdDefinition *definition)
 }
 
 /*
- * Left alone, Druid cuts 1.9 to 1 in silence; a word in its place is a parse
- * error.
+ * Left alone, Druid cuts 1.9 to 1 in silence, and 1e20 to the largest long; a
+ * word in their place is a parse error.
  */
 static char *
 whole_only(const char *value)
 {
-	return psprintf(
-		"if(like(cast(%s, 'STRING'), '%%.%%') && cast(%s, 'DOUBLE') != "
-		"floor(cast(%s, 'DOUBLE')), concat(cast(%s, 'STRING'), ' (not whole)'), "
-		"cast(%s, 'STRING'))",
-		value, value, value, value, value);
+	return pgd_text_replace(
+		"if(like(cast(@, 'STRING'), '%.%') && (cast(@, 'DOUBLE') != floor(cast(@, 'DOUBLE')) || abs(cast(@, 'DOUBLE')) > 9223372036854775807.0), "
+		"concat(cast(@, 'STRING'), ' (not a long)'), cast(@, 'STRING'))",
+		"@", value);
 }
 
 static char *
@@ -80,6 +79,12 @@ expression_of(const PgdDefinition *definition, const PgdField *field)
 			"case_simple(lower(cast(%s, 'STRING')), 'true', '1', 't', '1', 'false', "
 			"'0', 'f', '0', cast(%s, 'STRING'))",
 			value, value);
+
+	/* Druid would group a row once for each element of an array. */
+	if (field->encoding == PGD_AS_TEXT && !nested && !is_delimited(definition))
+		return pgd_text_replace(
+			"if(like(to_json_string(@), '[%') || like(to_json_string(@), '{%'), to_json_string(@), @)",
+			"@", value);
 	return field->encoding == PGD_AS_LONG ? whole_only(value) : value;
 }
 
@@ -188,6 +193,7 @@ pgd_filefeed_discovery(const PgdDefinition *definition)
 		pgd_json_get(definition->settings, "adopted") ||
 		!pgd_settings_include_new(definition->settings))
 		return NULL;
+	known = list_concat(known, definition->shape->departed);
 	each (PgdColumn, column, definition->shape->columns)
 		known = list_concat(lappend(known, column->name), column->former);
 	each (char, name, known)

@@ -425,3 +425,25 @@ pgd_input_source(const Jsonb *input, PgdRange range, const char *user,
 		source = pgd_json_set(source, "prefixes", pgd_json("%S", prefixes));
 	return add_login(source, user, password);
 }
+
+/* The names of the fields of files that have no header, in order; or NIL. */
+List *
+pgd_input_layout(const Jsonb *settings)
+{
+	return pgd_json_texts(settings, "input.inputFormat.columns");
+}
+
+/* Does some field of such files stand in another place? */
+bool
+pgd_input_shifted(const Jsonb *before, const Jsonb *after)
+{
+	List *old = pgd_input_layout(before);
+	List *new = pgd_input_layout(after);
+
+	for (int i = 0; i < list_length(old); i++)
+		if (pgd_text_in(list_nth(old, i), new) &&
+			(i >= list_length(new) ||
+			 strcmp(list_nth(old, i), list_nth(new, i)) != 0))
+			return true;
+	return false;
+}

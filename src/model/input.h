@@ -21,5 +21,7 @@ extern bool pgd_input_parse_interval(const char *text, PgdRange *range);
 extern List *pgd_input_intervals(const Jsonb *input);
 extern Jsonb *pgd_input_source(const Jsonb *input, PgdRange range,
 							   const char *user, const char *password);
+extern List *pgd_input_layout(const Jsonb *settings);
+extern bool pgd_input_shifted(const Jsonb *before, const Jsonb *after);
 
 #endif

@@ -12,6 +12,7 @@
 #include "pgtime.h"
 
 #include "base/text.h"
+#include "model/input.h"
 #include "model/lineage.h"
 #include "model/mapping.h"
 #include "model/stream.h"
@@ -109,9 +110,9 @@ carry_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 		column->alias = base->alias;
 }
 
-/* Records that are still on their way have the columns that were dropped. */
+/* Files, and records that are on their way, have the columns that were dropped. */
 static void
-carry_for_debezium(const PgdShape *old, PgdShape *shape)
+carry_departed(const PgdShape *old, PgdShape *shape)
 {
 	List *names = list_copy(old->departed);
 
@@ -137,8 +138,8 @@ pgd_lineage_follow(const PgdDefinition *accepted, const PgdDefinition *seen,
 
 	each (PgdColumn, column, shape->columns)
 		carry_column(accepted, seen, shape, column);
-	if (pgd_stream_debezium(seen->settings))
-		carry_for_debezium(old, shape);
+	if (pgd_input_kind(seen->settings) != PGD_INPUT_TABLE)
+		carry_departed(old, shape);
 	if (shape->rewrites <= accepted->shape->rewrites)
 		shape->rewritten = NULL;
 	if (old->rewritten)

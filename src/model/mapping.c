@@ -526,6 +526,30 @@ check_stream(PgdDefinition *definition)
 			check_streamed_field(definition, field);
 }
 
+/* Where fields are known by their place, one that goes moves the rest. */
+static void
+check_layout(PgdDefinition *definition)
+{
+	List *layout = pgd_input_layout(definition->settings);
+	char *gone = NULL;
+
+	each (char, name, layout)
+		if (pgd_text_in(name, definition->shape->departed))
+			gone = name;
+		else if (gone)
+		{
+			add_problem(
+				definition, ERRCODE_UNDEFINED_COLUMN,
+				psprintf(
+					"the input has no header, and its columns list \"%s\", which was dropped",
+					gone),
+				psprintf(
+					"To take it out of the list, or to call it \"unused\" if the field is still written, %s.",
+					call_with(definition, "input => '...'")));
+			return;
+		}
+}
+
 /* Works out a definition's fields and problems from its settings and shape. */
 void
 pgd_mapping_resolve(PgdDefinition *definition)
@@ -542,6 +566,7 @@ pgd_mapping_resolve(PgdDefinition *definition)
 				  path_field(definition, name, pgd_json_field(paths, name)));
 	add_dimensions(definition);
 	name_inputs(definition);
+	check_layout(definition);
 	if (pgd_stream_is(definition->settings))
 		check_stream(definition);
 	if (list_length(definition->fields) > MaxHeapAttributeNumber)

@@ -268,23 +268,30 @@ check_dimension(Check *c, const PgdItem *item)
 static void
 check_metric(Check *c, const PgdItem *item)
 {
-	const PgdAggregator *aggregator = pgd_metric_aggregator(item->type);
-	char *field = pgd_json_text(item->node.json, "fieldName");
+	Jsonb *inner = pgd_json_get(item->node.json, "aggregator");
+	PgdItem metric = {{inner ? inner : item->node.json, item->node.path}};
+	char *field = pgd_json_text(metric.node.json, "fieldName");
+	char *expression = pgd_json_text(metric.node.json, "expression");
+	char *stored = NULL;
 
+	metric.type = pgd_json_text(metric.node.json, "type");
 	if (pgd_text_equal(item->type, "count"))
 		return;
+	each (char, type, metric.type ? pgd_text_words("long float double") : NIL)
+		if (strncmp(metric.type, type, strlen(type)) == 0)
+			stored = type;
+	if (expression)
+		field = pgd_text_replace(pgd_text_trim(expression), "\"", "");
 	each (char, name, item->reads)
 	{
 		PgdProvenance from =
 			trace(c, name, true, item->node.path, "the metric is always null");
 
-		if (from.bare && aggregator && aggregator->stored &&
-			pgd_text_equal(name, field))
+		if (from.bare && stored && pgd_text_equal(name, field))
 			check_coercion(
-				c, item, from.column, aggregator->stored,
+				c, &metric, from.column, stored,
 				pgd_type_is_number(from.column->type)
-					? psprintf("Use double%s.",
-							   item->type + strcspn(item->type, "SM"))
+					? psprintf("Use double%s.", metric.type + strlen(stored))
 					: "Aggregate a column of numbers.");
 	}
 }

@@ -77,9 +77,10 @@ typedef struct PgdShape
 	/* Only for Debezium. */
 	char *withheld; /* why its inserts are not all published */
 	bool published; /* some publication has had it, now or earlier */
-	List *departed; /* the names of dropped columns */
 
 	/* Carried from one shape to the next. */
+	List *
+		departed; /* the names of dropped columns, unless Druid reads the table */
 	char *former_schema;
 	char *former_name;
 	char *rewritten;

@@ -17,6 +17,8 @@
 /* After this, the task ends and the Broker alone is watched. */
 #define AVAILABILITY_WAIT_MS (10 * 60 * 1000)
 
+#define NO_DIMENSION "pg_druid_no_dimension"
+
 /* A name in a Druid expression, which is quoted as JSON quotes a string. */
 char *
 pgd_spec_identifier(const char *name)
@@ -173,6 +175,32 @@ wrap(const PgdDefinition *definition, const char *type, const Jsonb *schema,
 						 tuning_config))));
 }
 
+/*
+ * Given no dimensions, Druid makes one of each field that no metric reads.  So
+ * it is given one that is always null, and told not to store that.
+ */
+static Jsonb *
+without_dimensions(const Jsonb *task)
+{
+	Jsonb *spec = pgd_json_get(task, "spec");
+	Jsonb *schema = pgd_json_get(spec, "dataSchema");
+	List *transforms =
+		lappend(pgd_json_items(schema, "transformSpec.transforms"),
+				pgd_spec_transform(NO_DIMENSION, "null"));
+
+	schema = pgd_json_merge(
+		schema,
+		pgd_json("{'dimensionsSpec':{'dimensions':[%s]},'transformSpec':%j}",
+				 NO_DIMENSION,
+				 pgd_json_set(pgd_json_get(schema, "transformSpec"),
+							  "transforms", pgd_json("%J", transforms))));
+	return pgd_json_merge(
+		task, pgd_json("{'spec':%j,'context':%j}",
+					   pgd_json_set(spec, "dataSchema", schema),
+					   pgd_json_set(pgd_json_get(task, "context"),
+									"storeEmptyColumns", pgd_json("false"))));
+}
+
 Jsonb *
 pgd_spec_task(const PgdDefinition *definition, const char *id,
 			  const List *intervals, const PgdFeed *feed)
@@ -183,7 +211,12 @@ pgd_spec_task(const PgdDefinition *definition, const char *id,
 			feed->io,
 			pgd_json("{'type':'index_parallel','appendToExisting':false}")),
 		tuning(definition));
+	Jsonb *dimensions = pgd_json_get(task, "spec.dataSchema.dimensionsSpec");
 
+	if (!pgd_json_items(dimensions, "dimensions") &&
+		!pgd_json_bool(dimensions, "useSchemaDiscovery") &&
+		!pgd_json_bool(dimensions, "includeAllDimensions"))
+		task = without_dimensions(task);
 	return id ? pgd_json_set(task, "id", pgd_json("%s", id)) : task;
 }
 

@@ -242,12 +242,17 @@ static void
 check_metric(List **findings, const PgdItem *item)
 {
 	const PgdAggregator *aggregator = pgd_metric_aggregator(item->type);
+	int64 size = Max(0, pgd_json_int(item->node.json, "size"));
 	bool field = pgd_json_get(item->node.json, "fieldName") != NULL;
 	bool expression = pgd_json_get(item->node.json, "expression") != NULL;
 
 	check_choice(findings, pgd_foreign_child(item->node, "type"), "aggregator",
 				 list_concat(pgd_metric_aggregators(),
 							 pgd_text_words(OTHER_AGGREGATORS)));
+	if (pgd_text_equal(item->type, "thetaSketch") && (size & (size - 1)) != 0)
+		refused(findings, pgd_foreign_child(item->node, "size").path,
+				"a sketch's size must be a power of 2",
+				"The default is 16384.");
 	if (aggregator == NULL || aggregator->fold == PGD_FOLD_NONE)
 		return;
 	check_keys(findings, item->node,
@@ -352,6 +357,13 @@ check_granularity(List **findings, PgdNode node)
 {
 	char *name = pgd_json_text(node.json, "");
 	List *names = lappend(pgd_calendar_granularities(), "all");
+	char *period = pgd_json_text(node.json, "period");
+
+	if (period && pg_ascii_toupper(*period) != 'P')
+		refused(findings, node.path,
+				psprintf("Druid cannot read the period \"%s\"",
+						 pgd_text_clip(period, NAMEDATALEN)),
+				"Write it as in ISO 8601, such as \"P1D\" or \"PT1H\".");
 
 	if (name && !pgd_text_in(asc_tolower(name, strlen(name)), names))
 		refused(findings, node.path,
@@ -370,8 +382,10 @@ check_intervals(List **findings, const PgdForeign *spec)
 
 	expect(findings, intervals, "array", false);
 	each (char, text, texts)
-		if (!pgd_input_parse_interval(text, &range) &&
-			strpbrk(text, "P") == NULL && !(*text == '-' && strchr(text, '/')))
+		if (strchr(pgd_text_trim(text), ' ') ||
+			(!pgd_input_parse_interval(text, &range) &&
+			 strpbrk(text, "P") == NULL &&
+			 !(*text == '-' && strchr(text, '/'))))
 		{
 			refused(
 				findings, intervals.path,
@@ -400,6 +414,11 @@ check_partitions(List **findings, const PgdForeign *spec)
 	bool dynamic = pgd_text_equal(type, "dynamic");
 	List *types = pgd_text_words("dynamic hashed range single_dim");
 
+	if (pgd_json_is(spec->tuning.json, "maxNumConcurrentSubTasks", "0"))
+		refused(
+			findings,
+			pgd_foreign_child(spec->tuning, "maxNumConcurrentSubTasks").path,
+			"Druid needs at least one subtask", "Use 1 or more.");
 	if (pgd_json_bool(forced.json, "") &&
 		pgd_json_bool(spec->io.json, "appendToExisting"))
 		refused(
@@ -465,6 +484,7 @@ check_partitions(List **findings, const PgdForeign *spec)
 static void
 check_format(List **findings, const PgdForeign *spec, bool required)
 {
+	List *types = pgd_text_words("root path jq tree");
 	Jsonb *format = spec->format.json;
 	bool delimited = pgd_json_is(format, "type", "csv") ||
 					 pgd_json_is(format, "type", "tsv");
@@ -476,6 +496,17 @@ check_format(List **findings, const PgdForeign *spec, bool required)
 			findings, pgd_foreign_child(spec->format, "type"), "input format",
 			pgd_text_words(
 				"json csv tsv regex lines parquet orc avro_ocf avro_stream protobuf thrift influx kafka kinesis"));
+	each (PgdItem, item, spec->flattened)
+	{
+		if (item->type &&
+			!pgd_text_in(asc_tolower(item->type, strlen(item->type)), types))
+			check_choice(findings, pgd_foreign_child(item->node, "type"),
+						 "flattenSpec field type", types);
+		if (pgd_text_equal(item->type, "path") ||
+			pgd_text_equal(item->type, "jq"))
+			expect(findings, pgd_foreign_child(item->node, "expr"), "string",
+				   true);
+	}
 	if (delimited && !pgd_json_items(format, "columns") &&
 		!pgd_json_bool(format, "findColumnsFromHeader") &&
 		!pgd_json_bool(format, "hasHeaderRow"))

@@ -155,7 +155,7 @@ pgd_type_cast(const PgdType *from, const PgdType *to)
 		case PGD_KIND_NUMERIC:
 			return to_exact_number(from, to);
 		case PGD_KIND_FLOAT:
-			kept = fits_digits(from, FLT_DIG);
+			kept = fits_digits(from, FLT_DIG) && from->scale == 0;
 			break;
 		case PGD_KIND_DOUBLE:
 			kept = from->kind == PGD_KIND_FLOAT || fits_digits(from, DBL_DIG);

@@ -61,6 +61,8 @@ last_other_meaning(const PgdOrder *order)
 		PgdDefinition *old = pgd_store_version(
 			order->contract, (int) pgd_row_int(row, "version"));
 
+		if (pgd_input_shifted(old->settings, order->definition->settings))
+			return old->version;
 		each (PgdField, field, order->definition->fields)
 		{
 			PgdColumn *then = NULL;
@@ -422,4 +424,13 @@ pgd_files_lacking(const PgdContract *contract)
 				  pgd_definition_field(pinned, field->name) != NULL))
 			names = lappend(names, field->name);
 	return names;
+}
+
+/* Has every path so far been empty? */
+bool
+pgd_files_absent(const PgdContract *contract)
+{
+	return !pgd_sql(
+		"SELECT FROM druid.bucket WHERE contract = $1 AND state <> 'empty' LIMIT 1",
+		"i", contract->id);
 }

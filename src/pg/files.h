@@ -11,5 +11,6 @@ extern bool pgd_files_enter(const PgdContract *contract,
 							const PgdDefinition *definition,
 							const PgdLoad *load, const List *found,
 							bool expired, const char *task);
+extern bool pgd_files_absent(const PgdContract *contract);
 
 #endif

@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 
 #include "base/text.h"
+#include "model/carry.h"
 #include "model/lineage.h"
 #include "run/advice.h"
 
@@ -74,6 +75,14 @@ pgd_advice_action(const PgdContract *contract, const PgdDefinition *wanted,
 					 "accepted%s.",
 					 contract->accepted->datasource,
 					 can_undo(contract, wanted) ? " or undone" : "");
+	if (contract->sent && !wanted->problems &&
+		!pgd_carry_possible(
+			contract->accepted,
+			pgd_lineage_accept(contract->accepted, wanted, true,
+							   pgd_store_next_version(contract))))
+		next = psprintf(
+			"%s History that the source no longer has stays in \"%s\" alone.",
+			next, contract->accepted->datasource);
 	return psprintf("%s %s", change->effect, next);
 }
 

@@ -243,7 +243,13 @@ report_lacking(const PgdContract *contract)
 {
 	List *names = pgd_files_lacking(contract);
 
-	if (names == NIL)
+	if (pgd_files_absent(contract))
+		pgd_alert_open(
+			contract, "missing",
+			psprintf("contract \"%s\" has found no files", contract->name),
+			"No path that was looked at had a row; druid.batches has them as 'empty'.",
+			"Check the paths in input, as seen from Druid's hosts. For files older than lookback, use druid_load.");
+	else if (names == NIL)
 		pgd_alert_close(contract, "missing");
 	else
 		pgd_alert_open(
@@ -348,7 +354,7 @@ pgd_report_takeover(const PgdContract *contract)
 					 contract->accepted->datasource, old->datasource),
 			psprintf(
 				"The table no longer has all of %s, and nothing is carried over after a change "
-				"of table or time, or to a finer granularity.",
+				"of table or time, of what a view reads, or to a finer granularity.",
 				pgd_calendar_interval(
 					(PgdRange){pgd_row_instant(left, "since"),
 							   pgd_row_instant(left, "until")})),

@@ -25,6 +25,7 @@ my $forced = "$tuning.forceGuaranteedRollup";
 my $partitions = "$tuning.partitionsSpec";
 my $dimensions = "$schema.dimensionsSpec.dimensions";
 my $intervals = "$schema.granularitySpec.intervals";
+my $flatten = "$io.inputFormat.flattenSpec";
 my $range = { type => 'range', partitionDimensions => ['region'] };
 my %parser = (
 	"$schema.timestampSpec" => undef,
@@ -48,8 +49,6 @@ my %cases = (
 	'a slash in dataSource' => { "$schema.dataSource" => 'a/b' },
 	'a leading dot in dataSource' => { "$schema.dataSource" => '.a' },
 	'no timestampSpec' => { "$schema.timestampSpec" => undef },
-	'an unknown time format' => { "$schema.timestampSpec.format" => 'unix' },
-	'a time format in capitals' => { "$schema.timestampSpec.format" => 'ISO' },
 	'no dimensionsSpec' => { "$schema.dimensionsSpec" => undef },
 	'no granularitySpec' => { "$schema.granularitySpec" => undef },
 	'no inputSource' => { "$io.inputSource" => undef },
@@ -111,6 +110,15 @@ my %cases = (
 	'local files with no place' => { "$io.inputSource" => { type => 'local' } },
 	'a query with no database' => { "$io.inputSource" => { type => 'sql', sqls => ['SELECT 1'] } },
 	'inline with no data' => { "$io.inputSource" => { type => 'inline' } },
+	'an interval as PostgreSQL prints it' => { $intervals => ['2026-01-01 00:00/2026-01-02 00:00'] },
+	'an unknown flattenSpec type' => { $flatten => { fields => [ { type => 'jsonpath', name => 'x', expr => '$.x' } ] } },
+	'a path with no expr' => { $flatten => { fields => [ { type => 'path', name => 'x' } ] } },
+	'a flattenSpec of names' => { $flatten => { fields => ['region'] } },
+	'a flattenSpec type in capitals' => { $flatten => { fields => [ { type => 'PATH', name => 'x', expr => '$.x' } ] } },
+	'a period with no P' => { "$schema.granularitySpec.queryGranularity" => { type => 'period', period => '1D' } },
+	'no subtasks' => { "$tuning.maxNumConcurrentSubTasks" => 0 },
+	'an odd sketch size' =>
+	  { "$schema.metricsSpec" => [ { type => 'thetaSketch', name => 'm', fieldName => 'qty', size => 1000 } ] },
 	'a misspelt key' => { "$tuning.maxRowsInMemmory" => 5, "$schema.granularitySpec.rollUp" => $no });
 
 sub changed
@@ -161,5 +169,15 @@ is(findings($druid->task($ids{'an index task'}), 'true'), '', 'nor does an index
 is( findings(changed($cases{'a misspelt key'}), "severity = 'warning'"),
 	"\$.$schema.granularitySpec.rollUp\n\$.$tuning.maxRowsInMemmory",
 	'keys that Druid ignores are found');
+
+$node->sql("ALTER TABLE $table ALTER qty TYPE numeric(10,2)");
+my $cut = { type => 'longSum', name => 'm', fieldName => 'qty' };
+my %cutting = (
+	filtered => { type => 'filtered', aggregator => $cut, filter => { type => 'true' } },
+	first => { %$cut, type => 'longFirst' },
+	expression => { type => 'longSum', name => 'm', expression => '"qty"' });
+is(findings(changed({ "$schema.metricsSpec" => [ $cutting{$_} ] }), "message ~ 'fractions are cut off'"),
+	"\$.$schema.metricsSpec\[0]", "$_: a metric that cuts fractions off is found")
+  for sort keys %cutting;
 
 done_testing;

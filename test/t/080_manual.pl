@@ -243,7 +243,7 @@ my $reference = slurp_file('docs/reference.md') . slurp_file('docs/operations.md
 my @names = split /\n/, $node->sql(<<~'SQL');
 	SELECT unnest(proname::text || proargnames) FROM pg_proc WHERE proname ~ '^druid_'
 	UNION SELECT unnest(ARRAY[relname, attname]) FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
-		WHERE relnamespace = 'druid'::regnamespace AND has_table_privilege('public', c.oid, 'SELECT')
+		WHERE relnamespace = 'druid'::regnamespace AND relkind = 'v' AND has_table_privilege('public', c.oid, 'SELECT')
 	UNION SELECT substr(name, 10) FROM pg_settings WHERE name ~ '^pg_druid\.'
 	SQL
 push @names, slurp_file('src/run/validator.c') =~ /\{"(\w+)", \w+RelationId/g;
