@@ -206,6 +206,7 @@ CREATE TABLE druid.stream (
     offsets jsonb,                          -- at which it stopped for good
     edited_at timestamptz,                  -- when someone's edit was reported
     discovered jsonb NOT NULL DEFAULT '{}', -- the types of fields that are no column
+    silent int NOT NULL DEFAULT 0,          -- repairs of missing rows since it brought one
     lag bigint,
     lag_time interval,
     settled boolean NOT NULL DEFAULT false, -- it is as the contract wants it

@@ -667,7 +667,7 @@ adopt_envelope(Adopting *a, const Jsonb *given)
 	bool asked = format && pgd_text_match(format, list_make1("debezium"));
 	char *obstacle;
 
-	if (!asked && (format || !pgd_envelope_used(a->spec)))
+	if (!a->spec->stream || (!asked && (format || !pgd_envelope_used(a->spec))))
 		return;
 	obstacle = pgd_envelope_obstacle(a->spec, a->shape);
 	if (obstacle && asked)

@@ -81,6 +81,12 @@ would_erase_history(const PgdEntry *entry, const PgdTally *source,
 	if (!lost_rows(entry, source, keeping))
 		return false;
 
+	/* It is Druid that has grown. */
+	if (keeping.doubles && entry->state == PGD_BUCKET_STREAMED &&
+		entry->source_rows > 0 && source->rows >= entry->source_rows &&
+		!keeping.edge && !eroded(entry, source))
+		return false;
+
 	/*
 	 * Among rows of one time, such as a date, nothing shows which were first.
 	 */

@@ -41,11 +41,12 @@ typedef struct PgdEntry
 typedef struct PgdKeeping
 {
 	bool mirror;
-	bool old;	 /* the bucket is older than lookback */
-	bool merged; /* Druid has rolled it up with its neighbours */
-	bool edge;	 /* the table has no earlier row */
-	bool future; /* it has yet to begin */
-	bool relics; /* an adopted bucket has a column that loads do not fill */
+	bool old;	  /* the bucket is older than lookback */
+	bool merged;  /* Druid has rolled it up with its neighbours */
+	bool edge;	  /* the table has no earlier row */
+	bool doubles; /* a stream may bring a row of the table twice */
+	bool future;  /* it has yet to begin */
+	bool relics;  /* an adopted bucket has a column that loads do not fill */
 } PgdKeeping;
 
 /* What is expected of buckets that a stream writes to. */

@@ -13,6 +13,9 @@
 #include "base/text.h"
 #include "model/adopted.h"
 #include "model/carry.h"
+#include "model/filefeed.h"
+#include "model/input.h"
+#include "model/stream.h"
 
 /* What a stored row's time is rounded to. */
 const PgdGranularity *
@@ -328,6 +331,24 @@ carry_adopted(const PgdDefinition *from, const PgdDefinition *to, PgdFeed *feed)
 				pgd_spec_transform(pgd_json_text(dimension, "name"), "null"));
 }
 
+/* Fields that Druid has discovered are copied as they are. */
+static Jsonb *
+discovery(const PgdDefinition *from, const PgdDefinition *to)
+{
+	Jsonb *spec = pgd_filefeed_discovery(to);
+	List *excluded = pgd_json_texts(spec, "dimensionExclusions");
+
+	if (spec == NULL || pgd_input_kind(from->settings) == PGD_INPUT_TABLE ||
+		pgd_stream_debezium(from->settings))
+		return NULL;
+	each (char, name,
+		  list_concat(pgd_definition_names(from, PGD_ROLE_DIMENSION),
+					  from->retired))
+		if (!pgd_definition_field(to, name) && !pgd_text_in(name, excluded))
+			excluded = lappend(excluded, name);
+	return pgd_json_set(spec, "dimensionExclusions", pgd_json("%S", excluded));
+}
+
 /*
  * Reads the old datasource.  Nothing is dropped that the copy does not replace,
  * so a source that has gone missing cannot empty a bucket.
@@ -376,6 +397,7 @@ pgd_carry_feed(const PgdDefinition *from, const PgdDefinition *to,
 			metric = pgd_json_set(metric, "fieldName", pgd_json("%s", input));
 		feed->metrics = lappend(feed->metrics, metric);
 	}
+	feed->discovery = discovery(from, to);
 	carry_adopted(from, to, feed);
 	return feed;
 }

@@ -359,6 +359,9 @@ history_of_new(const Comparison *c)
 
 	if (pgd_input_kind(c->new->settings) == PGD_INPUT_FILES)
 		return " from the files that have it; before lookback, history is null until druid_load names its range";
+	if (pgd_stream_is(c->new->settings) &&
+		!pgd_stream_debezium(c->new->settings))
+		return "; history is backfilled where the table has the rows, and null elsewhere";
 	each (PgdField, old, c->old->fields)
 		dropped |= pgd_definition_field(c->new, old->name) == NULL;
 	if (dropped && !pgd_json_is(c->new->settings, "on_delete", "mirror"))
@@ -388,6 +391,10 @@ field_new(Comparison *c, const PgdField *new)
 						fills ? history_of_new(c)
 							  : " with the first row that has a value"))
 			->fills = fills;
+	if (fresh && new->column->type->kind == PGD_KIND_NUMERIC &&
+		pgd_stream_debezium(c->new->settings))
+		((PgdChange *) llast(c->changes))->advice =
+			"Check that the connector has decimal.handling.mode=string, or its records are skipped.";
 	if (fresh && new->column->defaulted)
 		report_default(c);
 }
@@ -444,7 +451,7 @@ names_reused(Comparison *c)
 	{
 		/* A name that is passed on at once is reported with the rename. */
 		if (pgd_shape_column(c->old->shape, column->name) ||
-			!is_taken(c, column))
+			pgd_text_in(column->name, c->old->retired) || !is_taken(c, column))
 			continue;
 		c->column = column;
 		c->name = column->name;

@@ -20,6 +20,7 @@ static const PgdMember cut_members[] = {
 	PGD_MEMBER(PgdCut, since, INT64, NULL),
 	PGD_MEMBER(PgdCut, until, INT64, NULL),
 	PGD_MEMBER(PgdCut, taken_at, INT64, NULL),
+	PGD_MEMBER(PgdCut, ahead, INT64, NULL),
 	PGD_MEMBER(PgdCut, lsn, INT64, NULL),
 	PGD_MEMBER(PgdCut, xmax, INT64, NULL),
 	PGD_MEMBER(PgdCut, running, OIDS, NULL),

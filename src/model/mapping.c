@@ -520,7 +520,7 @@ check_stream(PgdDefinition *definition)
 			definition, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 			psprintf("Debezium would miss rows of %s: %s",
 					 pgd_shape_name(shape), shape->withheld),
-			"Have the connector's publication carry every insert, under the table's own name.");
+			"Have the connector's publication carry every insert, under the table's own name. For partitions, that is ALTER PUBLICATION ... SET (publish_via_partition_root = true).");
 	each (PgdField, field, definition->fields)
 		if (field->column)
 			check_streamed_field(definition, field);

@@ -18,7 +18,6 @@
 #include "model/wire.h"
 
 /* No column's name has a comma. */
-#define TIME_FIELD "pg_druid,time"
 #define CUT_FIELD "pg_druid,cut"
 
 #define SENTENCE "pg_druid: "
@@ -78,29 +77,64 @@ guarded(const PgdColumn *column, const char *program, bool debezium)
 						  advice ? advice : "")));
 }
 
-/*
- * A value under a name that the table never had is one that this spec would
- * lose.  Where new columns are ignored, it matters only if it may be a rename.
- */
+/* Where a condition holds, a sentence for each value under a name that the table never had. */
 static char *
-check_names(const PgdDefinition *definition)
+check_names(const PgdDefinition *definition, const char *condition,
+			const char *opening)
 {
 	List *known = list_copy(definition->shape->departed);
+
+	each (PgdColumn, column, definition->shape->columns)
+		known = list_concat(lappend(known, column->name), column->former);
+	return psprintf(
+		"(select(%s) | . as $row | (keys - %s)[] | select($row[.] != null) | %s + . + \"\\\"\")",
+		condition, pgd_json_print(pgd_json("%S", known)), sentence(opening));
+}
+
+/* This spec would lose such a value.  If new columns are ignored, only a rename matters. */
+static char *
+check_columns(const PgdDefinition *definition)
+{
 	List *read = NIL;
 
 	each (PgdColumn, column, definition->shape->columns)
-	{
-		known = list_concat(lappend(known, column->name), column->former);
 		if (pgd_definition_reads(definition, column))
 			read = lappend(read, column->name);
-	}
-	return psprintf(
-		"(select(%s) | . as $row | (keys - %s)[] | select($row[.] != null) | %s + . + \"\\\"\")",
+	return check_names(
+		definition,
 		pgd_settings_include_new(definition->settings)
 			? "true"
 			: psprintf("%s - keys != []", pgd_json_print(pgd_json("%S", read))),
-		pgd_json_print(pgd_json("%S", known)),
-		sentence("a record has the unknown column \""));
+		"a record has the unknown column \"");
+}
+
+/*
+ * A producer may add a field early, and leave one out.  Both at once look like a
+ * rename, whose values would be lost unless discovery takes them.  A column that
+ * came after the pin may just be late.
+ */
+static char *
+check_renames(const PgdDefinition *definition)
+{
+	bool discovers = pgd_filefeed_discovery(definition) != NULL;
+	List *absences = list_make1("false");
+
+	each (PgdField, field, list_copy_tail(definition->fields, 1))
+		if (field->column && field->column->choice == PGD_CHOICE_NONE &&
+			(!discovers || field->key || field->column->not_null))
+		{
+			List *tests = NIL;
+
+			each (char, name,
+				  pgd_shape_names_of(definition->shape, field->column))
+				tests = lappend(tests,
+								psprintf("has(%s)", pgd_spec_identifier(name)));
+			absences = lappend(
+				absences, psprintf("(%s | not)", pgd_text_join(tests, " or ")));
+		}
+	return check_names(
+		definition, pgd_text_join(absences, " or "),
+		"a record lacks one of the table's columns, and has the unknown field \"");
 }
 
 /* From a row to its time, unless it is of an unknown shape. */
@@ -115,12 +149,12 @@ fenced_time(const PgdDefinition *definition, List *checks, bool debezium,
 				 pgd_wire_time(field, definition->settings, debezium, format));
 
 	if (debezium)
-		checks = lcons(check_names(definition), checks);
+		checks = lcons(check_columns(definition), checks);
 	else
 		checks = lcons(psprintf("(select(%s == null) | %s)", value,
 								sentence(psprintf("a record has no \"%s\"",
 												  field->column->name))),
-					   checks);
+					   lcons(check_renames(definition), checks));
 	return psprintf("[%s][0] // %s", pgd_text_join(checks, ", "),
 					guarded(field->column, time, debezium));
 }
@@ -174,10 +208,10 @@ read_records(PgdFeed *feed, const PgdDefinition *definition, const List *cuts)
 							  "null"));
 	}
 	time = fenced_time(definition, checks, debezium, &format);
-	fields =
-		lcons(flattened(TIME_FIELD, debezium ? inserts_only(cuts, time) : time,
-						sentence("a record is no JSON object")),
-			  fields);
+	fields = lcons(flattened(PGD_STREAM_TIME,
+							 debezium ? inserts_only(cuts, time) : time,
+							 sentence("a record is no JSON object")),
+				   fields);
 	feed->discovery = debezium
 						  ? pgd_json("{'dimensionExclusions':[%s]}", CUT_FIELD)
 						  : pgd_filefeed_discovery(definition);
@@ -188,7 +222,7 @@ read_records(PgdFeed *feed, const PgdDefinition *definition, const List *cuts)
 										   "0"));
 
 	feed->timestamp =
-		pgd_json("{'column':%s,'format':%s,'missingValue':%s}", TIME_FIELD,
+		pgd_json("{'column':%s,'format':%s,'missingValue':%s}", PGD_STREAM_TIME,
 				 format, pgd_calendar_iso(PGD_TIME_NOWHERE));
 	feed->io = pgd_json_set(
 		feed->io, "inputFormat",

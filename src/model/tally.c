@@ -40,6 +40,7 @@ static const PgdMember tally_members[] = {
 	PGD_MEMBER(PgdTally, first, INT64, NULL),
 	PGD_MEMBER(PgdTally, last, INT64, NULL),
 	PGD_MEMBER(PgdTally, hash, INT64, NULL),
+	PGD_MEMBER(PgdTally, updates, INT64, NULL),
 	PGD_MEMBER(PgdTally, totals, RECORDS, &total_record),
 };
 const PgdRecord pgd_tally_record = PGD_RECORD(PgdTally, tally_members);
@@ -174,6 +175,8 @@ pgd_tally_add(PgdTally *tally, const List *fields, PgdValue *values)
 	}
 	row = hash_word(row, 0);
 	tally->hash = (int64) ((uint64) tally->hash + row);
+	if (values[0].updated)
+		tally->updates = (int64) ((uint64) tally->updates + row);
 	return row;
 }
 

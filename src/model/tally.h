@@ -15,7 +15,8 @@ typedef enum PgdWire
 typedef struct PgdValue
 {
 	bool null;
-	bool bad; /* null, because Druid cannot hold what was there */
+	bool bad;	  /* null, because Druid cannot hold what was there */
+	bool updated; /* of a stream's time: an UPDATE wrote the row */
 	int64 whole;
 	double real;
 	text *string;
@@ -48,6 +49,8 @@ typedef struct PgdTally
 	int64 last;
 	int64 hash;	 /* of all rows; 0 if only the totals' hashes are known */
 	int64 bytes; /* of heap, while Druid reads the rows */
+	int64
+		updates; /* the hash of the rows that an UPDATE wrote, if a stream ignores those */
 	List *totals;
 } PgdTally;
 

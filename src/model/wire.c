@@ -214,10 +214,17 @@ instant_number(const PgdColumn *column, bool debezium)
 						  : "");
 }
 
+/* An event's time is never that near 1970, but any other may be, in either unit. */
 static char *
 instant(const PgdColumn *column, bool debezium)
 {
-	return by_type(instant_number(column, debezium), instant_text, NULL);
+	char *number = instant_number(column, debezium);
+
+	if (debezium && column->was_millis && !pgd_wire_in_millis(column->type))
+		number = psprintf("if . != 0 and length < " FEWEST_MICROS
+						  " then " MISFIT " else %s end",
+						  number);
+	return by_type(number, instant_text, NULL);
 }
 
 static char *

@@ -265,6 +265,7 @@ catch_up(PgdLedger ledger, PgdEntry *entry, PgdTally *found, bool doubting)
 	else
 	{
 		blur(ledger.definition, found);
+		found->updates = entry->tally ? entry->tally->updates : 0;
 		entry->state = PGD_BUCKET_STREAMED;
 		entry->tally = found;
 	}
@@ -276,12 +277,14 @@ catch_up(PgdLedger ledger, PgdEntry *entry, PgdTally *found, bool doubting)
 /*
  * Enters what a stream has written, from the Broker's totals.  As in an audit,
  * rows are only counted up; only if doubting do fewer withdraw a proven entry.
+ * True if it has written any.
  */
-void
+bool
 pgd_ledger_catch_up(PgdLedger ledger, PgdRange range, const List *found,
 					bool doubting)
 {
 	List *entries = pgd_ledger_read(ledger, range);
+	bool gained = false;
 	int next = 0;
 
 	each (PgdEntry, entry, entries)
@@ -298,8 +301,10 @@ pgd_ledger_catch_up(PgdLedger ledger, PgdRange range, const List *found,
 		if (next < list_length(entries) &&
 			((PgdEntry *) list_nth(entries, next))->start == tally->start)
 			entry = list_nth(entries, next);
+		gained |= tally->rows > entry->druid_rows;
 		catch_up(ledger, entry, tally, doubting);
 	}
+	return gained;
 }
 
 void

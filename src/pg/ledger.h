@@ -24,7 +24,7 @@ extern void pgd_ledger_expire(PgdLedger ledger, PgdRange range);
 extern void pgd_ledger_audit(PgdLedger ledger, PgdRange range,
 							 const List *found);
 extern void pgd_ledger_forget(PgdLedger ledger, int64 start);
-extern void pgd_ledger_catch_up(PgdLedger ledger, PgdRange range,
+extern bool pgd_ledger_catch_up(PgdLedger ledger, PgdRange range,
 								const List *found, bool doubting);
 
 #endif

@@ -219,6 +219,7 @@ judge(Planning *p, PgdEntry *entry, const PgdTally *source)
 	keeping.relics = entry->state == PGD_BUCKET_ADOPTED &&
 					 pgd_adopted_relics(p->order->definition, entry->start);
 	keeping.merged = is_merged(p, entry->start);
+	keeping.doubles = p->order->flow.debezium;
 	keeping.future = entry->start > p->order->now;
 	keeping.edge = !keeping.mirror &&
 				   pgd_bucket_minds_edge(entry, source, keeping.old) &&
@@ -309,8 +310,9 @@ meet_stream(Planning *p, PgdEntry *entry, PgdTally *source, bool known)
 		entry->state = PGD_BUCKET_STREAMED;
 		entry->tally = NULL;
 	}
+	/* An update of a dimension changes no total. */
 	if (entry->state == PGD_BUCKET_STREAMED && !entry->exact && entry->tally &&
-		!order->flow.doubting &&
+		!order->flow.doubting && entry->tally->updates == source->updates &&
 		!pgd_proof_difference(order->definition, source, entry->tally))
 	{
 		entry->exact = true;

@@ -176,6 +176,13 @@ pgd_queue_add_task(const PgdJob *job, int revision, const PgdLoad *load)
 			pgd_record_write(&pgd_load_record, load));
 }
 
+/* Is it the id of a task that some pg_druid has sent? */
+bool
+pgd_queue_is_task(const char *id)
+{
+	return strncmp(id, TASK_PREFIX, strlen(TASK_PREFIX)) == 0;
+}
+
 /* A probe names a datasource, but writes nothing to it. */
 bool
 pgd_queue_is_probe(const char *id)

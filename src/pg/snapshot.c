@@ -3,7 +3,7 @@
  *		A snapshot that is stored, and later tells which rows it would have seen.
  *
  * Nothing is held open for it, so it keeps no row from VACUUM: one that has
- * since been updated or deleted is simply gone.
+ * since been deleted is gone, and one that has been updated has its new values.
  */
 #include "postgres.h"
 
@@ -13,6 +13,7 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "pg/snapshot.h"
@@ -50,37 +51,68 @@ pgd_snapshot_take(PgdCut *cut)
 	PopActiveSnapshot();
 }
 
+/* The header of a row that a scan of ours has just found; NULL if it is not in a heap. */
+static HeapTupleHeader
+header_of(PgdRowFinder *finder, Oid relid, ItemPointer tid)
+{
+	if (finder->table == NULL || RelationGetRelid(finder->table) != relid)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(finder->context);
+
+		pgd_snapshot_release(finder);
+		finder->table = table_open(relid, NoLock);
+		finder->slot = table_slot_create(finder->table, NULL);
+		MemoryContextSwitchTo(caller);
+	}
+	if (finder->table->rd_tableam == NULL ||
+		!TTS_IS_BUFFERTUPLE(finder->slot) ||
+		!table_tuple_fetch_row_version(finder->table, tid, SnapshotAny,
+									   finder->slot))
+		return NULL;
+	return ExecFetchSlotHeapTuple(finder->slot, false, NULL)->t_data;
+}
+
+void
+pgd_snapshot_release(PgdRowFinder *finder)
+{
+	if (finder->table == NULL)
+		return;
+	ExecDropSingleTupleTableSlot(finder->slot);
+	table_close(finder->table, NoLock);
+	finder->table = NULL;
+}
+
 /*
  * A frozen row keeps its xmin, which may be from before ids wrapped around.  Had
  * it been frozen since the snapshot, its page would show that.
  */
 static bool
-was_frozen(const PgdCut *cut, Oid relid, ItemPointer tid)
+is_later(const PgdCut *cut, HeapTupleHeader header, Buffer buffer)
 {
-	Relation table = table_open(relid, NoLock);
-	TupleTableSlot *slot = table_slot_create(table, NULL);
-	bool frozen =
-		TTS_IS_BUFFERTUPLE(slot) &&
-		table_tuple_fetch_row_version(table, tid, SnapshotAny, slot) &&
-		HeapTupleHeaderXminFrozen(
-			ExecFetchSlotHeapTuple(slot, false, NULL)->t_data) &&
-		(int64) BufferGetLSNAtomic(
-			((BufferHeapTupleTableSlot *) slot)->buffer) < cut->lsn;
+	TransactionId xmin = HeapTupleHeaderGetRawXmin(header);
 
-	ExecDropSingleTupleTableSlot(slot);
-	table_close(table, NoLock);
-	return frozen;
+	if (HeapTupleHeaderXminFrozen(header) &&
+		(int64) BufferGetLSNAtomic(buffer) < cut->lsn)
+		return false;
+	if (TransactionIdFollowsOrEquals(xmin, (TransactionId) cut->xmax))
+		return TransactionIdPrecedes(xmin, ReadNextTransactionId());
+	return cut->running && xmin >= linitial_oid(cut->running) &&
+		   list_member_oid(cut->running, xmin);
 }
 
-/* For a row that a scan of ours has just found. */
+/*
+ * Did the cut, if there is one, see the row's INSERT?  Of one that has been
+ * updated since, only its time can tell.
+ */
 bool
-pgd_snapshot_sees(const PgdCut *cut, TransactionId xmin, Oid relid,
-				  ItemPointer tid)
+pgd_snapshot_sees(PgdRowFinder *finder, const PgdCut *cut, Oid relid,
+				  ItemPointer tid, int64 instant, bool *updated)
 {
-	bool later = TransactionIdFollowsOrEquals(xmin, (TransactionId) cut->xmax)
-					 ? TransactionIdPrecedes(xmin, ReadNextTransactionId())
-					 : cut->running && xmin >= linitial_oid(cut->running) &&
-						   list_member_oid(cut->running, xmin);
+	HeapTupleHeader header = header_of(finder, relid, tid);
 
-	return !later || was_frozen(cut, relid, tid);
+	*updated = header && (header->t_infomask & HEAP_UPDATED);
+	return header == NULL || cut == NULL || !cut->lsn ||
+		   (*updated && instant <= cut->taken_at) ||
+		   !is_later(cut, header,
+					 ((BufferHeapTupleTableSlot *) finder->slot)->buffer);
 }

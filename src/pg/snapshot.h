@@ -1,12 +1,23 @@
 #ifndef PGD_SNAPSHOT_H
 #define PGD_SNAPSHOT_H
 
-#include "storage/itemptr.h"
+#include "executor/tuptable.h"
+#include "utils/relcache.h"
 
 #include "model/cut.h"
 
+/* Keeps the table of a scan's last row open for the next. */
+typedef struct PgdRowFinder
+{
+	MemoryContext context;
+	Relation table;
+	TupleTableSlot *slot;
+} PgdRowFinder;
+
 extern void pgd_snapshot_take(PgdCut *cut);
-extern bool pgd_snapshot_sees(const PgdCut *cut, TransactionId xmin, Oid relid,
-							  ItemPointer tid);
+extern bool pgd_snapshot_sees(PgdRowFinder *finder, const PgdCut *cut,
+							  Oid relid, ItemPointer tid, int64 instant,
+							  bool *updated);
+extern void pgd_snapshot_release(PgdRowFinder *finder);
 
 #endif

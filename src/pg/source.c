@@ -15,6 +15,7 @@
 #include "mb/pg_wchar.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/plancache.h"
 #include "utils/snapmgr.h"
@@ -22,6 +23,7 @@
 
 #include "base/compat.h"
 #include "base/text.h"
+#include "model/stream.h"
 #include "model/timeformat.h"
 #include "pg/snapshot.h"
 #include "pg/source.h"
@@ -46,6 +48,8 @@ typedef struct Receiver
 	bool open_ended;
 	PgdValue *values;
 	MemoryContext row_context;
+	bool placed; /* a row's table and place are its last two columns */
+	PgdRowFinder finder;
 	Oid to_utf8; /* the conversion from the database's encoding, if any */
 } Receiver;
 
@@ -82,24 +86,28 @@ fits_utf8(const Receiver *receiver, const text *string)
 
 /* Rows from elsewhere are staged ones, which are older than any cut. */
 static bool
-needs_xmin(const PgdScan *scan)
+needs_place(const PgdScan *scan)
 {
-	return scan->definition->cut && scan->definition->cut->lsn && !scan->from;
+	char kind = get_rel_relkind(scan->definition->shape->oid);
+
+	return pgd_stream_is(scan->definition->settings) && !scan->from &&
+		   (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE);
 }
 
-/* The row's xmin, table and place are its last three columns. */
+/* Also notes, in the row's time, whether it has been updated. */
 static bool
-is_past_cut(const PgdScan *scan, const TupleTableSlot *slot, int64 instant)
+is_past_cut(Receiver *receiver, const TupleTableSlot *slot, PgdValue *time)
 {
-	const PgdCut *cut = scan->definition->cut;
+	const PgdCut *cut = receiver->scan->definition->cut;
 	const Datum *end = slot->tts_values + slot->tts_nvalid;
 
-	return cut &&
-		   (instant >= cut->until ||
-			(needs_xmin(scan) &&
-			 !pgd_snapshot_sees(cut, DatumGetTransactionId(end[-3]),
-								DatumGetObjectId(end[-2]),
-								(ItemPointer) DatumGetPointer(end[-1]))));
+	return (cut && time->whole >= cut->until &&
+			!(cut->ahead && time->whole >= cut->ahead)) ||
+		   (receiver->placed &&
+			!pgd_snapshot_sees(&receiver->finder, cut,
+							   DatumGetObjectId(end[-2]),
+							   (ItemPointer) DatumGetPointer(end[-1]),
+							   time->whole, &time->updated));
 }
 
 static bool
@@ -119,7 +127,7 @@ encode_row(Receiver *receiver, TupleTableSlot *slot)
 	}
 	if (values[0].whole < scan->range.since ||
 		values[0].whole >= scan->range.until ||
-		is_past_cut(scan, slot, values[0].whole))
+		is_past_cut(receiver, slot, &values[0]))
 		return false;
 	for (int i = 1; i < count; i++)
 	{
@@ -211,8 +219,8 @@ build_query(const PgdScan *scan, const PgdClock *clock)
 			lappend(values, field->column ? pgd_encode_input(field) : "NULL");
 	if (scan->extra)
 		values = lappend(values, (char *) scan->extra);
-	if (needs_xmin(scan))
-		values = lappend(values, "xmin, tableoid, ctid");
+	if (needs_place(scan))
+		values = lappend(values, "tableoid, ctid");
 	if (since && scan->range.until >= PGD_TIME_MAX)
 		since = psprintf("(%s OR %s IS NULL OR %s)", since,
 						 quote_identifier(time->name),
@@ -237,7 +245,9 @@ pgd_source_scan(PgdScan *scan)
 		scan->range.until >= PGD_TIME_MAX,
 		palloc0(list_length(scan->fields) * sizeof(PgdValue)),
 		AllocSetContextCreate(CurrentMemoryContext, "pg_druid row",
-							  ALLOCSET_DEFAULT_SIZES)};
+							  ALLOCSET_DEFAULT_SIZES),
+		needs_place(scan),
+		{CurrentMemoryContext}};
 	SPIExecuteOptions options = {
 		.params = makeParamList(1), .read_only = true, .dest = &receiver.base};
 	Oid parameter_type = JSONBOID;
@@ -273,6 +283,7 @@ pgd_source_scan(PgdScan *scan)
 	PushCopiedSnapshot(GetLatestSnapshot());
 	if (SPI_execute_plan_extended(plan, &options) < 0)
 		elog(ERROR, "could not scan the source");
+	pgd_snapshot_release(&receiver.finder);
 	PopActiveSnapshot();
 	SPI_finish();
 	pgd_sql_return(&guard);

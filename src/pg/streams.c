@@ -98,6 +98,18 @@ pgd_streams_hold(int contract, int version, int64 job)
 		"iil", contract, version, job);
 }
 
+/* What offsets belong to. */
+static Jsonb *
+address_of(const PgdDefinition *definition)
+{
+	Jsonb *properties =
+		pgd_json_get(definition->settings, "input.consumerProperties");
+
+	return pgd_json("[%j,%j]",
+					pgd_json_get(definition->settings, "input.topic"),
+					pgd_json_field(properties, "bootstrap.servers"));
+}
+
 /*
  * The id of the stream from whose offsets the version that is being built can go
  * on, or 0.  It must then get all that came before from a batch.
@@ -112,12 +124,9 @@ pgd_streams_predecessor(const PgdContract *contract)
 	const PgdDefinition *last =
 		old ? pgd_store_version(contract, old->version) : NULL;
 
-	if (last == NULL || !pgd_json_get(next->settings, "input.topic"))
+	if (last == NULL || !pgd_json_get(next->settings, "input.topic") ||
+		!pgd_json_equal(address_of(last), address_of(next)))
 		return 0;
-	each (char, key, list_make2("input.topic", "input.consumerProperties"))
-		if (!pgd_json_equal(pgd_json_get(last->settings, key),
-							pgd_json_get(next->settings, key)))
-			return 0;
 	if (pgd_stream_debezium(next->settings) ||
 		(pgd_carry_possible(last, next) &&
 		 !pgd_json_is(next->settings, "on_delete", "mirror")))

@@ -17,8 +17,10 @@
 #include "model/adoption.h"
 #include "model/input.h"
 #include "model/stream.h"
+#include "model/streamfeed.h"
 #include "model/structure.h"
 #include "pg/ledger.h"
+#include "pg/queue.h"
 #include "pg/sample.h"
 #include "pg/server.h"
 #include "run/guc.h"
@@ -45,7 +47,6 @@ last_task(PgdPeer peer, const char *datasource)
 	{
 		char *id = pgd_json_text(task, "id");
 		Jsonb *payload;
-		PgdForeign *spec;
 
 		if (id == NULL || !pgd_json_is(task, "statusCode", "SUCCESS") ||
 			!(pgd_json_is(task, "type", "index_parallel") ||
@@ -58,10 +59,7 @@ last_task(PgdPeer peer, const char *datasource)
 			pgd_json_is(payload, "payload.spec.ioConfig.inputSource.type",
 						"druid"))
 			continue;
-		spec = pgd_foreign_read(payload);
-		return spec->queries && ((PgdQuery *) linitial(spec->queries))->ours
-				   ? NULL
-				   : spec;
+		return pgd_queue_is_task(id) ? NULL : pgd_foreign_read(payload);
 	}
 	return NULL;
 }
@@ -93,7 +91,9 @@ find_spec(PgdPeer peer, const char *datasource, const PgdShape *shape,
 	*notes = list_make1(
 		"No spec was found, so this follows the newest segment. Segments do not say "
 		"what a metric read: check the guesses in druid.contracts.");
-	return pgd_foreign_read(pgd_segments_spec(*segments, datasource, shape));
+	spec = pgd_foreign_read(pgd_segments_spec(*segments, datasource, shape));
+	spec->discovers = false;
+	return spec;
 }
 
 /* One task's files are one batch, and no way to load the next. */
@@ -101,8 +101,12 @@ static bool
 reads_from_table(const PgdForeign *spec, const Jsonb *given,
 				 const PgdShape *shape, List **notes)
 {
-	if (pgd_json_get(given, "input") || spec->stream)
+	if (spec->stream)
 		return false;
+
+	/* Our programs make a stream's records into the table's rows. */
+	if (pgd_json_get(given, "input"))
+		return pgd_stream_topic(pgd_json_get(given, "input")) != NULL;
 	if (spec->queries ||
 		pgd_json_is(spec->io.json, "inputSource.type", "druid"))
 		return true;
@@ -240,6 +244,14 @@ pgd_adopt(PG_FUNCTION_ARGS)
 		spec = find_spec(peer,
 						 datasource ? pgd_text_trim(datasource) : shape->name,
 						 shape, &segments, &notes);
+	if (spec->stream && strcmp(spec->time_field, PGD_STREAM_TIME) == 0)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg(
+				 "this supervisor is pg_druid's own, from a contract that was unpinned"),
+			 errhint(
+				 "Suspend it, terminate it once its tasks have ended, and give druid_adopt the input and the format. The datasource is then adopted from its segments.")));
 	pgd_structure_require(tolerant(spec), "the spec");
 	if (!PG_ARGISNULL(1) &&
 		pgd_json_is(spec->io.json, "inputSource.type", "druid"))

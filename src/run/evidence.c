@@ -17,6 +17,7 @@
 #include "model/adopted.h"
 #include "model/carry.h"
 #include "model/proof.h"
+#include "pg/queue.h"
 #include "run/evidence.h"
 
 #define REPORTS_READ 8
@@ -282,8 +283,7 @@ read_reports(PgdEvidence *evidence)
 		char *type = pgd_json_text(task, "type");
 
 		if (id && type && strncmp(type, "index", strlen("index")) == 0 &&
-			strncmp(id, "pg_druid_", strlen("pg_druid_")) != 0 &&
-			read++ < REPORTS_READ)
+			!pgd_queue_is_task(id) && read++ < REPORTS_READ)
 			read_report(evidence, id);
 	}
 }

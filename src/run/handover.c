@@ -18,6 +18,9 @@
 #include "pg/streams.h"
 #include "run/handover.h"
 
+/* A row that is dated no further ahead may be a new one, from a fast clock. */
+#define CLOCK_SKEW_MS 60000
+
 /* Has no supervisor read anything into this version yet? */
 static bool
 is_fresh(const PgdStream *stream, const PgdDefinition *definition)
@@ -58,12 +61,13 @@ mends_skips(const PgdJob *job, const PgdStream *stream)
 		   job->range.since == PGD_FROM_LOOKBACK;
 }
 
+/* What a person has suspended stays so in the next version. */
 static void
 enlist(const PgdContract *contract, int version)
 {
 	pgd_sql(
-		"INSERT INTO druid.stream (contract, version) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-		"ii", contract->id, version);
+		"INSERT INTO druid.stream (contract, version, resting) VALUES ($1, $2, EXISTS (SELECT FROM druid.stream WHERE contract = $1 AND version = $3 AND resting)) ON CONFLICT DO NOTHING",
+		"iii", contract->id, version, contract->serving);
 }
 
 /* False if the job must wait for a steward, which will wake it. */
@@ -151,13 +155,69 @@ narrow(PgdCut *cut, const PgdDefinition *definition, const List *loads,
 			continue;
 		if (load->origin == PGD_FROM_TABLE && !cut->lsn &&
 			((PgdTally *) llast(load->tallies))->rows > 0)
-			range.until = ((PgdTally *) llast(load->tallies))->last + 1;
+			range.until =
+				Min(((PgdTally *) llast(load->tallies))->last + 1, cut->until);
 		all = (PgdRange){Min(all.since, range.since),
 						 Max(all.until, range.until)};
 		load->cut = cut;
 	}
 	cut->since = all.since;
 	cut->until = all.until;
+}
+
+/* The recent buckets that a new version copies.  The table cannot give them new rows. */
+static List *
+open_copies(const PgdOrder *order, const PgdPlan *plan)
+{
+	const PgdContract *contract = order->contract;
+	List *tallies = NIL;
+	int64 horizon;
+
+	if (contract->serving == 0 ||
+		contract->serving == order->definition->version)
+		return NIL;
+	horizon = pgd_ledger_horizon(
+		(PgdLedger){contract->id,
+					pgd_store_version(contract, contract->serving)},
+		order->now);
+	each (PgdLoad, load, plan->loads)
+		each (PgdTally, tally,
+			  load->origin == PGD_FROM_DRUID ? load->tallies : NIL)
+			if (tally->start >= horizon)
+				tallies = lappend(tallies, tally);
+	return pgd_tally_sort(tallies);
+}
+
+/* A cut in pieces, which leave some buckets to the stream. */
+static List *
+cut_around(const PgdCut *cut, const PgdDefinition *definition,
+		   const List *tallies)
+{
+	List *cuts = pgd_cut_read(pgd_cut_write(list_make1((PgdCut *) cut)));
+
+	each (PgdTally, tally, tallies)
+	{
+		PgdCut *last = llast(cuts);
+
+		if (last->since < tally->start)
+		{
+			cuts = lappend(cuts, pgd_record_copy(&pgd_cut_record, last));
+			last->until = tally->start;
+		}
+		((PgdCut *) llast(cuts))->since = pgd_calendar_next(
+			pgd_settings_bucket(definition->settings), tally->start);
+	}
+	return cuts;
+}
+
+/* Only the last version's offsets can tell which records such a copy lacks. */
+static bool
+awaits_offsets(const PgdOrder *order, const PgdPlan *plan)
+{
+	PgdStream *before =
+		pgd_streams_get(pgd_streams_predecessor(order->contract));
+
+	return before && !before->offsets && open_copies(order, plan);
 }
 
 static void
@@ -194,6 +254,41 @@ release(const PgdJob *job, const PgdOrder *order, const PgdCut *cut)
 		pgd_queue_add(order->contract, PGD_JOB_CHANGE, old, false);
 }
 
+/* Repairs keep Druid right without any stream, and so would hide a dead one. */
+static void
+note_silence(const PgdContract *contract, const PgdStream *stream,
+			 const PgdPlan *plan)
+{
+	bool lacking = false;
+
+	each (PgdEntry, entry, plan->entries)
+		lacking |= entry->state == PGD_BUCKET_QUEUED &&
+				   entry->source_rows > entry->druid_rows;
+	if (lacking &&
+		pgd_row_bool(
+			pgd_sql_first(pgd_sql(
+				"UPDATE druid.stream SET silent = silent + 1 WHERE id = $1 RETURNING silent > 1 AS again",
+				"l", stream->id)),
+			"again"))
+		pgd_alert_open(
+			contract, "silent",
+			psprintf(
+				"the stream of contract \"%s\" brings none of the table's new rows",
+				contract->name),
+			"They reach Druid late, when a refresh loads them from the table.",
+			"Check the topic's name in input, and that its producer or connector is running.");
+}
+
+/* The Broker has rows that only the stream can have brought. */
+void
+pgd_handover_flowing(const PgdContract *contract)
+{
+	if (pgd_sql(
+			"UPDATE druid.stream SET silent = 0 WHERE contract = $1 AND silent > 0 RETURNING 1",
+			"i", contract->id))
+		pgd_alert_close(contract, "silent");
+}
+
 static void
 store_cut(const PgdJob *job, const PgdOrder *order, const PgdStream *stream,
 		  PgdCut *cut, const PgdPlan *plan)
@@ -207,7 +302,20 @@ store_cut(const PgdJob *job, const PgdOrder *order, const PgdStream *stream,
 	/* All that came before a version's first snapshot is history, in any shape. */
 	if (fresh && cut->lsn && cuts == NIL)
 	{
-		cuts = pgd_cut_read(pgd_cut_write(list_make1(cut)));
+		PgdStream *before = pgd_streams_get(pgd_streams_predecessor(contract));
+		bool goes_on = before && pgd_json_keys(before->offsets);
+
+		cuts = cut_around(cut, order->definition,
+						  goes_on ? open_copies(order, plan) : NIL);
+		if (!goes_on && pgd_streams_find(contract, contract->serving) &&
+			open_copies(order, plan))
+			pgd_alert_raise(
+				contract, "loss",
+				psprintf(
+					"\"%s\" may lack rows that were written during the quarantine",
+					order->definition->datasource),
+				"The table no longer has a recent bucket whole, so it is copied, and the new supervisor cannot go on from the old one's offsets.",
+				"To replace that bucket with the table's rows, use druid_load with mirror. Close this with druid_dismiss.");
 		narrow(cut, order->definition, plan->loads, false);
 	}
 	else
@@ -223,6 +331,8 @@ store_cut(const PgdJob *job, const PgdOrder *order, const PgdStream *stream,
 		mended);
 	if (mended && plan->partial)
 		report_loss(contract);
+	if (job->kind == PGD_JOB_REFRESH && !fresh && !mended)
+		note_silence(contract, stream, plan);
 
 	/* A skipped record may have been for any bucket. */
 	if (mended && job->range.since == PGD_FROM_LOOKBACK &&
@@ -278,6 +388,8 @@ pgd_handover_plan(const PgdJob *job, PgdOrder *order, PgdDefinition *definition)
 	*cut =
 		(PgdCut){PGD_TIME_MIN, order->flow.debezium ? PGD_TIME_MAX : order->now,
 				 order->now};
+	if (!order->flow.debezium && !is_fresh(stream, definition))
+		cut->ahead = order->now + CLOCK_SKEW_MS;
 	if (stopped && order->flow.debezium)
 		pgd_snapshot_take(cut);
 	definition->cut = cut;
@@ -286,6 +398,8 @@ pgd_handover_plan(const PgdJob *job, PgdOrder *order, PgdDefinition *definition)
 	if (plan->anomalies)
 		return plan;
 
+	if (stopped && is_fresh(stream, definition) && awaits_offsets(order, plan))
+		return NULL;
 	if (stopped)
 		store_cut(job, order, stream, cut, plan);
 	else if (plan->loads && may_load(job, stream))

@@ -9,5 +9,6 @@ extern const PgdDefinition *pgd_handover_streamed(const PgdContract *contract);
 extern PgdPlan *pgd_handover_plan(const PgdJob *job, PgdOrder *order,
 								  PgdDefinition *definition);
 extern bool pgd_handover_end(const PgdJob *job, const PgdContract *contract);
+extern void pgd_handover_flowing(const PgdContract *contract);
 
 #endif

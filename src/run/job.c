@@ -182,12 +182,13 @@ on_streamed(PgdActivity *activity)
 	/* What is entered now moves lookback on, past buckets yet to be compared. */
 	pgd_sql("UPDATE druid.job SET done_until = $2 WHERE id = $1", "lm", job->id,
 			pgd_compare_range(job, contract).since);
-	pgd_ledger_catch_up(
-		(PgdLedger){contract->id, streamed},
-		audited_range(job, contract, streamed),
-		pgd_proof_totals(streamed,
-						 pgd_client_answer(activity->answered, "array")),
-		job->kind == PGD_JOB_LOAD);
+	if (pgd_ledger_catch_up(
+			(PgdLedger){contract->id, streamed},
+			audited_range(job, contract, streamed),
+			pgd_proof_totals(streamed,
+							 pgd_client_answer(activity->answered, "array")),
+			job->kind == PGD_JOB_LOAD))
+		pgd_handover_flowing(contract);
 	pgd_queue_recovered(job);
 	go_scan(activity, job);
 }

@@ -127,8 +127,9 @@ stop(const PgdRound *round)
 
 	pgd_sql(
 		"UPDATE druid.stream SET stopped_at = CASE WHEN $2 THEN coalesce(stopped_at, clock_timestamp()) END, "
-		"suspended = suspended OR $3, lag = NULL, lag_time = NULL WHERE id = $1",
-		"lbb", stream->id, stopped, live && !pgd_json_bool(live, "suspended"));
+		"suspended = suspended OR $3, resting = CASE WHEN $4 THEN NOT ($3 OR suspended) ELSE resting END, lag = NULL, lag_time = NULL WHERE id = $1",
+		"lbbb", stream->id, stopped, live && !pgd_json_bool(live, "suspended"),
+		live != NULL);
 
 	/* If the break is undone, these records will hold values that no row has. */
 	if (round->contract->held && stream->posted && !stream->barred &&
@@ -233,7 +234,7 @@ on_sampled(PgdActivity *activity)
 	seeding = round->stream->posted ? round->stream->seeding
 									: !live && inherited_offsets(round);
 	pgd_sql(
-		"UPDATE druid.stream SET sending = $2, posted_after = $3, seeding = $4, suspended = suspended OR $4 WHERE id = $1",
+		"UPDATE druid.stream SET sending = $2, posted_after = $3, seeding = $4, suspended = suspended OR $4 AND NOT resting WHERE id = $1",
 		"ljtb", round->stream->id,
 		pgd_json("{'stamp':%s,'revision':%d,'spec':%j}", stamp,
 				 round->definition->revision, round->found->wanted),
@@ -304,7 +305,8 @@ run(const PgdRound *round, bool overwrite)
 	bool suspended = pgd_json_bool(live, "suspended");
 	Jsonb *wanted = wanted_spec(round);
 
-	stream->resting = suspended && !stream->suspended;
+	if (live || stream->posted)
+		stream->resting = suspended && !stream->suspended;
 	pgd_sql(
 		"UPDATE druid.stream SET stopped_at = NULL, resting = $2, suspended = suspended AND $3 WHERE id = $1",
 		"lbb", stream->id, stream->resting, suspended);

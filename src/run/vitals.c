@@ -24,6 +24,9 @@
 /* A supervisor that has had no task for so long will not get one by waiting. */
 #define IDLE_MS 90000
 
+/* Druid says so too of a column that some rows in memory do not have yet. */
+#define SEVERAL "several types"
+
 static char *
 cure(const PgdRound *round)
 {
@@ -76,7 +79,7 @@ discovered_type(const Jsonb *column, bool known)
 	char *type = pgd_json_text(column, "typeSignature");
 
 	if (pgd_json_get(column, "errorMessage"))
-		return "several types";
+		return SEVERAL;
 	return known || !pgd_text_equal(type, "STRING") ||
 				   pgd_json_get(column, "maxValue")
 			   ? type
@@ -109,7 +112,7 @@ on_columns(PgdActivity *activity)
 			continue;
 		names = lappend(names, name);
 		types = lappend(types, pgd_json("%s", type));
-		if (was)
+		if (was && strcmp(was, SEVERAL) != 0)
 			pgd_alert_raise(
 				round->contract, "discovery",
 				psprintf(
@@ -244,7 +247,8 @@ on_status(PgdActivity *activity)
 									 ? pgd_json_text(llast(errors), "message")
 									 : "",
 								 activity->answered->secrets)),
-			 errhint("Check that the stream is up, and input.")));
+			 errhint(
+				 "Check that the stream is up, and input. If it no longer has the offsets, reset the supervisor in Druid, and run druid_load.")));
 	else if (pgd_text_equal(state, "IDLE") ||
 			 (round->crew.working && !round->crew.lingering))
 		pgd_round_ask(round, "/parseErrors", NULL, on_parse_errors);

@@ -64,5 +64,6 @@ $s->sql("BEGIN; ALTER TABLE THIS ALTER code TYPE text; SELECT druid_evolve('THIS
 $s->ready;
 is($s->status('datasource'), "${name}_v2", 'the next version takes over');
 has_all('it has the old rows once, and the record that waited', "record ->> 'code'", 'code');
+has_all('with the fields that were discovered', "record ->> 'product'", 'CAST(product AS VARCHAR)');
 
 done_testing;

@@ -49,6 +49,22 @@ $s{undone}->ready;
 $s{undone}->sql("INSERT INTO THIS VALUES ('2024-01-11Z', 8)");
 $s{undone}->agrees('an undone break leaves no value from its time', 'SELECT region, sum(amount) FROM THIS GROUP BY 1');
 
+$s{undone}->sql("SELECT druid_unpin('THIS')");
+like($s{undone}->error("SELECT druid_adopt('THIS')"), qr/pg_druid's own.*terminate it/s, 'our own supervisor is not adopted as it is');
+$s{undone}->supervisor(POST => '/suspend', {});
+poll('its tasks', sub { $s{undone}->tasks('index_kafka', 'RUNNING') == 0 });
+$s{undone}->supervisor(POST => '/terminate', {});
+poll('its segments', sub { $druid->value('SELECT COUNT(*) FROM ' . $s{undone}->name) });
+$s{undone}->sql(<<~"SQL");
+	INSERT INTO THIS VALUES ('2024-01-11Z', 16);
+	SELECT druid_evolve(druid_adopt('THIS', format => 'debezium', refresh => '0',
+		input => '@{[ PgDruid::Kafka::input("$moved.public." . $s{undone}->name) ]}'));
+	SQL
+$s{undone}->ready;
+$s{undone}->sql("ALTER TABLE THIS RENAME amount TO paid; INSERT INTO THIS VALUES ('2024-01-11Z', 32)");
+$s{undone}->agrees('but its datasource is, and follows DDL again', 'SELECT region, sum(paid) FROM THIS GROUP BY 1',
+	'SELECT region, SUM(amount) FROM THIS GROUP BY 1');
+
 $s{decimals}->ready;
 $s{decimals}->agrees('the skipped rows come from the table', $totals);
 
