@@ -393,8 +393,6 @@ pgd_wire_time(const PgdField *field, const Jsonb *settings, bool debezium,
 	return unless_null(psprintf(
 		"if type == \"string\" and %s then tonumber else . end | %s",
 		per_second ? IS_PLAIN : IS_DIGITS,
-		by_type(number,
-				per_second ? NULL
-						   : "if endswith(\"infinity\") then null else . end",
+		by_type(number, "if endswith(\"infinity\") then null else . end",
 				NULL)));
 }

@@ -78,6 +78,15 @@ pgd_queue_job(int64 id)
 	return job;
 }
 
+void
+pgd_queue_phase(const PgdJob *job, const char *phase)
+{
+	pgd_sql(
+		"UPDATE druid.job SET phase = $2, started_at = coalesce(started_at, now()), "
+		"state = CASE state WHEN 'queued' THEN 'running' ELSE state END WHERE id = $1",
+		"lt", job->id, phase);
+}
+
 /* Ends a job, and prunes the contract's oldest. */
 void
 pgd_queue_end(const PgdJob *job, const char *state, const char *note)

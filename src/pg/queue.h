@@ -80,5 +80,6 @@ extern PgdTask *pgd_queue_task(const char *id);
 extern void pgd_queue_drop_task(const PgdTask *task);
 extern void pgd_queue_drop_unsent(const PgdJob *job);
 extern bool pgd_queue_is_task(const char *id);
+extern void pgd_queue_phase(const PgdJob *job, const char *phase);
 
 #endif

@@ -199,6 +199,15 @@ pgd_store_version(const PgdContract *contract, int version)
 										"ii", contract->id, version)));
 }
 
+/* The version that is queried; until one is verified, the latest. */
+PgdDefinition *
+pgd_store_serving(const PgdContract *contract)
+{
+	return contract->serving && contract->serving != contract->accepted->version
+			   ? pgd_store_version(contract, contract->serving)
+			   : contract->accepted;
+}
+
 PgdCluster *
 pgd_store_cluster(const PgdContract *contract)
 {

@@ -57,5 +57,6 @@ extern void pgd_store_watch(int id, const List *keys, const List *known);
 extern void pgd_store_change(const PgdContract *contract,
 							 const PgdChange *change, const char *action,
 							 const char *role, const char *statement);
+extern PgdDefinition *pgd_store_serving(const PgdContract *contract);
 
 #endif

@@ -97,10 +97,7 @@ pgd_audit_open(PgdContract *contract)
 	audit->context = CurrentMemoryContext;
 	audit->peer =
 		(PgdPeer){pgd_store_cluster(contract), pgd_guc_request_timeout * 10};
-	audit->serving =
-		contract->serving && contract->serving != contract->accepted->version
-			? pgd_store_version(contract, contract->serving)
-			: contract->accepted;
+	audit->serving = pgd_store_serving(contract);
 	audit->reading = reading_of(contract, audit->serving);
 	audit->countable = pgd_adopted_comparable(audit->serving);
 

@@ -2,8 +2,7 @@
  * job.c
  *		The life of a job, apart from its tasks.
  *
- *	check	look at the source; make sure that the datasource is ours, and for a
- *			load that was asked for, that Druid has what the ledger says
+ *	check	look at the source, and at the datasource (check.c)
  *	scan	compare one window of the range, and store its tasks (compare.c)
  *	tasks	task.c runs them; once they are gone, take the next window, finish,
  *			or, if any bucket is left over, start again from the check
@@ -12,20 +11,17 @@
  */
 #include "postgres.h"
 
-#include "utils/builtins.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 
 #include "base/compat.h"
 #include "base/text.h"
 #include "model/carry.h"
-#include "model/input.h"
-#include "model/proof.h"
-#include "model/segments.h"
 #include "model/stream.h"
 #include "pg/alert.h"
 #include "pg/staging.h"
 #include "pg/streams.h"
+#include "run/check.h"
 #include "run/compare.h"
 #include "run/handover.h"
 #include "run/job.h"
@@ -41,30 +37,7 @@
 
 #define GIVE_WAY_MS 250
 
-/* A steward wakes the job that waits for it; this is in case it does not. */
-#define STEWARD_WAIT_MS 10000
-
 static volatile sig_atomic_t scan_expired;
-
-/* NULL if the job has ended meanwhile. */
-static PgdJob *
-open_job(const PgdActivity *activity, PgdContract **contract)
-{
-	PgdJob *job = pgd_queue_job(pgd_activity_id(activity));
-
-	*contract = job && job->open ? pgd_store_load(job->contract) : NULL;
-	return *contract && job->version == (*contract)->accepted->version ? job
-																	   : NULL;
-}
-
-static void
-set_phase(const PgdJob *job, const char *phase)
-{
-	pgd_sql(
-		"UPDATE druid.job SET phase = $2, started_at = coalesce(started_at, now()), "
-		"state = CASE state WHEN 'queued' THEN 'running' ELSE state END WHERE id = $1",
-		"lt", job->id, phase);
-}
 
 static void
 on_scan_timeout(void)
@@ -130,237 +103,10 @@ scan_apart(PgdActivity *activity)
 }
 
 static void
-go_scan(PgdActivity *activity, const PgdJob *job)
-{
-	set_phase(job, "scan");
-	pgd_activity_sleep(activity, 0, scan_inline);
-}
-
-static void
 ask_for_scanner(const PgdJob *job)
 {
 	pgd_queue_postpone(job, SCAN_REMINDER_MS);
 	pgd_shared_wake(MyDatabaseId, job->id);
-}
-
-static PgdRange
-audited_range(const PgdJob *job, const PgdContract *contract,
-			  const PgdDefinition *definition)
-{
-	PgdLedger ledger = {contract->id, definition};
-
-	return pgd_calendar_widen(
-		pgd_settings_bucket(definition->settings),
-		pgd_ledger_window(ledger, pgd_compare_range(job, contract)));
-}
-
-static void
-ask_for_totals(PgdActivity *activity, const PgdJob *job,
-			   const PgdContract *contract, const PgdDefinition *definition,
-			   PgdStep next)
-{
-	pgd_activity_query(
-		activity, pgd_store_cluster(contract),
-		pgd_proof_totals_query(definition,
-							   list_make1(pgd_calendar_interval(
-								   audited_range(job, contract, definition)))),
-		next);
-}
-
-static void
-on_streamed(PgdActivity *activity)
-{
-	PgdContract *contract;
-	PgdJob *job = open_job(activity, &contract);
-	const PgdDefinition *streamed =
-		job ? pgd_handover_streamed(contract) : NULL;
-
-	if (streamed == NULL ||
-		contract->accepted->revision != *(int *) activity->state)
-		return;
-
-	/* What is entered now moves lookback on, past buckets yet to be compared. */
-	pgd_sql("UPDATE druid.job SET done_until = $2 WHERE id = $1", "lm", job->id,
-			pgd_compare_range(job, contract).since);
-	if (pgd_ledger_catch_up(
-			(PgdLedger){contract->id, streamed},
-			audited_range(job, contract, streamed),
-			pgd_proof_totals(streamed,
-							 pgd_client_answer(activity->answered, "array")),
-			job->kind == PGD_JOB_LOAD))
-		pgd_handover_flowing(contract);
-	pgd_queue_recovered(job);
-	go_scan(activity, job);
-}
-
-/* The datasource is ours.  If a stream writes to it, the ledger is behind. */
-static void
-approach(PgdActivity *activity, const PgdJob *job, const PgdContract *contract)
-{
-	if (!pgd_handover_begin(job, contract))
-		pgd_queue_postpone(job, STEWARD_WAIT_MS);
-	else if (pgd_handover_streamed(contract))
-		ask_for_totals(activity, job, contract, pgd_handover_streamed(contract),
-					   on_streamed);
-	else
-		go_scan(activity, job);
-}
-
-static void
-refuse_datasource(const PgdContract *contract, const char *evidence)
-{
-	ereport(
-		ERROR,
-		(errcode(ERRCODE_DUPLICATE_OBJECT),
-		 errmsg(
-			 "datasource \"%s\" already exists in Druid, and is not this contract's",
-			 contract->accepted->datasource),
-		 errdetail("It has %s, and a load would overwrite them.", evidence),
-		 errhint(
-			 "Choose another name with SELECT druid_alter(%s, datasource => '...'), "
-			 "and run druid_evolve again. To take it over, use druid_unpin and druid_adopt.",
-			 quote_literal_cstr(contract->name))));
-}
-
-/* NULL too if the check began under another revision, and must begin again. */
-static PgdJob *
-checked_job(const PgdActivity *activity, PgdContract **contract)
-{
-	PgdJob *job = open_job(activity, contract);
-
-	return job && (*contract)->accepted->revision == *(int *) activity->state
-			   ? job
-			   : NULL;
-}
-
-static void
-on_foreign_tasks(PgdActivity *activity)
-{
-	PgdContract *contract;
-	PgdJob *job = checked_job(activity, &contract);
-
-	if (job == NULL)
-		return;
-	each (Jsonb, task,
-		  pgd_json_items(pgd_client_answer(activity->answered, "array"), ""))
-		if (pgd_json_is(task, "statusCode", "RUNNING") &&
-			!pgd_queue_is_probe(pgd_json_text(task, "id")))
-			refuse_datasource(contract, "running tasks with rows of their own");
-	pgd_queue_recovered(job);
-	approach(activity, job, contract);
-}
-
-static void
-on_foreign_segments(PgdActivity *activity)
-{
-	PgdContract *contract;
-	PgdJob *job = checked_job(activity, &contract);
-
-	if (job == NULL)
-		return;
-	each (Jsonb, row,
-		  pgd_json_items(pgd_client_answer(activity->answered, "array"), ""))
-		if (pgd_json_int(row, "segments") > 0)
-			refuse_datasource(contract, "segments");
-	pgd_activity_ask(
-		activity, pgd_store_cluster(contract), PGD_OVERLORD,
-		psprintf("/druid/indexer/v1/tasks?max=1&datasource=%s",
-				 pgd_client_escape(contract->accepted->datasource)),
-		NULL, on_foreign_tasks);
-}
-
-static void
-on_audit(PgdActivity *activity)
-{
-	PgdContract *contract;
-	PgdJob *job = checked_job(activity, &contract);
-
-	if (job == NULL)
-		return;
-	pgd_ledger_audit(
-		(PgdLedger){contract->id, contract->accepted},
-		audited_range(job, contract, contract->accepted),
-		pgd_proof_totals(contract->accepted,
-						 pgd_client_answer(activity->answered, "array")));
-	pgd_queue_recovered(job);
-	go_scan(activity, job);
-}
-
-static void
-check_datasource(PgdActivity *activity, const PgdJob *job,
-				 const PgdContract *contract)
-{
-	const PgdDefinition *definition = contract->accepted;
-
-	if (!contract->held && contract->sent < definition->version)
-		pgd_activity_query(activity, pgd_store_cluster(contract),
-						   pgd_proof_published_query(definition),
-						   on_foreign_segments);
-	else if (!contract->held && job->kind == PGD_JOB_LOAD &&
-			 !pgd_json_get(definition->settings, "input"))
-		ask_for_totals(activity, job, contract, definition, on_audit);
-	else if (!contract->held)
-		approach(activity, job, contract);
-	else
-		go_scan(activity, job);
-}
-
-static PgdDefinition *
-serving_of(const PgdContract *contract)
-{
-	return contract->serving == contract->accepted->version
-			   ? contract->accepted
-			   : pgd_store_version(contract, contract->serving);
-}
-
-static void
-on_units(PgdActivity *activity)
-{
-	PgdContract *contract;
-	PgdJob *job = checked_job(activity, &contract);
-	PgdRange merged;
-
-	if (job == NULL)
-		return;
-	merged = pgd_segments_merged(
-		pgd_client_answer(activity->answered, "array"),
-		pgd_settings_bucket(serving_of(contract)->settings));
-	pgd_sql(
-		"UPDATE druid.progress SET merged_until = $2 WHERE contract = $1 AND merged_until < $2",
-		"im", contract->id, merged.until);
-	if (job->mirror &&
-		(merged.since < job->range.since || merged.until > job->range.until))
-	{
-		pgd_report_merged(contract, merged, true);
-		pgd_queue_cancel(job, "it would count rows twice; see druid.alerts");
-		return;
-	}
-	if (merged.since < merged.until && contract->merged_until <= PGD_TIME_MIN &&
-		!job->mirror)
-		pgd_report_merged(contract, merged, false);
-	check_datasource(activity, job, contract);
-}
-
-/* Before old buckets are compared: has Druid rolled any of them together? */
-static void
-check(PgdActivity *activity, const PgdJob *job, const PgdContract *contract)
-{
-	PgdDefinition *serving =
-		contract->serving && !contract->held ? serving_of(contract) : NULL;
-	PgdRange old = {0};
-
-	*(int *) activity->state = contract->accepted->revision;
-	set_phase(job, "check");
-	if (serving && job->kind != PGD_JOB_REINDEX &&
-		job->range.since != PGD_FROM_LOOKBACK &&
-		pgd_input_kind(serving->settings) != PGD_INPUT_FILES)
-		old = audited_range(job, contract, serving);
-	if (old.since < old.until)
-		pgd_activity_query(activity, pgd_store_cluster(contract),
-						   pgd_segments_units_query(serving->datasource, old),
-						   on_units);
-	else
-		check_datasource(activity, job, contract);
 }
 
 static void
@@ -376,7 +122,8 @@ take_over(const PgdContract *contract)
 			"UPDATE druid.progress SET serving = $2, merged_until = CASE WHEN $3 THEN merged_until ELSE '-infinity' END WHERE contract = $1",
 			"iib", contract->id, version,
 			contract->serving &&
-				pgd_carry_possible(serving_of(contract), contract->accepted) &&
+				pgd_carry_possible(pgd_store_serving(contract),
+								   contract->accepted) &&
 				!pgd_json_is(contract->accepted->settings, "on_delete",
 							 "mirror"));
 		pgd_sql(
@@ -467,7 +214,7 @@ close_window(PgdJob *job, const PgdContract *contract)
 		if (pgd_handover_end(job, contract))
 			finish(job, contract);
 		else
-			pgd_queue_postpone(job, STEWARD_WAIT_MS);
+			pgd_queue_postpone(job, PGD_STEWARD_WAIT_MS);
 		return true;
 	}
 	pgd_sql(
@@ -497,7 +244,7 @@ start_probe(const PgdJob *job, const PgdContract *contract)
 		pgd_queue_end(job, "done", NULL);
 		return;
 	}
-	set_phase(job, "tasks");
+	pgd_queue_phase(job, "tasks");
 	pgd_queue_add_task(job, contract->accepted->revision, &load);
 }
 
@@ -531,7 +278,7 @@ begin(PgdActivity *activity)
 		pgd_queue_next_refresh(contract, 0);
 	}
 	else if (!close_window(job, contract))
-		check(activity, job, contract);
+		pgd_check(activity, job, contract, scan_inline);
 }
 
 /* Is a fault of this kind likely to pass by itself? */
@@ -602,10 +349,11 @@ on_job_error(PgdActivity *activity)
 		activity->error->hint =
 			"The source is read with an empty search_path. Give a function that it calls one of its own, with ALTER FUNCTION ... SET search_path.";
 	if (job->phase == PGD_PHASE_SCAN)
-		set_phase(job, "check");
+		pgd_queue_phase(job, "check");
 	pgd_job_fault(job, activity, job->phase == PGD_PHASE_SCAN);
 }
 
-const PgdActivityKind pgd_job_kind = {"job", sizeof(int), begin, on_job_error};
+const PgdActivityKind pgd_job_kind = {"job", sizeof(PgdCheck), begin,
+									  on_job_error};
 const PgdActivityKind pgd_scan_kind = {"scan of job", 0, scan_apart,
 									   on_job_error};

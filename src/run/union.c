@@ -239,9 +239,7 @@ Datum
 pgd_union(PG_FUNCTION_ARGS)
 {
 	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_READ);
-	PgdDefinition *serving =
-		contract->serving ? pgd_store_version(contract, contract->serving)
-						  : contract->accepted;
+	PgdDefinition *serving = pgd_store_serving(contract);
 	List *fields = NIL;
 	List *taken = NIL;
 	Part all = {0};

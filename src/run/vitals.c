@@ -24,14 +24,11 @@
 /* A supervisor that has had no task for so long will not get one by waiting. */
 #define IDLE_MS 90000
 
-/* Druid says so too of a column that some rows in memory do not have yet. */
-#define SEVERAL "several types"
-
 static char *
 cure(const PgdRound *round)
 {
 	if (pgd_stream_debezium(round->definition->settings))
-		return "Correct the connector, and run druid_evolve.";
+		return "Correct the connector, and run druid_evolve. If the record has a column that one transaction added and dropped, add it again, and drop it in another.";
 	return "The record is still in the topic. If the producer has changed, alter the table to fit and run druid_evolve. "
 		   "To pass over such records, set maxParseExceptions in tuning.";
 }
@@ -77,9 +74,11 @@ static char *
 discovered_type(const Jsonb *column, bool known)
 {
 	char *type = pgd_json_text(column, "typeSignature");
+	char *error = pgd_json_text(column, "errorMessage");
 
-	if (pgd_json_get(column, "errorMessage"))
-		return SEVERAL;
+	/* Strings that are still in memory give another error, as they have no range. */
+	if (error)
+		return strstr(error, "cannot_merge") ? "several types" : "STRING";
 	return known || !pgd_text_equal(type, "STRING") ||
 				   pgd_json_get(column, "maxValue")
 			   ? type
@@ -112,7 +111,7 @@ on_columns(PgdActivity *activity)
 			continue;
 		names = lappend(names, name);
 		types = lappend(types, pgd_json("%s", type));
-		if (was && strcmp(was, SEVERAL) != 0)
+		if (was)
 			pgd_alert_raise(
 				round->contract, "discovery",
 				psprintf(

@@ -31,7 +31,7 @@ sub has_all
 send_records('{"at": "2024-01-10T10:00:00Z", "region": "eu", "code": 1}');
 $s->start($name, "refresh => '1 s'");
 $s->ready;
-send_records('{"at": "2024-02-10 12:00:00+02", "region": "us", "code": "2", "product": 17, "browser": "a"}');
+send_records('{"at": "2024-02-10 12:00:00+02", "region": "us", "code": "2", "product": 17, "browser": "a", "plain": "x"}');
 has_all('fields are taken before their DDL, and older rows read null',
 	"(record ->> 'code')::int, record -> 'product', record -> 'browser'", 'code, product, browser');
 
@@ -65,5 +65,6 @@ $s->ready;
 is($s->status('datasource'), "${name}_v2", 'the next version takes over');
 has_all('it has the old rows once, and the record that waited', "record ->> 'code'", 'code');
 has_all('with the fields that were discovered', "record ->> 'product'", 'CAST(product AS VARCHAR)');
+is($s->sql(q{SELECT count(*) FROM druid.alerts WHERE message ~ '"plain"'}), 0, 'a field that keeps its type is never reported');
 
 done_testing;

@@ -1,0 +1,258 @@
+/*
+ * check.c
+ *		What a job asks Druid before it scans.
+ *
+ * Has Druid rolled old buckets together?  Is the datasource ours?  Does it hold
+ * what the ledger says, and what has a stream added?
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "base/text.h"
+#include "model/input.h"
+#include "model/proof.h"
+#include "model/segments.h"
+#include "run/check.h"
+#include "run/compare.h"
+#include "run/handover.h"
+#include "run/report.h"
+
+static PgdCheck *
+state_of(const PgdActivity *activity)
+{
+	return activity->state;
+}
+
+/* NULL if the job has ended meanwhile. */
+static PgdJob *
+open_job(const PgdActivity *activity, PgdContract **contract)
+{
+	PgdJob *job = pgd_queue_job(pgd_activity_id(activity));
+
+	*contract = job && job->open ? pgd_store_load(job->contract) : NULL;
+	return *contract && job->version == (*contract)->accepted->version ? job
+																	   : NULL;
+}
+
+static void
+go_scan(PgdActivity *activity, const PgdJob *job)
+{
+	pgd_queue_phase(job, "scan");
+	pgd_activity_sleep(activity, 0, state_of(activity)->scan);
+}
+
+static PgdRange
+audited_range(const PgdJob *job, const PgdContract *contract,
+			  const PgdDefinition *definition)
+{
+	PgdLedger ledger = {contract->id, definition};
+
+	return pgd_calendar_widen(
+		pgd_settings_bucket(definition->settings),
+		pgd_ledger_window(ledger, pgd_compare_range(job, contract)));
+}
+
+static void
+ask_for_totals(PgdActivity *activity, const PgdJob *job,
+			   const PgdContract *contract, const PgdDefinition *definition,
+			   PgdStep next)
+{
+	pgd_activity_query(
+		activity, pgd_store_cluster(contract),
+		pgd_proof_totals_query(definition,
+							   list_make1(pgd_calendar_interval(
+								   audited_range(job, contract, definition)))),
+		next);
+}
+
+static void
+on_streamed(PgdActivity *activity)
+{
+	PgdContract *contract;
+	PgdJob *job = open_job(activity, &contract);
+	const PgdDefinition *streamed =
+		job ? pgd_handover_streamed(contract) : NULL;
+
+	if (streamed == NULL ||
+		contract->accepted->revision != state_of(activity)->revision)
+		return;
+
+	/* What is entered now moves lookback on, past buckets yet to be compared. */
+	pgd_sql("UPDATE druid.job SET done_until = $2 WHERE id = $1", "lm", job->id,
+			pgd_compare_range(job, contract).since);
+	if (pgd_ledger_catch_up(
+			(PgdLedger){contract->id, streamed},
+			audited_range(job, contract, streamed),
+			pgd_proof_totals(streamed,
+							 pgd_client_answer(activity->answered, "array")),
+			job->kind == PGD_JOB_LOAD))
+		pgd_handover_flowing(contract);
+	pgd_queue_recovered(job);
+	go_scan(activity, job);
+}
+
+/* The datasource is ours.  If a stream writes to it, the ledger is behind. */
+static void
+approach(PgdActivity *activity, const PgdJob *job, const PgdContract *contract)
+{
+	if (!pgd_handover_begin(job, contract))
+		pgd_queue_postpone(job, PGD_STEWARD_WAIT_MS);
+	else if (pgd_handover_streamed(contract))
+		ask_for_totals(activity, job, contract, pgd_handover_streamed(contract),
+					   on_streamed);
+	else
+		go_scan(activity, job);
+}
+
+static void
+refuse_datasource(const PgdContract *contract, const char *evidence)
+{
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_DUPLICATE_OBJECT),
+		 errmsg(
+			 "datasource \"%s\" already exists in Druid, and is not this contract's",
+			 contract->accepted->datasource),
+		 errdetail("It has %s, and a load would overwrite them.", evidence),
+		 errhint(
+			 "Choose another name with SELECT druid_alter(%s, datasource => '...'), "
+			 "and run druid_evolve again. To take it over, use druid_unpin and druid_adopt.",
+			 quote_literal_cstr(contract->name))));
+}
+
+/* NULL too if the check began under another revision, and must begin again. */
+static PgdJob *
+checked_job(const PgdActivity *activity, PgdContract **contract)
+{
+	PgdJob *job = open_job(activity, contract);
+
+	return job && (*contract)->accepted->revision ==
+					   state_of(activity)->revision
+			   ? job
+			   : NULL;
+}
+
+static void
+on_foreign_tasks(PgdActivity *activity)
+{
+	PgdContract *contract;
+	PgdJob *job = checked_job(activity, &contract);
+
+	if (job == NULL)
+		return;
+	each (Jsonb, task,
+		  pgd_json_items(pgd_client_answer(activity->answered, "array"), ""))
+		if (pgd_json_is(task, "statusCode", "RUNNING") &&
+			!pgd_queue_is_probe(pgd_json_text(task, "id")))
+			refuse_datasource(contract, "running tasks with rows of their own");
+	pgd_queue_recovered(job);
+	approach(activity, job, contract);
+}
+
+static void
+on_foreign_segments(PgdActivity *activity)
+{
+	PgdContract *contract;
+	PgdJob *job = checked_job(activity, &contract);
+
+	if (job == NULL)
+		return;
+	each (Jsonb, row,
+		  pgd_json_items(pgd_client_answer(activity->answered, "array"), ""))
+		if (pgd_json_int(row, "segments") > 0)
+			refuse_datasource(contract, "segments");
+	pgd_activity_ask(
+		activity, pgd_store_cluster(contract), PGD_OVERLORD,
+		psprintf("/druid/indexer/v1/tasks?max=1&datasource=%s",
+				 pgd_client_escape(contract->accepted->datasource)),
+		NULL, on_foreign_tasks);
+}
+
+static void
+on_audit(PgdActivity *activity)
+{
+	PgdContract *contract;
+	PgdJob *job = checked_job(activity, &contract);
+
+	if (job == NULL)
+		return;
+	pgd_ledger_audit(
+		(PgdLedger){contract->id, contract->accepted},
+		audited_range(job, contract, contract->accepted),
+		pgd_proof_totals(contract->accepted,
+						 pgd_client_answer(activity->answered, "array")));
+	pgd_queue_recovered(job);
+	go_scan(activity, job);
+}
+
+static void
+check_datasource(PgdActivity *activity, const PgdJob *job,
+				 const PgdContract *contract)
+{
+	const PgdDefinition *definition = contract->accepted;
+
+	if (!contract->held && contract->sent < definition->version)
+		pgd_activity_query(activity, pgd_store_cluster(contract),
+						   pgd_proof_published_query(definition),
+						   on_foreign_segments);
+	else if (!contract->held && job->kind == PGD_JOB_LOAD &&
+			 !pgd_json_get(definition->settings, "input"))
+		ask_for_totals(activity, job, contract, definition, on_audit);
+	else if (!contract->held)
+		approach(activity, job, contract);
+	else
+		go_scan(activity, job);
+}
+
+static void
+on_units(PgdActivity *activity)
+{
+	PgdContract *contract;
+	PgdJob *job = checked_job(activity, &contract);
+	PgdRange merged;
+
+	if (job == NULL)
+		return;
+	merged = pgd_segments_merged(
+		pgd_client_answer(activity->answered, "array"),
+		pgd_settings_bucket(pgd_store_serving(contract)->settings));
+	pgd_sql(
+		"UPDATE druid.progress SET merged_until = $2 WHERE contract = $1 AND merged_until < $2",
+		"im", contract->id, merged.until);
+	if (job->mirror &&
+		(merged.since < job->range.since || merged.until > job->range.until))
+	{
+		pgd_report_merged(contract, merged, true);
+		pgd_queue_cancel(job, "it would count rows twice; see druid.alerts");
+		return;
+	}
+	if (merged.since < merged.until && contract->merged_until <= PGD_TIME_MIN &&
+		!job->mirror)
+		pgd_report_merged(contract, merged, false);
+	check_datasource(activity, job, contract);
+}
+
+/* Before old buckets are compared: has Druid rolled any of them together? */
+void
+pgd_check(PgdActivity *activity, const PgdJob *job, const PgdContract *contract,
+		  PgdStep scan)
+{
+	PgdDefinition *serving = contract->serving && !contract->held
+								 ? pgd_store_serving(contract)
+								 : NULL;
+	PgdRange old = {0};
+
+	*state_of(activity) = (PgdCheck){contract->accepted->revision, scan};
+	pgd_queue_phase(job, "check");
+	if (serving && job->kind != PGD_JOB_REINDEX &&
+		job->range.since != PGD_FROM_LOOKBACK &&
+		pgd_input_kind(serving->settings) != PGD_INPUT_FILES)
+		old = audited_range(job, contract, serving);
+	if (old.since < old.until)
+		pgd_activity_query(activity, pgd_store_cluster(contract),
+						   pgd_segments_units_query(serving->datasource, old),
+						   on_units);
+	else
+		check_datasource(activity, job, contract);
+}
