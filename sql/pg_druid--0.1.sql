@@ -96,8 +96,6 @@ CREATE TABLE druid.progress (
     sweep_at timestamptz NOT NULL DEFAULT '-infinity',
     compared_at timestamptz,
     compared_xid bigint,                -- later transactions' rows are not in Druid
-    merged_until timestamptz NOT NULL   -- before it, Druid has rolled buckets together
-        DEFAULT '-infinity',
     timeless bigint NOT NULL DEFAULT 0  -- rows with no time that Druid can hold
 );
 CREATE INDEX ON druid.progress (refresh_at);
@@ -177,6 +175,16 @@ CREATE INDEX ON druid.bucket (contract, version)
     WHERE gap <> 'none' OR bad_values > 0;
 CREATE INDEX ON druid.bucket (contract, version, since)
     WHERE state IN ('queued', 'loading', 'provisional');
+
+-- Segments in which Druid has rolled buckets together.
+CREATE TABLE druid.merged (
+    contract int,
+    segment text,
+    since timestamptz NOT NULL,
+    until timestamptz NOT NULL,
+    replaced boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (contract, segment)
+);
 
 -- A version's supervisor.
 CREATE TABLE druid.stream (
@@ -268,7 +276,7 @@ BEGIN
     FOREACH name IN ARRAY ARRAY[
         'contract', 'contract_id_seq', 'revision', 'pending', 'pending_id_seq',
         'change', 'change_id_seq', 'progress', 'job', 'job_id_seq', 'bucket',
-        'staged_bucket', 'staged_batch', 'staged_batch_id_seq', 'alert',
+        'merged', 'staged_bucket', 'staged_batch', 'staged_batch_id_seq', 'alert',
         'alert_id_seq', 'stream', 'stream_id_seq']
     LOOP
         PERFORM pg_extension_config_dump(('druid.' || name)::regclass, '');
@@ -408,6 +416,7 @@ DELETE FROM druid.job j WHERE j.contract = $1;
 DELETE FROM druid.task t WHERE t.contract = $1;
 DELETE FROM druid.progress p WHERE p.contract = $1;
 DELETE FROM druid.bucket b WHERE b.contract = $1;
+DELETE FROM druid.merged m WHERE m.contract = $1;
 DELETE FROM druid.stream s WHERE s.contract = $1;
 DELETE FROM druid.staged_bucket s WHERE s.contract = $1;
 DELETE FROM druid.staged_batch s WHERE s.contract = $1;

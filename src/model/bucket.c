@@ -75,8 +75,8 @@ would_erase_history(const PgdEntry *entry, const PgdTally *source,
 		return true;
 	if (entry->state == PGD_BUCKET_ADOPTED && !pgd_bucket_is_whole(entry))
 		return keeping.old || keeping.edge || source->rows < entry->druid_rows;
-	if (keeping.old && (pgd_tally_has_more(entry->tally, source) ||
-						(keeping.relics && entry->state == PGD_BUCKET_ADOPTED)))
+	if (keeping.old &&
+		(pgd_tally_has_more(entry->tally, source) || keeping.relics))
 		return true;
 	if (!lost_rows(entry, source, keeping))
 		return false;
@@ -101,6 +101,13 @@ find_gap(const PgdEntry *entry, const PgdTally *source, PgdKeeping keeping)
 	int64 before = entry->state == PGD_BUCKET_KEPT ? entry->source_rows
 												   : entry->druid_rows;
 
+	/* A merged bucket's count is not its own, unless we loaded it and it still is. */
+	if (keeping.merged && !entry->exact && entry->gap != PGD_GAP_GAINED)
+		return (entry->state == PGD_BUCKET_KEPT ||
+				entry->state == PGD_BUCKET_VERIFIED) &&
+					   source->rows > entry->source_rows
+				   ? PGD_GAP_GAINED
+				   : PGD_GAP_NONE;
 	if (entry->gap == PGD_GAP_GAINED || source->rows > before ||
 		has_later_rows(entry, source))
 		return PGD_GAP_GAINED;
@@ -139,10 +146,7 @@ pgd_bucket_judge(PgdEntry *entry, const PgdTally *source, PgdKeeping keeping)
 	{
 		state = PGD_BUCKET_KEPT;
 
-		/* A merged bucket's count is not its own, unless we loaded it and it still is. */
-		gap = expired || (keeping.merged && !entry->exact)
-				  ? PGD_GAP_NONE
-				  : find_gap(entry, source, keeping);
+		gap = expired ? PGD_GAP_NONE : find_gap(entry, source, keeping);
 	}
 	entry->state =
 		expired && state != PGD_BUCKET_QUEUED ? PGD_BUCKET_EXPIRED : state;

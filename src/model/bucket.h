@@ -36,6 +36,7 @@ typedef struct PgdEntry
 	int64 source_rows; /* when last compared */
 	bool exact;		   /* Druid holds the very rows of tally */
 	PgdTally *tally;   /* of the last load */
+	bool foreign;	   /* Druid has rows, and no load of ours wrote them */
 } PgdEntry;
 
 typedef struct PgdKeeping
@@ -46,7 +47,7 @@ typedef struct PgdKeeping
 	bool edge;	  /* the table has no earlier row */
 	bool doubles; /* a stream may bring a row of the table twice */
 	bool future;  /* it has yet to begin */
-	bool relics;  /* an adopted bucket has a column that loads do not fill */
+	bool relics;  /* a foreign bucket has a column that loads do not fill */
 } PgdKeeping;
 
 /* What is expected of buckets that a stream writes to. */

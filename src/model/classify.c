@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "base/text.h"
+#include "model/adopted.h"
 #include "model/classify.h"
 #include "model/input.h"
 #include "model/lineage.h"
@@ -355,7 +356,8 @@ compare_fields(Comparison *c, const PgdField *old, const PgdField *new)
 static const char *
 history_of_new(const Comparison *c)
 {
-	bool dropped = c->old->retired != NIL;
+	bool dropped = c->old->retired != NIL ||
+				   pgd_adopted_relics(c->new, PGD_TIME_MIN) != NIL;
 
 	if (pgd_input_kind(c->new->settings) == PGD_INPUT_FILES)
 		return " from the files that have it; before lookback, history is null until druid_load names its range";

@@ -280,24 +280,28 @@ pgd_segments_units_query(const char *datasource, PgdRange range)
 }
 
 /*
- * By that query's answer: from the first to the last segment whose times are
- * rounded to more than a bucket, as compaction can do.  Empty if there is none.
+ * By that query's answer, an array of the segments whose times are rounded to
+ * more than a bucket, as compaction can do.
  */
-PgdRange
+Jsonb *
 pgd_segments_merged(const Jsonb *answer, const PgdGranularity *bucket)
 {
-	PgdRange merged = {PGD_TIME_MAX, PGD_TIME_MIN};
+	List *merged = NIL;
 
 	each (Segment, segment, in_order(answer))
 	{
 		Jsonb *json = pgd_json_get(segment->json, "queryGranularity");
 		const PgdGranularity *unit = pgd_foreign_granularity(json);
+		int64 since = Max(segment->range.since, PGD_TIME_MIN);
+		int64 until = Min(segment->range.until, PGD_TIME_MAX);
 
 		if (json && !(unit && pgd_calendar_nests(unit, bucket)) &&
-			segment->range.until >
-				pgd_calendar_next(bucket, segment->range.since))
-			merged = (PgdRange){Min(merged.since, segment->range.since),
-								Max(merged.until, segment->range.until)};
+			since < until && until > pgd_calendar_next(bucket, since))
+			merged =
+				lappend(merged, pgd_json("{'segment':%s,'since':%s,'until':%s}",
+										 pgd_json_text(segment->json, "id"),
+										 pgd_calendar_sql(since),
+										 pgd_calendar_sql(until)));
 	}
-	return merged;
+	return pgd_json("%J", merged);
 }

@@ -38,7 +38,7 @@ extern PgdStored *pgd_segments_column(const PgdSegments *segments,
 extern Jsonb *pgd_segments_spec(const PgdSegments *segments,
 								const char *datasource, const PgdShape *shape);
 extern Jsonb *pgd_segments_units_query(const char *datasource, PgdRange range);
-extern PgdRange pgd_segments_merged(const Jsonb *answer,
-									const PgdGranularity *bucket);
+extern Jsonb *pgd_segments_merged(const Jsonb *answer,
+								  const PgdGranularity *bucket);
 
 #endif

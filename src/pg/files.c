@@ -14,6 +14,7 @@
 #include "model/input.h"
 #include "model/proof.h"
 #include "pg/files.h"
+#include "pg/merged.h"
 
 #define MAX_BUCKETS 100000
 
@@ -219,6 +220,7 @@ plan_dated(PgdPlan *plan, const PgdOrder *order, const List *intervals)
 	int other = asked ? 0 : last_other_meaning(order);
 	PgdRange range = order->range;
 	List *starts = add_known(NIL, order);
+	List *merged = pgd_merged_frozen(order, range);
 
 	if (range.until >= PGD_TIME_MAX)
 		range.until = order->now + 1;
@@ -232,7 +234,18 @@ plan_dated(PgdPlan *plan, const PgdOrder *order, const List *intervals)
 	{
 		PgdEntry *entry = pgd_ledger_entry(ledger, tally->start);
 		bool unsettled = entry->state <= PGD_BUCKET_LOADING;
+		PgdRange bucket = {
+			tally->start,
+			pgd_calendar_next(pgd_settings_bucket(order->definition->settings),
+							  tally->start)};
 
+		if (pgd_merged_cut(merged, bucket))
+		{
+			if (!carry(plan, order, tally, entry) && unsettled &&
+				entry->druid_rows == 0)
+				plan->forgotten = lappend(plan->forgotten, entry);
+			continue;
+		}
 		if (entry->state == PGD_BUCKET_EMPTY &&
 			carry(plan, order, tally, entry))
 			continue;

@@ -38,7 +38,9 @@ pgd_ledger_read(PgdLedger ledger, PgdRange range)
 			pgd_row_int(row, "druid_rows"),
 			pgd_row_int(row, "source_rows"),
 			pgd_row_bool(row, "exact"),
-			pgd_record_read(&pgd_tally_record, pgd_row_json(row, "tally"))};
+			pgd_record_read(&pgd_tally_record, pgd_row_json(row, "tally")),
+			pgd_row_null(row, "loaded_at") &&
+				pgd_row_int(row, "druid_rows") > 0};
 		entries = lappend(entries, entry);
 	}
 	return entries;

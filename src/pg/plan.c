@@ -16,6 +16,7 @@
 #include "model/stream.h"
 #include "pg/files.h"
 #include "pg/inspect.h"
+#include "pg/merged.h"
 #include "pg/overlay.h"
 #include "pg/plan.h"
 #include "pg/survey.h"
@@ -28,6 +29,7 @@ typedef struct Planning
 	const PgdGranularity *unit;
 	const PgdDefinition *previous; /* that history is carried from */
 	List *revisions;			   /* of that version, once needed */
+	List *merged;				   /* ranges that are frozen */
 	int64 horizon;
 	const PgdTally *first; /* the window's first bucket that has rows */
 	List *work;
@@ -201,10 +203,9 @@ is_edge(Planning *p, int64 start)
 static bool
 is_merged(const Planning *p, int64 start)
 {
-	const PgdContract *contract = p->order->contract;
-
-	return start < contract->merged_until && !p->order->revive &&
-		   (p->previous || contract->serving == p->order->definition->version);
+	return pgd_merged_cut(
+			   p->merged,
+			   (PgdRange){start, pgd_calendar_next(p->unit, start)}) != NULL;
 }
 
 static bool
@@ -216,7 +217,7 @@ judge(Planning *p, PgdEntry *entry, const PgdTally *source)
 	if (p->order->flow.stream && !p->order->flow.debezium)
 		keeping.old |= source->rows * 2 < entry->druid_rows;
 
-	keeping.relics = entry->state == PGD_BUCKET_ADOPTED &&
+	keeping.relics = entry->foreign &&
 					 pgd_adopted_relics(p->order->definition, entry->start);
 	keeping.merged = is_merged(p, entry->start);
 	keeping.doubles = p->order->flow.debezium;
@@ -330,6 +331,34 @@ meet_stream(Planning *p, PgdEntry *entry, PgdTally *source, bool known)
 	return entry->state == PGD_BUCKET_STREAMED;
 }
 
+/*
+ * A merged bucket in which Druid has nothing.  The rows that it has at the first
+ * comparison are taken to be in an earlier one; any more are a gap.
+ */
+static void
+meet_merged(const Planning *p, PgdEntry *entry, const PgdTally *source,
+			bool known)
+{
+	const PgdContract *contract = p->order->contract;
+	const PgdEntry *last = entry;
+	bool compared = contract->compared;
+	bool counted;
+
+	if (!known && p->previous)
+	{
+		last = pgd_ledger_entry((PgdLedger){contract->id, p->previous},
+								entry->start);
+		compared &= p->unit == pgd_settings_bucket(p->previous->settings);
+	}
+	counted =
+		last->state == PGD_BUCKET_KEPT || last->state == PGD_BUCKET_EXPIRED;
+	entry->gap = compared && source->rows > (counted ? last->source_rows : 0)
+					 ? PGD_GAP_GAINED
+					 : last->gap;
+	entry->state = PGD_BUCKET_KEPT;
+	entry->source_rows = source->rows;
+}
+
 static void
 plan_bucket(Planning *p, int64 start, PgdEntry *stored, PgdEntry *inherited,
 			PgdTally *source)
@@ -364,15 +393,13 @@ plan_bucket(Planning *p, int64 start, PgdEntry *stored, PgdEntry *inherited,
 		*entry = (PgdEntry){start, PGD_BUCKET_QUEUED, inherited->gap, 0,
 							source->rows};
 	}
-	else if (unloaded && is_merged(p, start))
-	{
-		entry->source_rows = 0;
-		p->plan->forgotten = lappend(p->plan->forgotten, entry);
-		return;
-	}
+	else if (unloaded && source->rows > 0 && is_merged(p, start))
+		meet_merged(p, entry, source, stored != NULL);
 	else if (unloaded && source->rows == 0 &&
 			 !(p->order->mirror && entry->state == PGD_BUCKET_LOADING))
 	{
+		if (entry->state == PGD_BUCKET_KEPT && entry->gap == PGD_GAP_NONE)
+			entry->source_rows = 0; /* Druid has them, in an earlier bucket */
 		p->plan->forgotten = lappend(p->plan->forgotten, entry);
 		return;
 	}
@@ -471,6 +498,7 @@ plan_table(const PgdOrder *order)
 	if (plan->anomalies)
 		return plan;
 
+	p.merged = pgd_merged_frozen(order, plan->window);
 	p.first = survey->tallies ? linitial(survey->tallies) : NULL;
 	plan_buckets(&p, stored, survey->tallies);
 	plan->loads = pgd_load_cut(definition, p.work, order->query_bytes,

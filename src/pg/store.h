@@ -23,7 +23,7 @@ typedef struct PgdContract
 
 	int sent; /* the last version that had a task; 0 if none had */
 	int serving;
-	int64 merged_until; /* Druid has rolled earlier buckets together */
+	bool compared; /* with the table, at least once */
 
 	PgdDefinition *accepted;
 	PgdDefinition *seen; /* accepted itself, if nothing is pending */

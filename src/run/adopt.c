@@ -20,6 +20,7 @@
 #include "model/streamfeed.h"
 #include "model/structure.h"
 #include "pg/ledger.h"
+#include "pg/merged.h"
 #include "pg/queue.h"
 #include "pg/sample.h"
 #include "pg/server.h"
@@ -150,7 +151,8 @@ map_spec(PgdPeer peer, const PgdForeign *spec, PgdShape *shape,
 	return adoption;
 }
 
-static void
+/* True if Druid has rolled some of it into units larger than a bucket. */
+static bool
 enter_history(PgdPeer peer, const PgdContract *contract)
 {
 	PgdLedger ledger = {contract->id, contract->accepted};
@@ -158,6 +160,7 @@ enter_history(PgdPeer peer, const PgdContract *contract)
 	MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
 		CurrentMemoryContext, "pg_druid adopt", ALLOCSET_DEFAULT_SIZES));
 	bool any = false;
+	bool merged = false;
 
 	each (PgdRange, stretch, stretches)
 		for (PgdRange range = *stretch; range.since < stretch->until;
@@ -167,6 +170,8 @@ enter_history(PgdPeer peer, const PgdContract *contract)
 
 			pgd_ledger_audit(ledger, range, found);
 			any |= found != NIL;
+			merged |= pgd_merged_learn(
+				contract->id, pgd_ask_merged(peer, contract->accepted, range));
 			MemoryContextReset(CurrentMemoryContext);
 		}
 	MemoryContextDelete(MemoryContextSwitchTo(caller));
@@ -174,6 +179,7 @@ enter_history(PgdPeer peer, const PgdContract *contract)
 		pgd_sql(
 			"UPDATE druid.progress SET sent = 1, serving = 1 WHERE contract = $1",
 			"i", contract->id);
+	return merged;
 }
 
 static void
@@ -267,7 +273,10 @@ pgd_adopt(PG_FUNCTION_ARGS)
 	adoption = map_spec(peer, spec, shape, pgd_json_set(given, "spec", NULL),
 						reads_from_table(spec, given, shape, &notes), segments);
 	contract = pgd_pin_create(adoption->arguments, shape, adoption->derived);
-	enter_history(peer, contract);
+	if (enter_history(peer, contract))
+		notes = lappend(
+			notes,
+			"Druid has rounded some old times to more than a bucket. Those buckets take no more changes.");
 	tell(contract, list_concat(notes, adoption->notes), findings);
 	PG_RETURN_TEXT_P(cstring_to_text(contract->name));
 }

@@ -15,6 +15,7 @@
 #include "model/adopted.h"
 #include "model/mapping.h"
 #include "pg/ledger.h"
+#include "pg/merged.h"
 #include "pg/survey.h"
 #include "run/audit.h"
 #include "run/caller.h"
@@ -115,6 +116,7 @@ typedef struct Walk
 {
 	PgdAudit *audit;
 	bool any_rows; /* the table has had some so far */
+	List *merged;  /* in this window */
 } Walk;
 
 static void
@@ -134,8 +136,9 @@ visit_bucket(Walk *walk, int64 start, const PgdTally *table,
 	bool fewer = pair.table->rows < pair.druid->rows;
 
 	pair.ours = !foreign && entry->state != PGD_BUCKET_QUEUED;
+	pair.merged = pgd_merged_cut(walk->merged, pair.range) != NULL;
 	pair.history =
-		start < audit->contract->merged_until || (fewer && !walk->any_rows) ||
+		pair.merged || (fewer && !walk->any_rows) ||
 		(entry && entry->state == PGD_BUCKET_KEPT && fewer &&
 		 entry->gap == PGD_GAP_NONE) ||
 		(entry && entry->state == PGD_BUCKET_EXPIRED && druid == NULL);
@@ -160,6 +163,9 @@ walk_window(Walk *walk, PgdRange range)
 	int64 previous = PG_INT64_MIN;
 	int next = 0;
 
+	walk->merged =
+		pgd_merged_read(audit->contract->id, range,
+						pgd_ask_merged(audit->peer, audit->serving, range));
 	each (PgdTally, tally,
 		  pgd_tally_sort(list_concat_copy(survey->tallies, druid)))
 	{

@@ -13,6 +13,7 @@ typedef struct PgdPair
 	const PgdTally *table;
 	const PgdTally *druid;
 	bool history; /* the table has lost its rows, or some, to retention */
+	bool merged;  /* Druid has rolled it up with its neighbours */
 	bool ours;	  /* pg_druid loaded it */
 } PgdPair;
 

@@ -10,9 +10,9 @@
 #include "utils/builtins.h"
 
 #include "base/text.h"
-#include "model/input.h"
 #include "model/proof.h"
 #include "model/segments.h"
+#include "pg/merged.h"
 #include "run/check.h"
 #include "run/compare.h"
 #include "run/handover.h"
@@ -210,30 +210,39 @@ on_units(PgdActivity *activity)
 {
 	PgdContract *contract;
 	PgdJob *job = checked_job(activity, &contract);
-	PgdRange merged;
+	PgdRange range;
+	List *merged;
+	const PgdRange *cut;
+	bool first;
 
 	if (job == NULL)
 		return;
-	merged = pgd_segments_merged(
-		pgd_client_answer(activity->answered, "array"),
-		pgd_settings_bucket(pgd_store_serving(contract)->settings));
-	pgd_sql(
-		"UPDATE druid.progress SET merged_until = $2 WHERE contract = $1 AND merged_until < $2",
-		"im", contract->id, merged.until);
-	if (job->mirror &&
-		(merged.since < job->range.since || merged.until > job->range.until))
+	first = pgd_merged_learn(
+		contract->id,
+		pgd_segments_merged(
+			pgd_client_answer(activity->answered, "array"),
+			pgd_settings_bucket(pgd_store_serving(contract)->settings)));
+	range =
+		pgd_calendar_widen(pgd_settings_bucket(contract->accepted->settings),
+						   job->mirror ? job->range : PGD_ALL_TIME);
+	merged =
+		first || job->mirror ? pgd_merged_read(contract->id, range, NULL) : NIL;
+	cut = pgd_merged_cut(merged, range);
+	if (cut)
 	{
-		pgd_report_merged(contract, merged, true);
+		pgd_report_merged(contract, *cut, true);
 		pgd_queue_cancel(job, "it would count rows twice; see druid.alerts");
 		return;
 	}
-	if (merged.since < merged.until && contract->merged_until <= PGD_TIME_MIN &&
-		!job->mirror)
-		pgd_report_merged(contract, merged, false);
+	if (merged && !job->mirror)
+		pgd_report_merged(contract,
+						  (PgdRange){((PgdRange *) linitial(merged))->since,
+									 ((PgdRange *) llast(merged))->until},
+						  false);
 	check_datasource(activity, job, contract);
 }
 
-/* Before old buckets are compared: has Druid rolled any of them together? */
+/* Before buckets are compared: has Druid rolled any of them together? */
 void
 pgd_check(PgdActivity *activity, const PgdJob *job, const PgdContract *contract,
 		  PgdStep scan)
@@ -245,9 +254,7 @@ pgd_check(PgdActivity *activity, const PgdJob *job, const PgdContract *contract,
 
 	*state_of(activity) = (PgdCheck){contract->accepted->revision, scan};
 	pgd_queue_phase(job, "check");
-	if (serving && job->kind != PGD_JOB_REINDEX &&
-		job->range.since != PGD_FROM_LOOKBACK &&
-		pgd_input_kind(serving->settings) != PGD_INPUT_FILES)
+	if (serving)
 		old = audited_range(job, contract, serving);
 	if (old.since < old.until)
 		pgd_activity_query(activity, pgd_store_cluster(contract),

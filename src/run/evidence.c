@@ -192,9 +192,8 @@ visit(PgdAudit *audit, const PgdPair *pair)
 		if (((PgdField *) list_nth(audit->reading->fields, i))->column == NULL)
 			miscounted |= check_count(evidence, pair, i);
 	note_whole(evidence, pair,
-			   !may_be_eroded(evidence, pair) &&
-				   pair->range.since >= audit->contract->merged_until &&
-				   table > 0 && (table >= druid || miscounted));
+			   !may_be_eroded(evidence, pair) && !pair->merged && table > 0 &&
+				   (table >= druid || miscounted));
 
 	if (table == 0 && pair->range.until > 0 && pair->range.since < END_OF_1970)
 		observe(evidence, &evidence->misplaced, pair,

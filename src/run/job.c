@@ -19,6 +19,7 @@
 #include "model/carry.h"
 #include "model/stream.h"
 #include "pg/alert.h"
+#include "pg/merged.h"
 #include "pg/staging.h"
 #include "pg/streams.h"
 #include "run/check.h"
@@ -118,14 +119,13 @@ take_over(const PgdContract *contract)
 	{
 		if (contract->serving)
 			pgd_report_takeover(contract);
-		pgd_sql(
-			"UPDATE druid.progress SET serving = $2, merged_until = CASE WHEN $3 THEN merged_until ELSE '-infinity' END WHERE contract = $1",
-			"iib", contract->id, version,
-			contract->serving &&
-				pgd_carry_possible(pgd_store_serving(contract),
-								   contract->accepted) &&
-				!pgd_json_is(contract->accepted->settings, "on_delete",
-							 "mirror"));
+		if (contract->serving &&
+			(!pgd_carry_possible(pgd_store_serving(contract),
+								 contract->accepted) ||
+			 pgd_json_is(contract->accepted->settings, "on_delete", "mirror")))
+			pgd_merged_forget(contract->id);
+		pgd_sql("UPDATE druid.progress SET serving = $2 WHERE contract = $1",
+				"ii", contract->id, version);
 		pgd_sql(
 			"DELETE FROM druid.bucket WHERE contract = $1 AND version < $2 AND "
 			"state = 'queued' AND druid_rows = 0",
@@ -178,10 +178,11 @@ finish(const PgdJob *job, const PgdContract *contract)
 			"UPDATE druid.progress SET compared_at = j.started_at, compared_xid = "
 			"j.scanned_xid FROM druid.job j WHERE j.id = $1 AND progress.contract = $2",
 			"li", job->id, contract->id);
-	if (job->mirror && job->range.since == PGD_TIME_MIN)
-		pgd_sql(
-			"UPDATE druid.progress SET merged_until = '-infinity' WHERE contract = $1 AND merged_until <= $2",
-			"im", contract->id, job->range.until);
+	if (job->mirror)
+		pgd_merged_replaced(
+			contract->id,
+			pgd_calendar_widen(
+				pgd_settings_bucket(contract->accepted->settings), job->range));
 	if (unasked && job->buckets_done == 0)
 		pgd_sql("DELETE FROM druid.job WHERE id = $1", "l", job->id);
 	else

@@ -17,6 +17,7 @@
 
 #define HISTORY                                                                \
 	"history: the table no longer has these rows, or a rule in Druid drops them"
+#define MERGED "Druid has rolled this bucket up with its neighbours"
 #define FILTERED "the adopted spec filters rows"
 #define UNCOUNTED "these segments are rolled up, and have no count"
 
@@ -53,7 +54,8 @@ whole(int64 number)
 static void
 visit(PgdAudit *audit, const PgdPair *pair)
 {
-	const char *excuse = pair->history						   ? HISTORY
+	const char *excuse = pair->merged						   ? MERGED
+						 : pair->history					   ? HISTORY
 						 : pgd_adopted_filters(audit->serving) ? FILTERED
 															   : NULL;
 	bool uncounted = !audit->countable && !pair->ours && pair->druid->rows > 0;

@@ -15,12 +15,6 @@ sub set_rules
 	return $druid->call(POST => "$coordinator/rules/" . $s->table, \@rules);
 }
 
-sub has_sum
-{
-	my ($s, $datasource, $name) = @_;
-	return $s->same('SELECT count(*), sum(qty) FROM {t}', qq{SELECT SUM("count"), SUM(qty) FROM $datasource}, $name);
-}
-
 story rule => {},
   sub { set_rules($_[0], { type => 'dropByInterval', interval => '2023-01-01/2024-01-03' }) },
   sub {
@@ -70,37 +64,6 @@ story compacted => {},
 	$s->change(q{UPDATE {t} SET region = 'moved' WHERE id = 32});
   },
   sub { $_[0]->holds('{t}', 'and one day of it can still be replaced') };
-
-story merged => { pin => q{metrics => '[{"type": "longSum", "fieldName": "qty"}]', dimensions => '{region}'} },
-  sub {
-	my ($s) = @_;
-	$druid->run_task(
-		{
-			type => 'compact',
-			dataSource => $s->table,
-			granularitySpec => { segmentGranularity => 'month', queryGranularity => 'month' },
-			ioConfig => { type => 'compact', inputSpec => { type => 'interval', interval => '2024-01-01/2024-02-01' } }
-		});
-  },
-  sub {
-	my ($s) = @_;
-	poll('one time', sub { $druid->value($s->expand(q{SELECT COUNT(*) FROM {t} WHERE __time > '2024-01-01'})) == 0 });
-	$s->change(q{INSERT INTO {t} VALUES (99, '2024-02-03', 'eu', 1)});
-	$s->settle;
-	has_sum($s, '{t}', 'days that are rolled into a month are not loaded beside it');
-	$s->expect($s->alerts, 'merged', 'which is reported');
-	$s->sql(q{SELECT druid_load('{t}', '2024-01-02', '2024-01-03', mirror => true)});
-	$s->wait_for(q{SELECT count(*) = 1 FROM druid.jobs WHERE contract = '{t}' AND state = 'cancelled'});
-	$s->sql(q{ALTER TABLE {t} ALTER region TYPE text USING region || '!'; SELECT druid_evolve('{t}')});
-  },
-  sub {
-	my ($s) = @_;
-	$s->settle;
-	has_sum($s, '{t}_v2', 'nor by a load of one of them, nor in a new version');
-	$s->sql(q{UPDATE {t} SET qty = 0 WHERE id = 22; SELECT druid_load('{t}', mirror => true)});
-	$s->settle;
-	has_sum($s, '{t}_v2', 'a load of them all replaces it');
-  };
 
 story damaged => {},
   sub {

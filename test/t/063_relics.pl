@@ -83,6 +83,9 @@ sql(legacy => <<~'SQL');
 	SQL
 is($druid->value("SELECT SUM(n) FROM $name{legacy} WHERE legacy = 'old'"), 12, 'and a backfill spares it before lookback');
 is($node->sql("SELECT kind FROM druid.alerts WHERE contract = '$name{legacy}'"), 'gap', 'with an alert');
+sql(legacy => q{ALTER TABLE THIS DROP tier; SELECT druid_load('THIS'); SELECT druid_wait('THIS')});
+like(sql(legacy => q{ALTER TABLE THIS ADD grade int DEFAULT 1; SELECT druid_wait('THIS')}), qr/except in old buckets/, 'the prompt says so');
+is($druid->value("SELECT SUM(n) FROM $name{legacy} WHERE legacy = 'old'"), 12, 'and a bucket that matched again in between is still spared');
 
 my $total = "SELECT SUM(pieces) FROM $name{uncounted}";
 my $before = $druid->value($total);

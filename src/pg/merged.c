@@ -1,0 +1,93 @@
+/*
+ * merged.c
+ *		The segments in which Druid has rolled buckets together.
+ *
+ * Their rows have moved to earlier buckets, so to load a part of one would count
+ * some rows twice, or lose them.  They are remembered because a copy has the
+ * same rows and no longer shows it.  "seen" is from pgd_segments_merged().
+ */
+#include "postgres.h"
+
+#include "base/text.h"
+#include "model/carry.h"
+#include "pg/merged.h"
+
+#define SEEN                                                                   \
+	"jsonb_to_recordset($2) s (segment text, since timestamptz, until timestamptz)"
+
+/* True if they are the contract's first. */
+bool
+pgd_merged_learn(int contract, const Jsonb *seen)
+{
+	return JB_ROOT_COUNT(seen) > 0 &&
+		   pgd_sql(
+			   "WITH new AS (INSERT INTO druid.merged SELECT $1, * FROM " SEEN
+			   " ON CONFLICT DO NOTHING RETURNING 1) SELECT FROM new WHERE NOT "
+			   "EXISTS (SELECT FROM druid.merged WHERE contract = $1 AND NOT "
+			   "replaced) LIMIT 1",
+			   "ij", contract, seen) != NIL;
+}
+
+/* A List of PgdRange: those known or seen that overlap a range, in order. */
+List *
+pgd_merged_read(int contract, PgdRange range, const Jsonb *seen)
+{
+	List *merged = NIL;
+
+	each (PgdRow, row,
+		  pgd_sql(
+			  "SELECT DISTINCT since, until FROM (SELECT since, until FROM "
+			  "druid.merged WHERE contract = $1 AND NOT replaced UNION ALL "
+			  "SELECT since, until FROM " SEEN " WHERE NOT EXISTS (SELECT FROM "
+			  "druid.merged WHERE contract = $1 AND segment = s.segment)) m "
+			  "WHERE until > $3 AND since < $4 ORDER BY 1, 2 DESC",
+			  "ijmm", contract, seen, range.since, range.until))
+	{
+		PgdRange *one = palloc(sizeof(PgdRange));
+
+		*one = (PgdRange){pgd_row_instant(row, "since"),
+						  pgd_row_instant(row, "until")};
+		merged = lappend(merged, one);
+	}
+	return merged;
+}
+
+/* Those that an order must leave as they are, or copy. */
+List *
+pgd_merged_frozen(const PgdOrder *order, PgdRange range)
+{
+	const PgdContract *contract = order->contract;
+
+	if (order->revive || contract->serving == 0 ||
+		(contract->serving != order->definition->version &&
+		 (order->mirror ||
+		  !pgd_carry_possible(pgd_store_serving(contract), order->definition))))
+		return NIL;
+	return pgd_merged_read(contract->id, range, NULL);
+}
+
+/* The first of which a range has a part but not all, or NULL. */
+const PgdRange *
+pgd_merged_cut(const List *merged, PgdRange range)
+{
+	each (PgdRange, one, merged)
+		if (one->since < range.until && one->until > range.since &&
+			(one->since < range.since || one->until > range.until))
+			return one;
+	return NULL;
+}
+
+/* Their rows are gone, though Druid lists them while any part is not covered. */
+void
+pgd_merged_replaced(int contract, PgdRange range)
+{
+	pgd_sql("UPDATE druid.merged SET replaced = true WHERE contract = $1 AND "
+			"since >= $2 AND until <= $3 AND NOT replaced",
+			"imm", contract, range.since, range.until);
+}
+
+void
+pgd_merged_forget(int contract)
+{
+	pgd_sql("DELETE FROM druid.merged WHERE contract = $1", "i", contract);
+}
