@@ -31,11 +31,11 @@ setup
 	DO $$BEGIN PERFORM druid_pin('gated'); END$$;
 }
 
-# As if Druid had been sent something: the job then scans before it calls anyone.
+# As if Druid had been sent something, and served none of it: the job then scans before it calls anyone.
 setup
 {
 	UPDATE druid.contract SET started = true;
-	UPDATE druid.progress SET sent = 1, serving = 1;
+	UPDATE druid.progress SET sent = 1;
 	DO $$BEGIN
 		EXECUTE format('ALTER DATABASE %I RESET pg_druid.worker', current_database());
 	END$$;

@@ -162,7 +162,7 @@ like(for_each("ALTER TABLE files ADD tier text DEFAULT 'free';", 'csv'), qr/hist
 my $live = $name{live};
 my $today = $node->sql('SELECT current_date');
 $node->sql(<<~"SQL");
-	CREATE TABLE today AS SELECT current_date::timestamptz AS at, 1 AS qty, 'hush' AS secret, 'x' AS early;
+	CREATE TABLE today AS SELECT timestamptz '$today' AS at, 1 AS qty, 'hush' AS secret, 'x' AS early;
 	CREATE TABLE $live (at timestamptz, qty int, secret text);
 	SQL
 write_file("live/$today", json_lines('TABLE today'));

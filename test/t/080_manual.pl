@@ -127,7 +127,7 @@ is($node->sql("SELECT druid_wait('$web')"), 'ready', 'and ends it');
 my $lag = metrics()->{pg_druid_contract_lag_seconds};
 cmp_ok(metrics()->{pg_druid_contract_lag_seconds}, '>', $lag, 'lag grows while nothing is compared');
 $overlord->on(POST => qr{/task$}, times => 1, hold => 'request');
-$node->sql("INSERT INTO $web VALUES (now() - interval '3 days', 'late', 1, 1); SELECT druid_load('$web')");
+$node->sql("INSERT INTO $web VALUES (now() - interval '5 days', 'late', 1, 1); SELECT druid_load('$web')");
 $node->wait_for("SELECT count(*) FROM pg_stat_activity WHERE query ~ '^task .* waits for the Overlord'", 1);
 like(run('runbook'), qr/^pg_druid worker\|postgres\|task pg_druid_/m, 'the runbook shows what the worker waits for');
 is(metrics()->{pg_druid_contract_rows_left}, 1, 'and a metric the row that is on its way');
