@@ -118,14 +118,6 @@ pgd_ask_totals(PgdPeer peer, const PgdDefinition *definition, PgdRange *range)
 	return pgd_proof_totals(definition, answer);
 }
 
-Jsonb *
-pgd_ask_merged(PgdPeer peer, const PgdDefinition *definition, PgdRange range)
-{
-	return pgd_segments_merged(
-		query(peer, pgd_segments_units_query(definition->datasource, range)),
-		pgd_settings_bucket(definition->settings));
-}
-
 /* columns is about how many the datasource has. */
 PgdSegments *
 pgd_ask_segments(PgdPeer peer, const char *datasource, PgdRange range,

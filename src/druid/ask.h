@@ -18,8 +18,6 @@ extern List *pgd_ask_stretches(PgdPeer peer, const PgdDefinition *definition,
 							   PgdRange range);
 extern List *pgd_ask_totals(PgdPeer peer, const PgdDefinition *definition,
 							PgdRange *range);
-extern Jsonb *pgd_ask_merged(PgdPeer peer, const PgdDefinition *definition,
-							 PgdRange range);
 extern PgdSegments *pgd_ask_segments(PgdPeer peer, const char *datasource,
 									 PgdRange range, int columns);
 

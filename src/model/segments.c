@@ -142,6 +142,31 @@ in_order(const Jsonb *answer)
 	return segments;
 }
 
+typedef struct Unit
+{
+	char *segment;
+	PgdRange range;
+	const PgdGranularity *granularity; /* NULL if it is none of ours */
+} Unit;
+
+static void
+add_unit(PgdSegments *segments, const Segment *segment, MemoryContext keep)
+{
+	Jsonb *json = pgd_json_get(segment->json, "queryGranularity");
+	const PgdGranularity *granularity = pgd_foreign_granularity(json);
+	MemoryContext scratch;
+	Unit *unit;
+
+	if (json == NULL)
+		return;
+	scratch = MemoryContextSwitchTo(keep);
+	unit = palloc(sizeof(Unit));
+	*unit =
+		(Unit){pgd_json_text(segment->json, "id"), segment->range, granularity};
+	segments->units = lappend(segments->units, unit);
+	MemoryContextSwitchTo(scratch);
+}
+
 /* Folds in one page.  What is kept is allocated in keep. */
 void
 pgd_segments_add(PgdSegments *segments, const Jsonb *answer, MemoryContext keep)
@@ -155,6 +180,7 @@ pgd_segments_add(PgdSegments *segments, const Jsonb *answer, MemoryContext keep)
 		Jsonb *aggregators = pgd_json_get(segment->json, "aggregators");
 
 		CHECK_FOR_INTERRUPTS();
+		add_unit(segments, segment, keep);
 		each (char, name, pgd_json_keys(columns))
 		{
 			PgdRun run = {
@@ -270,6 +296,7 @@ pgd_segments_spec(const PgdSegments *segments, const char *datasource,
 		pgd_json_bool(newest, "rollup"));
 }
 
+/* As pgd_segments_query(), without the columns. */
 Jsonb *
 pgd_segments_units_query(const char *datasource, PgdRange range)
 {
@@ -280,27 +307,25 @@ pgd_segments_units_query(const char *datasource, PgdRange range)
 }
 
 /*
- * By that query's answer, an array of the segments whose times are rounded to
- * more than a bucket, as compaction can do.
+ * An array of the segments whose times are rounded to more than a bucket, as
+ * compaction can do.
  */
 Jsonb *
-pgd_segments_merged(const Jsonb *answer, const PgdGranularity *bucket)
+pgd_segments_merged(const PgdSegments *segments, const PgdGranularity *bucket)
 {
 	List *merged = NIL;
 
-	each (Segment, segment, in_order(answer))
+	each (Unit, unit, segments->units)
 	{
-		Jsonb *json = pgd_json_get(segment->json, "queryGranularity");
-		const PgdGranularity *unit = pgd_foreign_granularity(json);
-		int64 since = Max(segment->range.since, PGD_TIME_MIN);
-		int64 until = Min(segment->range.until, PGD_TIME_MAX);
+		int64 since = Max(unit->range.since, PGD_TIME_MIN);
+		int64 until = Min(unit->range.until, PGD_TIME_MAX);
 
-		if (json && !(unit && pgd_calendar_nests(unit, bucket)) &&
+		if (!(unit->granularity &&
+			  pgd_calendar_nests(unit->granularity, bucket)) &&
 			since < until && until > pgd_calendar_next(bucket, since))
 			merged =
 				lappend(merged, pgd_json("{'segment':%s,'since':%s,'until':%s}",
-										 pgd_json_text(segment->json, "id"),
-										 pgd_calendar_sql(since),
+										 unit->segment, pgd_calendar_sql(since),
 										 pgd_calendar_sql(until)));
 	}
 	return pgd_json("%J", merged);

@@ -22,6 +22,7 @@ typedef struct PgdStored
 typedef struct PgdSegments
 {
 	List *columns; /* of PgdStored */
+	List *units;   /* how each rounds its times */
 	int64 count;
 	int64 far_future; /* segments later than any that we could load */
 	Jsonb *newest;	  /* the latest segment's whole metadata */
@@ -38,7 +39,7 @@ extern PgdStored *pgd_segments_column(const PgdSegments *segments,
 extern Jsonb *pgd_segments_spec(const PgdSegments *segments,
 								const char *datasource, const PgdShape *shape);
 extern Jsonb *pgd_segments_units_query(const char *datasource, PgdRange range);
-extern Jsonb *pgd_segments_merged(const Jsonb *answer,
+extern Jsonb *pgd_segments_merged(const PgdSegments *segments,
 								  const PgdGranularity *bucket);
 
 #endif

@@ -71,8 +71,10 @@ const PgdRange *
 pgd_merged_cut(const List *merged, PgdRange range)
 {
 	each (PgdRange, one, merged)
-		if (one->since < range.until && one->until > range.since &&
-			(one->since < range.since || one->until > range.until))
+		if (one->since >= range.until)
+			break;
+		else if (one->until > range.since &&
+				 (one->since < range.since || one->until > range.until))
 			return one;
 	return NULL;
 }

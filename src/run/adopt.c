@@ -127,10 +127,10 @@ reads_from_table(const PgdForeign *spec, const Jsonb *given,
 	return true;
 }
 
-/* By the spec, and then by what Druid holds.  segments may be NULL. */
+/* By the spec, and then by what Druid holds.  Reads *segments if it is NULL. */
 static PgdAdoption *
 map_spec(PgdPeer peer, const PgdForeign *spec, PgdShape *shape,
-		 const Jsonb *given, bool from_table, const PgdSegments *segments)
+		 const Jsonb *given, bool from_table, PgdSegments **segments)
 {
 	PgdAdoption *adoption = pgd_adoption(spec, shape, given, from_table, NULL);
 	PgdDefinition *draft =
@@ -142,17 +142,15 @@ map_spec(PgdPeer peer, const PgdForeign *spec, PgdShape *shape,
 		adoption = pgd_adoption(spec, shape, given, from_table, inferred);
 		draft = pgd_pin_draft(adoption->arguments, shape, shape->name);
 	}
+	if (*segments == NULL)
+		*segments = pgd_ask_segments(peer, draft->datasource, PGD_ALL_TIME,
+									 list_length(draft->fields));
 	if (pgd_input_kind(draft->settings) != PGD_INPUT_FILES)
-		pgd_adoption_relics(
-			adoption, draft,
-			segments ? segments
-					 : pgd_ask_segments(peer, draft->datasource, PGD_ALL_TIME,
-										list_length(draft->fields)));
+		pgd_adoption_relics(adoption, draft, *segments);
 	return adoption;
 }
 
-/* True if Druid has rolled some of it into units larger than a bucket. */
-static bool
+static void
 enter_history(PgdPeer peer, const PgdContract *contract)
 {
 	PgdLedger ledger = {contract->id, contract->accepted};
@@ -160,7 +158,6 @@ enter_history(PgdPeer peer, const PgdContract *contract)
 	MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
 		CurrentMemoryContext, "pg_druid adopt", ALLOCSET_DEFAULT_SIZES));
 	bool any = false;
-	bool merged = false;
 
 	each (PgdRange, stretch, stretches)
 		for (PgdRange range = *stretch; range.since < stretch->until;
@@ -170,8 +167,6 @@ enter_history(PgdPeer peer, const PgdContract *contract)
 
 			pgd_ledger_audit(ledger, range, found);
 			any |= found != NIL;
-			merged |= pgd_merged_learn(
-				contract->id, pgd_ask_merged(peer, contract->accepted, range));
 			MemoryContextReset(CurrentMemoryContext);
 		}
 	MemoryContextDelete(MemoryContextSwitchTo(caller));
@@ -179,7 +174,6 @@ enter_history(PgdPeer peer, const PgdContract *contract)
 		pgd_sql(
 			"UPDATE druid.progress SET sent = 1, serving = 1 WHERE contract = $1",
 			"i", contract->id);
-	return merged;
 }
 
 static void
@@ -270,10 +264,15 @@ pgd_adopt(PG_FUNCTION_ARGS)
 				 "Give the spec that first loaded them, or only the datasource.")));
 
 	findings = pgd_validate_meaning(spec, shape);
-	adoption = map_spec(peer, spec, shape, pgd_json_set(given, "spec", NULL),
-						reads_from_table(spec, given, shape, &notes), segments);
+	adoption =
+		map_spec(peer, spec, shape, pgd_json_set(given, "spec", NULL),
+				 reads_from_table(spec, given, shape, &notes), &segments);
 	contract = pgd_pin_create(adoption->arguments, shape, adoption->derived);
-	if (enter_history(peer, contract))
+	enter_history(peer, contract);
+	if (pgd_merged_learn(
+			contract->id,
+			pgd_segments_merged(
+				segments, pgd_settings_bucket(contract->accepted->settings))))
 		notes = lappend(
 			notes,
 			"Druid has rounded some old times to more than a bucket. Those buckets take no more changes.");

@@ -116,7 +116,7 @@ typedef struct Walk
 {
 	PgdAudit *audit;
 	bool any_rows; /* the table has had some so far */
-	List *merged;  /* in this window */
+	List *merged;  /* from the first that has not ended */
 } Walk;
 
 static void
@@ -135,6 +135,9 @@ visit_bucket(Walk *walk, int64 start, const PgdTally *table,
 					entry->tally->hash == 0);
 	bool fewer = pair.table->rows < pair.druid->rows;
 
+	while (walk->merged &&
+		   ((PgdRange *) linitial(walk->merged))->until <= start)
+		walk->merged = list_delete_first(walk->merged);
 	pair.ours = !foreign && entry->state != PGD_BUCKET_QUEUED;
 	pair.merged = pgd_merged_cut(walk->merged, pair.range) != NULL;
 	pair.history =
@@ -163,9 +166,6 @@ walk_window(Walk *walk, PgdRange range)
 	int64 previous = PG_INT64_MIN;
 	int next = 0;
 
-	walk->merged =
-		pgd_merged_read(audit->contract->id, range,
-						pgd_ask_merged(audit->peer, audit->serving, range));
 	each (PgdTally, tally,
 		  pgd_tally_sort(list_concat_copy(survey->tallies, druid)))
 	{
@@ -204,6 +204,13 @@ pgd_audit_run(PgdAudit *audit, PgdRange range)
 	walk.any_rows = range.since > PGD_TIME_MIN &&
 					pgd_source_has_rows(audit->reading,
 										(PgdRange){PGD_TIME_MIN, range.since});
+	audit->segments =
+		pgd_ask_segments(audit->peer, audit->serving->datasource, range,
+						 list_length(audit->serving->fields));
+	walk.merged = pgd_merged_read(
+		audit->contract->id, range,
+		pgd_segments_merged(audit->segments,
+							pgd_settings_bucket(audit->serving->settings)));
 	stretches = pgd_ask_stretches(audit->peer, audit->reading, range);
 	MemoryContextSwitchTo(window);
 	each (PgdRange, left, stretches)

@@ -27,6 +27,7 @@ struct PgdAudit
 	PgdDefinition
 		*reading;	/* serving, as far as the table can be read for it now */
 	bool countable; /* Druid can say how many source rows a bucket has */
+	PgdSegments *segments; /* once it runs */
 	void (*visit)(PgdAudit *audit, const PgdPair *pair);
 	void *arg;
 	MemoryContext context; /* the caller's; visits run in one that is reset */

@@ -210,6 +210,7 @@ on_units(PgdActivity *activity)
 {
 	PgdContract *contract;
 	PgdJob *job = checked_job(activity, &contract);
+	PgdSegments segments = {0};
 	PgdRange range;
 	List *merged;
 	const PgdRange *cut;
@@ -217,10 +218,12 @@ on_units(PgdActivity *activity)
 
 	if (job == NULL)
 		return;
+	pgd_segments_add(&segments, pgd_client_answer(activity->answered, "array"),
+					 CurrentMemoryContext);
 	first = pgd_merged_learn(
 		contract->id,
 		pgd_segments_merged(
-			pgd_client_answer(activity->answered, "array"),
+			&segments,
 			pgd_settings_bucket(pgd_store_serving(contract)->settings)));
 	range =
 		pgd_calendar_widen(pgd_settings_bucket(contract->accepted->settings),

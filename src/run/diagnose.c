@@ -318,7 +318,7 @@ diagnose_field(const Case *c, int i)
 	const PgdField *field = list_nth(c->reading->fields, i);
 	const PgdSymptom *symptom = &c->evidence->symptoms[i];
 	const PgdStored *stored =
-		pgd_segments_column(c->evidence->segments, field->name);
+		pgd_segments_column(c->evidence->audit->segments, field->name);
 
 	if (i >= c->evidence->own_fields)
 	{
@@ -364,12 +364,12 @@ diagnose_time(const Case *c)
 			psprintf(
 				"Druid has rows in 1970, where seconds land when read as milliseconds: %s.",
 				told(&evidence->misplaced)));
-	if (evidence->segments->far_future)
+	if (evidence->audit->segments->far_future)
 		signs = lappend(signs,
 						psprintf("Druid has " INT64_FORMAT
 								 " segments after the year 9999, where "
 								 "microseconds land when read as milliseconds.",
-								 evidence->segments->far_future));
+								 evidence->audit->segments->far_future));
 	if (evidence->time_report && evidence->missing.buckets)
 		signs = lappend(signs, psprintf("The %s.", evidence->time_report));
 	if (signs == NIL)
@@ -382,7 +382,7 @@ diagnose_time(const Case *c)
 	 * No load can reach that far, so such segments are left behind in the old
 	 * datasource.
 	 */
-	if (evidence->segments->far_future && repair.alter == NULL)
+	if (evidence->audit->segments->far_future && repair.alter == NULL)
 		repair.alter =
 			psprintf("datasource => %s",
 					 quote_literal_cstr(psprintf(

@@ -306,9 +306,6 @@ pgd_evidence_gather(PgdContract *contract)
 	audit->visit = visit;
 	audit->arg = evidence;
 	pgd_audit_run(audit, PGD_ALL_TIME);
-	evidence->segments =
-		pgd_ask_segments(audit->peer, audit->serving->datasource, PGD_ALL_TIME,
-						 list_length(audit->serving->fields));
 	read_reports(evidence);
 	return evidence;
 }

@@ -22,7 +22,6 @@ typedef struct PgdEvidence
 	List *whole;	  /* PgdRanges that the table can load again without loss */
 	bool table_began; /* it has had rows, in the walk so far */
 	bool druid_began;
-	PgdSegments *segments;
 	char *time_report; /* what a recent task said about times */
 	char *type_report; /* and about values that it could not convert */
 } PgdEvidence;

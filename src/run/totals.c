@@ -95,11 +95,11 @@ visit(PgdAudit *audit, const PgdPair *pair)
 
 /* One row for each stretch of segments that store a column alike. */
 static void
-verify_types(const PgdAudit *audit, const PgdSegments *segments)
+verify_types(const PgdAudit *audit)
 {
 	each (PgdField, field, list_copy_tail(audit->reading->fields, 1))
 	{
-		PgdStored *stored = pgd_segments_column(segments, field->name);
+		PgdStored *stored = pgd_segments_column(audit->segments, field->name);
 		const char *expected = pgd_proof_stored_type(field);
 
 		each (PgdRun, run, stored ? stored->runs : NIL)
@@ -130,8 +130,6 @@ pgd_compare_totals(PG_FUNCTION_ARGS)
 	audit->visit = visit;
 	audit->arg = fcinfo;
 	pgd_audit_run(audit, range);
-	verify_types(audit,
-				 pgd_ask_segments(audit->peer, audit->serving->datasource,
-								  range, list_length(audit->serving->fields)));
+	verify_types(audit);
 	return (Datum) 0;
 }
