@@ -94,6 +94,7 @@ CREATE TABLE druid.progress (
     serving int NOT NULL DEFAULT 0,     -- the last version verified in full
     refresh_at timestamptz,
     sweep_at timestamptz NOT NULL DEFAULT '-infinity',
+    surveyed boolean NOT NULL DEFAULT false,  -- all time has been compared
     compared_at timestamptz,
     compared_xid bigint,                -- later transactions' rows are not in Druid
     timeless bigint NOT NULL DEFAULT 0  -- rows with no time that Druid can hold

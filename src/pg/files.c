@@ -282,6 +282,9 @@ plan_fixed(PgdPlan *plan, const PgdOrder *order)
 		foreign |= entry->state == PGD_BUCKET_ADOPTED ||
 				   (adopted && entry->state == PGD_BUCKET_KEPT);
 	}
+	if (order->contract->serving == order->definition->version &&
+		pgd_merged_frozen(order, PGD_ALL_TIME))
+		return;
 	if ((!loaded || order->asked) &&
 		(!foreign || (order->asked && order->mirror && !plan->loads)))
 		add_load(plan, order, PGD_FROM_FILES, pgd_files_sample(order)->tallies);

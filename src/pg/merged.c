@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "model/carry.h"
+#include "model/input.h"
 #include "pg/merged.h"
 
 #define SEEN                                                                   \
@@ -52,18 +53,47 @@ pgd_merged_read(int contract, PgdRange range, const Jsonb *seen)
 	return merged;
 }
 
+/* A load of files drops nothing, so the rolled rows might stay beside it. */
+bool
+pgd_merged_replaceable(const PgdDefinition *definition)
+{
+	return pgd_input_kind(definition->settings) != PGD_INPUT_FILES;
+}
+
 /* Those that an order must leave as they are, or copy. */
 List *
 pgd_merged_frozen(const PgdOrder *order, PgdRange range)
 {
 	const PgdContract *contract = order->contract;
+	bool building = contract->serving != order->definition->version;
 
-	if (order->revive || contract->serving == 0 ||
-		(contract->serving != order->definition->version &&
-		 (order->mirror ||
-		  !pgd_carry_possible(pgd_store_serving(contract), order->definition))))
+	if (contract->serving == 0 ||
+		((building ? order->mirror : order->revive) &&
+		 pgd_merged_replaceable(order->definition)) ||
+		(building &&
+		 !pgd_carry_possible(pgd_store_serving(contract), order->definition)))
 		return NIL;
 	return pgd_merged_read(contract->id, range, NULL);
+}
+
+/* Enters the buckets that rows have moved to, which may have had none. */
+void
+pgd_merged_enter(PgdLedger ledger, const List *found)
+{
+	each (PgdTally, tally, found)
+	{
+		PgdEntry *entry = pgd_ledger_entry(ledger, tally->start);
+
+		if (entry->druid_rows > 0)
+			continue;
+		if (entry->state != PGD_BUCKET_KEPT)
+			entry->source_rows = 0;
+		entry->state = PGD_BUCKET_KEPT;
+		entry->druid_rows = tally->rows;
+		entry->exact = false;
+		entry->tally = NULL;
+		pgd_ledger_write(ledger, entry, NULL);
+	}
 }
 
 /* The first of which a range has a part but not all, or NULL. */
@@ -88,8 +118,14 @@ pgd_merged_replaced(int contract, PgdRange range)
 			"imm", contract, range.since, range.until);
 }
 
+/* A version that takes over has those that it copied.  No bucket exceeds a year. */
 void
-pgd_merged_forget(int contract)
+pgd_merged_hand_over(int contract, int version)
 {
-	pgd_sql("DELETE FROM druid.merged WHERE contract = $1", "i", contract);
+	pgd_sql(
+		"DELETE FROM druid.merged m WHERE contract = $1 AND NOT EXISTS "
+		"(SELECT FROM druid.bucket b WHERE b.contract = $1 AND version = $2 "
+		"AND b.since > m.since - interval '1 year' AND b.since < m.until "
+		"AND b.until > m.since AND state = 'kept' AND druid_rows > 0)",
+		"ii", contract, version);
 }

@@ -5,9 +5,11 @@
 
 extern bool pgd_merged_learn(int contract, const Jsonb *seen);
 extern List *pgd_merged_read(int contract, PgdRange range, const Jsonb *seen);
+extern bool pgd_merged_replaceable(const PgdDefinition *definition);
 extern List *pgd_merged_frozen(const PgdOrder *order, PgdRange range);
+extern void pgd_merged_enter(PgdLedger ledger, const List *found);
 extern const PgdRange *pgd_merged_cut(const List *merged, PgdRange range);
 extern void pgd_merged_replaced(int contract, PgdRange range);
-extern void pgd_merged_forget(int contract);
+extern void pgd_merged_hand_over(int contract, int version);
 
 #endif

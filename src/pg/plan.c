@@ -332,31 +332,30 @@ meet_stream(Planning *p, PgdEntry *entry, PgdTally *source, bool known)
 }
 
 /*
- * A merged bucket in which Druid has nothing.  The rows that it has at the first
- * comparison are taken to be in an earlier one; any more are a gap.
+ * The rows that a merged bucket has at the first comparison are taken to be in
+ * Druid, at an earlier time; any more are a gap.
  */
-static void
-meet_merged(const Planning *p, PgdEntry *entry, const PgdTally *source,
-			bool known)
+static PgdGap
+merged_gap(const Planning *p, const PgdEntry *entry, const PgdTally *source)
 {
 	const PgdContract *contract = p->order->contract;
 	const PgdEntry *last = entry;
-	bool compared = contract->compared;
-	bool counted;
+	bool compared = contract->surveyed;
+	int64 before;
 
-	if (!known && p->previous)
+	if (p->previous && entry->state <= PGD_BUCKET_LOADING)
 	{
 		last = pgd_ledger_entry((PgdLedger){contract->id, p->previous},
 								entry->start);
 		compared &= p->unit == pgd_settings_bucket(p->previous->settings);
 	}
-	counted =
-		last->state == PGD_BUCKET_KEPT || last->state == PGD_BUCKET_EXPIRED;
-	entry->gap = compared && source->rows > (counted ? last->source_rows : 0)
-					 ? PGD_GAP_GAINED
-					 : last->gap;
-	entry->state = PGD_BUCKET_KEPT;
-	entry->source_rows = source->rows;
+	compared &= last->state != PGD_BUCKET_ADOPTED || last->exact;
+	before =
+		last->state <= PGD_BUCKET_LOADING || last->state == PGD_BUCKET_STREAMED
+			? last->druid_rows
+			: last->source_rows;
+	return compared && source->rows > before ? PGD_GAP_GAINED
+											 : Max(entry->gap, last->gap);
 }
 
 static void
@@ -365,6 +364,7 @@ plan_bucket(Planning *p, int64 start, PgdEntry *stored, PgdEntry *inherited,
 {
 	PgdEntry *entry = stored ? stored : palloc0(sizeof(PgdEntry));
 	PgdEntry before = *entry;
+	PgdGap inherited_gap = inherited ? inherited->gap : PGD_GAP_NONE;
 	bool unloaded =
 		entry->druid_rows == 0 &&
 		(entry->tally == NULL || entry->state == PGD_BUCKET_PROVISIONAL);
@@ -390,11 +390,18 @@ plan_bucket(Planning *p, int64 start, PgdEntry *stored, PgdEntry *inherited,
 			inherited->tally ? inherited->tally->last : PGD_TIME_MAX;
 		add_work(p, history, PGD_FROM_DRUID)->from_revision =
 			carried_revision(p, start);
+		if (is_merged(p, start))
+			inherited->gap =
+				inherited_gap ? inherited_gap : merged_gap(p, entry, source);
 		*entry = (PgdEntry){start, PGD_BUCKET_QUEUED, inherited->gap, 0,
 							source->rows};
 	}
 	else if (unloaded && source->rows > 0 && is_merged(p, start))
-		meet_merged(p, entry, source, stored != NULL);
+	{
+		entry->gap = merged_gap(p, entry, source);
+		entry->state = PGD_BUCKET_KEPT;
+		entry->source_rows = source->rows;
+	}
 	else if (unloaded && source->rows == 0 &&
 			 !(p->order->mirror && entry->state == PGD_BUCKET_LOADING))
 	{

@@ -169,7 +169,7 @@ pgd_store_load(int id)
 	contract->paused = pgd_row_bool(row, "paused");
 	contract->sent = (int) pgd_row_int(progress, "sent");
 	contract->serving = (int) pgd_row_int(progress, "serving");
-	contract->compared = !pgd_row_null(progress, "compared_at");
+	contract->surveyed = pgd_row_bool(progress, "surveyed");
 	contract->accepted = definition_in(contract, contract->revision_row);
 	contract->pending_rows = pgd_sql_lookup("pending", &id, 0);
 	fold_pending(contract);

@@ -23,7 +23,7 @@ typedef struct PgdContract
 
 	int sent; /* the last version that had a task; 0 if none had */
 	int serving;
-	bool compared; /* with the table, at least once */
+	bool surveyed; /* all of its time has been compared with the table */
 
 	PgdDefinition *accepted;
 	PgdDefinition *seen; /* accepted itself, if nothing is pending */

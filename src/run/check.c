@@ -10,6 +10,7 @@
 #include "utils/builtins.h"
 
 #include "base/text.h"
+#include "model/input.h"
 #include "model/proof.h"
 #include "model/segments.h"
 #include "pg/merged.h"
@@ -206,14 +207,66 @@ check_datasource(PgdActivity *activity, const PgdJob *job,
 }
 
 static void
+on_rolled(PgdActivity *activity)
+{
+	PgdContract *contract;
+	PgdJob *job = checked_job(activity, &contract);
+	PgdDefinition *serving;
+
+	if (job == NULL)
+		return;
+	serving = pgd_store_serving(contract);
+	pgd_merged_enter(
+		(PgdLedger){contract->id, serving},
+		pgd_proof_totals(serving,
+						 pgd_client_answer(activity->answered, "array")));
+	check_datasource(activity, job, contract);
+}
+
+/* What is copied goes by the ledger, which must know where the rows now are. */
+static void
+find_rolled(PgdActivity *activity, const PgdJob *job,
+			const PgdContract *contract)
+{
+	const PgdDefinition *serving = pgd_store_serving(contract);
+	const PgdGranularity *unit =
+		pgd_settings_bucket(contract->accepted->settings);
+	PgdOrder order = pgd_compare_order(contract, contract->accepted, job->range,
+									   job->mirror);
+	List *intervals = NIL;
+
+	if (serving->version != job->version || job->kind == PGD_JOB_REINDEX)
+		each (PgdRange, one,
+			  pgd_merged_frozen(&order, audited_range(job, contract, serving)))
+			if (pgd_calendar_next(unit, pgd_calendar_floor(unit, one->since)) <
+				one->until)
+				intervals = lappend(intervals, pgd_calendar_interval(*one));
+	if (intervals)
+		pgd_activity_query(activity, pgd_store_cluster(contract),
+						   pgd_proof_totals_query(serving, intervals),
+						   on_rolled);
+	else
+		check_datasource(activity, job, contract);
+}
+
+/* Files with no time pattern are loaded whole, whatever the range. */
+static bool
+loads_all_files(const PgdJob *job, const PgdContract *contract)
+{
+	const Jsonb *settings = contract->accepted->settings;
+
+	return job->kind == PGD_JOB_LOAD &&
+		   pgd_input_kind(settings) == PGD_INPUT_FILES &&
+		   !pgd_input_period(pgd_json_get(settings, "input"));
+}
+
+static void
 on_units(PgdActivity *activity)
 {
 	PgdContract *contract;
 	PgdJob *job = checked_job(activity, &contract);
 	PgdSegments segments = {0};
 	PgdRange range;
-	List *merged;
-	const PgdRange *cut;
 	bool first;
 
 	if (job == NULL)
@@ -225,24 +278,35 @@ on_units(PgdActivity *activity)
 		pgd_segments_merged(
 			&segments,
 			pgd_settings_bucket(pgd_store_serving(contract)->settings)));
-	range =
-		pgd_calendar_widen(pgd_settings_bucket(contract->accepted->settings),
-						   job->mirror ? job->range : PGD_ALL_TIME);
-	merged =
-		first || job->mirror ? pgd_merged_read(contract->id, range, NULL) : NIL;
-	cut = pgd_merged_cut(merged, range);
-	if (cut)
+	range = pgd_calendar_widen(
+		pgd_settings_bucket(contract->accepted->settings),
+		job->kind == PGD_JOB_LOAD || job->mirror ? job->range : PGD_ALL_TIME);
+	if (job->mirror && pgd_merged_replaceable(contract->accepted))
 	{
-		pgd_report_merged(contract, *cut, true);
-		pgd_queue_cancel(job, "it would count rows twice; see druid.alerts");
-		return;
+		const PgdRange *cut =
+			pgd_merged_cut(pgd_merged_read(contract->id, range, NULL), range);
+
+		if (cut)
+		{
+			pgd_report_merged(contract, list_make1((void *) cut), job->id);
+			pgd_queue_cancel(job,
+							 "it would count rows twice; see druid.alerts");
+			return;
+		}
 	}
-	if (merged && !job->mirror)
+	else if (contract->serving == job->version &&
+			 loads_all_files(job, contract))
 		pgd_report_merged(contract,
-						  (PgdRange){((PgdRange *) linitial(merged))->since,
-									 ((PgdRange *) llast(merged))->until},
-						  false);
-	check_datasource(activity, job, contract);
+						  pgd_merged_read(contract->id, PGD_ALL_TIME, NULL),
+						  job->id);
+	else if (job->kind == PGD_JOB_LOAD && job->range.since > PGD_TIME_MIN &&
+			 !pgd_merged_replaceable(contract->accepted))
+		pgd_report_merged(contract, pgd_merged_read(contract->id, range, NULL),
+						  job->id);
+	else if (first)
+		pgd_report_merged(contract,
+						  pgd_merged_read(contract->id, PGD_ALL_TIME, NULL), 0);
+	find_rolled(activity, job, contract);
 }
 
 /* Before buckets are compared: has Druid rolled any of them together? */
@@ -258,7 +322,9 @@ pgd_check(PgdActivity *activity, const PgdJob *job, const PgdContract *contract,
 	*state_of(activity) = (PgdCheck){contract->accepted->revision, scan};
 	pgd_queue_phase(job, "check");
 	if (serving)
-		old = audited_range(job, contract, serving);
+		old = loads_all_files(job, contract)
+				  ? PGD_ALL_TIME
+				  : audited_range(job, contract, serving);
 	if (old.since < old.until)
 		pgd_activity_query(activity, pgd_store_cluster(contract),
 						   pgd_segments_units_query(serving->datasource, old),

@@ -206,6 +206,7 @@ store_plan(const PgdJob *job, const PgdContract *contract,
 		"window_until = $5 WHERE id = $1",
 		"lilmm", job->id, buckets, rows, plan->window.since,
 		plan->window.until);
+	pgd_queue_recovered(job);
 }
 
 /* False if nothing could be planned, and the job must start over. */

@@ -16,7 +16,6 @@
 
 #include "base/compat.h"
 #include "base/text.h"
-#include "model/carry.h"
 #include "model/stream.h"
 #include "pg/alert.h"
 #include "pg/merged.h"
@@ -118,12 +117,10 @@ take_over(const PgdContract *contract)
 	if (contract->serving != version)
 	{
 		if (contract->serving)
+		{
 			pgd_report_takeover(contract);
-		if (contract->serving &&
-			(!pgd_carry_possible(pgd_store_serving(contract),
-								 contract->accepted) ||
-			 pgd_json_is(contract->accepted->settings, "on_delete", "mirror")))
-			pgd_merged_forget(contract->id);
+			pgd_merged_hand_over(contract->id, version);
+		}
 		pgd_sql("UPDATE druid.progress SET serving = $2 WHERE contract = $1",
 				"ii", contract->id, version);
 		pgd_sql(
@@ -134,6 +131,9 @@ take_over(const PgdContract *contract)
 			"UPDATE druid.stream SET woken = true WHERE contract = $1 AND version < $2",
 			"ii", contract->id, version);
 	}
+	pgd_sql(
+		"UPDATE druid.progress SET surveyed = true WHERE contract = $1 AND NOT surveyed",
+		"i", contract->id);
 	pgd_staging_discard(contract->id, PGD_ALL_TIME);
 	pgd_alert_close(contract, "staging");
 	pgd_alert_close(contract, "quarantine");
@@ -178,7 +178,7 @@ finish(const PgdJob *job, const PgdContract *contract)
 			"UPDATE druid.progress SET compared_at = j.started_at, compared_xid = "
 			"j.scanned_xid FROM druid.job j WHERE j.id = $1 AND progress.contract = $2",
 			"li", job->id, contract->id);
-	if (job->mirror)
+	if (job->mirror && pgd_merged_replaceable(contract->accepted))
 		pgd_merged_replaced(
 			contract->id,
 			pgd_calendar_widen(

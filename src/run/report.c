@@ -16,6 +16,7 @@
 #include "model/stream.h"
 #include "pg/alert.h"
 #include "pg/files.h"
+#include "pg/merged.h"
 #include "pg/staging.h"
 #include "pg/streams.h"
 #include "run/advice.h"
@@ -378,22 +379,32 @@ pgd_report_failure(const PgdContract *contract)
 		pgd_alert_close(contract, "failure");
 }
 
-/* With cancelled, a load with mirror named only part of the range. */
+/* merged is a List of PgdRange, in order.  job has asked for them, or is 0. */
 void
-pgd_report_merged(const PgdContract *contract, PgdRange range, bool cancelled)
+pgd_report_merged(const PgdContract *contract, const List *merged, int64 job)
 {
+	char *message =
+		job ? psprintf(
+				  "job " INT64_FORMAT
+				  " of contract \"%s\" cannot load some buckets, as that would count rows twice",
+				  job, contract->name)
+			: psprintf("old buckets of contract \"%s\" take no more changes",
+					   contract->name);
+	PgdRange range;
+
+	if (merged == NIL || (job && pgd_alert_known(contract, message)))
+		return;
+	range = (PgdRange){((PgdRange *) linitial(merged))->since,
+					   ((PgdRange *) llast(merged))->until};
 	pgd_alert_raise(
-		contract, "merged",
-		psprintf(
-			cancelled
-				? "a load of contract \"%s\" was cancelled, as it would count rows twice"
-				: "old buckets of contract \"%s\" take no more changes",
-			contract->name),
+		contract, "merged", message,
 		psprintf(
 			"In %s, Druid has rounded times to more than a bucket, so none can be replaced by itself.",
 			pgd_calendar_interval(range)),
-		psprintf(
-			"To replace them all with the table's rows, run SELECT druid_load(%s, '%s', '%s', mirror => true). Close this with druid_dismiss.",
-			quote_literal_cstr(contract->name), pgd_calendar_iso(range.since),
-			pgd_calendar_iso(range.until)));
+		pgd_merged_replaceable(contract->accepted)
+			? psprintf(
+				  "To replace them all with the table's rows, run SELECT druid_load(%s, '%s', '%s', mirror => true). Close this with druid_dismiss.",
+				  quote_literal_cstr(contract->name),
+				  pgd_calendar_iso(range.since), pgd_calendar_iso(range.until))
+			: "To read their files again, pin a contract to another datasource. Close this with druid_dismiss.");
 }

@@ -14,7 +14,7 @@ extern void pgd_report_unconverted(const PgdContract *contract,
 								   const List *names, PgdRange range);
 extern void pgd_report_takeover(const PgdContract *contract);
 extern void pgd_report_failure(const PgdContract *contract);
-extern void pgd_report_merged(const PgdContract *contract, PgdRange range,
-							  bool cancelled);
+extern void pgd_report_merged(const PgdContract *contract, const List *merged,
+							  int64 job);
 
 #endif

@@ -12,6 +12,7 @@ my $node = PgDruid::Node->create(conf => "pg_druid.max_tasks = 8\n");
 my $lake = File::Spec->rel2abs(PostgreSQL::Test::Utils::tempdir('lake'));
 my $pin = q{metrics => '[{"type": "longSum", "fieldName": "qty"}]', dimensions => '{region}', refresh => '0'};
 my $retype = q{ALTER TABLE {t} ALTER region TYPE text USING region || '!'; SELECT druid_evolve('{t}')};
+my $from_third = q{DELETE FROM {t} WHERE ts < '2024-01-03'};
 
 sub has_sum
 {
@@ -61,6 +62,7 @@ story versioned => { pin => $pin },
 	my ($s) = @_;
 	$s->settle;
 	has_sum($s, '{t}', '{t}_v2', 'a new version copies the month');
+	$s->expect($s->alerts, 'carry merged merged', 'with no gap');
 	is_cancelled($s, 'and knows it for one');
 	$s->sql(q{UPDATE {t} SET qty = 0 WHERE id = 22; SELECT druid_load('{t}', mirror => true)});
 	$s->settle;
@@ -104,27 +106,80 @@ story adopted => { pin => $pin, before => q{INSERT INTO {t} VALUES (98, '2024-02
 	$s->expect($s->alert('gap'), qr/03T\S+ gained/, 'until they gain rows');
   };
 
-story files => { pin => qq{$pin, input => '{"type": "local", "baseDir": "$lake/{yyyy-MM-dd}/"}', lookback => '0'} }, sub {
+story midmonth => { pin => $pin, before => $from_third },
+  \&roll_up, sub {
 	my ($s) = @_;
-	for my $day (map { "2024-01-0$_" } 1 .. 5)
+	await_roll_up($s);
+	$s->sql($retype);
+  },
+  sub {
+	my ($s) = @_;
+	$s->settle;
+	has_sum($s, '{t}', '{t}_v2', 'a month is copied although its first day had no rows');
+	$s->expect($s->alerts, 'carry merged', 'and has no gap');
+  };
+
+story held => { pin => $pin },
+  \&roll_up, sub {
+	my ($s) = @_;
+	await_roll_up($s);
+	$s->sql(qq{INSERT INTO {t} VALUES (98, '2024-01-01 05:00', 'eu', 1), (99, '2024-01-04', 'eu', 1); $retype});
+  },
+  sub {
+	my ($s) = @_;
+	$s->settle;
+	has_sum($s, '{t}_was', '{t}_v2', 'a copy lacks late rows');
+	$s->expect($s->ledger, '1 kept gained, 2 kept, 3 kept, 4 kept gained, 5 kept', 'which are its only gaps');
+  };
+
+my $retype_files = q{ALTER TABLE {t} ALTER region TYPE int USING 1; SELECT druid_evolve('{t}')};
+
+story files => { pin => qq{$pin, input => '{"type": "local", "baseDir": "$lake/{yyyy-MM-dd}/"}', lookback => '0'}, before => $from_third }, sub {
+	my ($s) = @_;
+	for my $day (map { "2024-01-0$_" } 3 .. 5)
 	{
 		make_path("$lake/$day");
 		PostgreSQL::Test::Utils::append_to_file("$lake/$day/part", $s->sql("SELECT to_json(r) FROM {t} r WHERE ts::date = '$day'"));
 	}
-	$s->sql(q{SELECT druid_load('{t}', '2024-01-01', '2024-01-06'); SELECT druid_wait('{t}')});
+	$s->sql(q{SELECT druid_load('{t}', '2024-01-03', '2024-01-06'); SELECT druid_wait('{t}')});
 	roll_up($s);
   },
   sub {
 	my ($s) = @_;
 	await_roll_up($s);
-	$s->sql(q{SELECT druid_load('{t}', '2024-01-02', '2024-01-04'); SELECT druid_wait('{t}')});
-	has_sum($s, '{t}', '{t}', 'files are not loaded beside their month');
-	$s->sql(q{ALTER TABLE {t} ALTER region TYPE int USING 1; SELECT druid_evolve('{t}')});
+	for my $arguments (q{'2024-01-02', '2024-01-04'}, 'mirror => true', q{'2024-01-01', '2024-02-01', mirror => true}, q{'2024-01-04'})
+	{
+		$s->sql(qq{SELECT druid_load('{t}', $arguments); SELECT druid_wait('{t}')});
+		has_sum($s, '{t}', '{t}', "files are not loaded beside their month: $arguments");
+	}
+	$s->expect($s->alerts, 'merged merged merged', 'each load that names them says so');
+	$s->sql($retype_files);
   },
   sub {
 	my ($s) = @_;
 	$s->settle;
 	has_sum($s, '{t}', '{t}_v2', 'nor in a new version');
+  };
+
+story fixed => {
+	pin => qq{$pin, input => '{"type": "local", "files": ["$lake/all"], "intervals": ["2024-01-01/2024-01-06"]}'},
+	before => "$from_third; COPY (SELECT to_json(r) FROM {t} r) TO '$lake/all'"
+  },
+  \&roll_up, sub {
+	my ($s) = @_;
+	await_roll_up($s);
+	$s->sql(q{SELECT druid_load('{t}'); SELECT druid_wait('{t}')});
+	has_sum($s, '{t}', '{t}', 'files with no pattern are not loaded beside their month');
+	$s->expect($s->alerts, 'merged', 'which is reported');
+	$s->sql(q{SELECT druid_alter('{t}', query_granularity => 'hour'); SELECT druid_evolve('{t}')});
+  },
+  sub {
+	my ($s) = @_;
+	$s->settle;
+	$s->sql(q{DELETE FROM {t} WHERE id = 31});
+	$s->sql(qq{COPY (SELECT to_json(r) FROM {t} r) TO '$lake/all'; SELECT druid_load('{t}')});
+	$s->settle;
+	has_sum($s, '{t}', '{t}_v2', 'a version that read them all reads them again');
   };
 
 tell_stories($node);
