@@ -33,6 +33,7 @@ def refresh_cost(events: Events) -> tuple[float, float]:
     require(server.value(loaded_at) == loaded, "a refresh loaded what had not changed")
     server.run(f"SELECT druid_unpin('{contract}')")
     server.rest()
+    require(server.cpu_of_ended() > cpu, "no CPU was counted")
     return (
         (server.cpu_of_ended() - cpu) * 1000 / REFRESHES,
         (server.value(rows_read) - rows) / REFRESHES,

@@ -107,9 +107,12 @@ class Server:
         poll(is_drained, 0.05)
 
     def rest(self) -> None:
-        """Waits until the worker has finished and left."""
+        """Waits until the worker has finished, and the postmaster has reaped it."""
+        others = """
+            SELECT array_agg(pid) FROM pg_stat_activity
+            WHERE backend_type <> 'pg_druid worker'"""
         self.drain()
-        poll(lambda: self.process("worker") is None)
+        poll(lambda: set(self.children()) <= set(self.value(others)))
 
     def children(self) -> list[int]:
         path = Path(f"/proc/{self.postmaster}/task/{self.postmaster}/children")
