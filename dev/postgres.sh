@@ -82,7 +82,7 @@ copy_postgres() {
 		install -m 755 /dev/stdin "$bindir/postgres" <<-END
 			#!/bin/bash
 			export LD_PRELOAD=$(gcc -print-file-name=libasan.so):$build/start-asan.so
-			export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1
+			export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1:\${ASAN_OPTIONS:-}
 			export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
 			exec -a "\$0" "\$0.real" "\$@"
 		END

@@ -6,6 +6,9 @@ use PgDruid::Test;
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
+# What ASan holds back after a free would count as the worker's growth.
+local $ENV{ASAN_OPTIONS} = ($ENV{ASAN_OPTIONS} // '') . ':quarantine_size_mb=0';
+
 my $druid = PgDruid::Druid->new;
 my $proxy = PgDruid::Proxy->new($druid->overlord);
 my $node = PgDruid::Node->create(
