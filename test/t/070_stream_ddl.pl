@@ -72,7 +72,10 @@ my $posts = $s->posts;
 $s->sql("ALTER TABLE THIS ADD c$_ int") for 1 .. 10;
 is_exact('ten new columns in a row', 'c1, c5, c10');
 cmp_ok($s->posts - $posts, '<', 10, 'share their restarts');
-is($s->tasks('index_kafka', 'FAILED'), 0, 'no task has failed');
+
+# Druid can lose its own request to pause a task that has just begun; see streams.md.
+my @errors = map { $_->{errorMsg} } grep { $_->{type} eq 'index_kafka' && $_->{statusCode} eq 'FAILED' } $druid->tasks($name);
+is_deeply([ grep { !/^An exception occurred while waiting for task/ } @errors ], [], 'no spec has made a task fail');
 
 $s->sql("ALTER TABLE THIS ALTER code TYPE text USING 'x' || code");
 $s->wait_for("SELECT detail ~ 'has no task left. Rows written in' FROM druid.alerts WHERE kind = 'quarantine'");
