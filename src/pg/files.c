@@ -234,12 +234,10 @@ plan_dated(PgdPlan *plan, const PgdOrder *order, const List *intervals)
 	{
 		PgdEntry *entry = pgd_ledger_entry(ledger, tally->start);
 		bool unsettled = entry->state <= PGD_BUCKET_LOADING;
-		PgdRange bucket = {
-			tally->start,
-			pgd_calendar_next(pgd_settings_bucket(order->definition->settings),
-							  tally->start)};
 
-		if (pgd_merged_cut(merged, bucket))
+		if (pgd_merged_has(merged,
+						   pgd_settings_bucket(order->definition->settings),
+						   tally->start))
 		{
 			if (!carry(plan, order, tally, entry) && unsettled &&
 				entry->druid_rows == 0)

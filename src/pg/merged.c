@@ -109,6 +109,15 @@ pgd_merged_cut(const List *merged, PgdRange range)
 	return NULL;
 }
 
+/* Is a bucket only a part of one?  To load it would count its rows twice. */
+bool
+pgd_merged_has(const List *merged, const PgdGranularity *unit, int64 start)
+{
+	return pgd_merged_cut(merged,
+						  (PgdRange){start, pgd_calendar_next(unit, start)}) !=
+		   NULL;
+}
+
 /* Their rows are gone, though Druid lists them while any part is not covered. */
 void
 pgd_merged_replaced(int contract, PgdRange range)

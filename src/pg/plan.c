@@ -199,15 +199,6 @@ is_edge(Planning *p, int64 start)
 	return !p->has_earlier;
 }
 
-/* To load such a bucket would count its rows twice. */
-static bool
-is_merged(const Planning *p, int64 start)
-{
-	return pgd_merged_cut(
-			   p->merged,
-			   (PgdRange){start, pgd_calendar_next(p->unit, start)}) != NULL;
-}
-
 static bool
 judge(Planning *p, PgdEntry *entry, const PgdTally *source)
 {
@@ -219,7 +210,7 @@ judge(Planning *p, PgdEntry *entry, const PgdTally *source)
 
 	keeping.relics = entry->foreign &&
 					 pgd_adopted_relics(p->order->definition, entry->start);
-	keeping.merged = is_merged(p, entry->start);
+	keeping.merged = pgd_merged_has(p->merged, p->unit, entry->start);
 	keeping.doubles = p->order->flow.debezium;
 	keeping.future = entry->start > p->order->now;
 	keeping.edge = !keeping.mirror &&
@@ -390,13 +381,14 @@ plan_bucket(Planning *p, int64 start, PgdEntry *stored, PgdEntry *inherited,
 			inherited->tally ? inherited->tally->last : PGD_TIME_MAX;
 		add_work(p, history, PGD_FROM_DRUID)->from_revision =
 			carried_revision(p, start);
-		if (is_merged(p, start))
+		if (pgd_merged_has(p->merged, p->unit, start))
 			inherited->gap =
 				inherited_gap ? inherited_gap : merged_gap(p, entry, source);
 		*entry = (PgdEntry){start, PGD_BUCKET_QUEUED, inherited->gap, 0,
 							source->rows};
 	}
-	else if (unloaded && source->rows > 0 && is_merged(p, start))
+	else if (unloaded && source->rows > 0 &&
+			 pgd_merged_has(p->merged, p->unit, start))
 	{
 		entry->gap = merged_gap(p, entry, source);
 		entry->state = PGD_BUCKET_KEPT;

@@ -260,13 +260,54 @@ loads_all_files(const PgdJob *job, const PgdContract *contract)
 		   !pgd_input_period(pgd_json_get(settings, "input"));
 }
 
+/* The whole buckets of a range that someone gave. */
+static PgdRange
+named_range(const PgdJob *job, const PgdContract *contract)
+{
+	return pgd_calendar_widen(pgd_settings_bucket(contract->accepted->settings),
+							  job->range);
+}
+
+/* True if it has cancelled a job that would replace only part of a segment. */
+static bool
+refuse_part(const PgdJob *job, const PgdContract *contract)
+{
+	PgdRange range = named_range(job, contract);
+	const PgdRange *cut =
+		pgd_merged_cut(pgd_merged_read(contract->id, range, NULL), range);
+
+	if (cut == NULL)
+		return false;
+	pgd_report_merged(contract, list_make1((void *) cut), job->id);
+	pgd_queue_cancel(job, "it would count rows twice; see druid.alerts");
+	return true;
+}
+
+/* Says which files a load leaves out, or that the first buckets are frozen. */
+static void
+report_frozen(const PgdJob *job, const PgdContract *contract, bool first)
+{
+	if (contract->serving == job->version && loads_all_files(job, contract))
+		pgd_report_merged(contract,
+						  pgd_merged_read(contract->id, PGD_ALL_TIME, NULL),
+						  job->id);
+	else if (job->kind == PGD_JOB_LOAD && job->range.since > PGD_TIME_MIN &&
+			 !pgd_merged_replaceable(contract->accepted))
+		pgd_report_merged(
+			contract,
+			pgd_merged_read(contract->id, named_range(job, contract), NULL),
+			job->id);
+	else if (first)
+		pgd_report_merged(contract,
+						  pgd_merged_read(contract->id, PGD_ALL_TIME, NULL), 0);
+}
+
 static void
 on_units(PgdActivity *activity)
 {
 	PgdContract *contract;
 	PgdJob *job = checked_job(activity, &contract);
 	PgdSegments segments = {0};
-	PgdRange range;
 	bool first;
 
 	if (job == NULL)
@@ -278,34 +319,10 @@ on_units(PgdActivity *activity)
 		pgd_segments_merged(
 			&segments,
 			pgd_settings_bucket(pgd_store_serving(contract)->settings)));
-	range = pgd_calendar_widen(
-		pgd_settings_bucket(contract->accepted->settings),
-		job->kind == PGD_JOB_LOAD || job->mirror ? job->range : PGD_ALL_TIME);
-	if (job->mirror && pgd_merged_replaceable(contract->accepted))
-	{
-		const PgdRange *cut =
-			pgd_merged_cut(pgd_merged_read(contract->id, range, NULL), range);
-
-		if (cut)
-		{
-			pgd_report_merged(contract, list_make1((void *) cut), job->id);
-			pgd_queue_cancel(job,
-							 "it would count rows twice; see druid.alerts");
-			return;
-		}
-	}
-	else if (contract->serving == job->version &&
-			 loads_all_files(job, contract))
-		pgd_report_merged(contract,
-						  pgd_merged_read(contract->id, PGD_ALL_TIME, NULL),
-						  job->id);
-	else if (job->kind == PGD_JOB_LOAD && job->range.since > PGD_TIME_MIN &&
-			 !pgd_merged_replaceable(contract->accepted))
-		pgd_report_merged(contract, pgd_merged_read(contract->id, range, NULL),
-						  job->id);
-	else if (first)
-		pgd_report_merged(contract,
-						  pgd_merged_read(contract->id, PGD_ALL_TIME, NULL), 0);
+	if (!job->mirror || !pgd_merged_replaceable(contract->accepted))
+		report_frozen(job, contract, first);
+	else if (refuse_part(job, contract))
+		return;
 	find_rolled(activity, job, contract);
 }
 
