@@ -116,8 +116,10 @@ pgd_logins_note_read(const char *role)
  * in the URL.
  */
 char *
-pgd_logins_refusal(const char *role, const char *jdbc_url, TimestampTz since)
+pgd_logins_refusal(const PgdCluster *cluster, TimestampTz since, bool *certain)
 {
+	const char *role = cluster->jdbc_user;
+	const char *jdbc_url = cluster->jdbc_url;
 	const char *path =
 		jdbc_url ? strchr(jdbc_url + strlen("jdbc:postgresql://"), '/') : NULL;
 	char *database = path ? psprintf("database \"%.*s\" does not exist",
@@ -143,6 +145,7 @@ pgd_logins_refusal(const char *role, const char *jdbc_url, TimestampTz since)
 			reason = refusals[i].reason;
 			count++;
 		}
+	*certain = true;
 	if (count < REFUSALS)
 		return NULL;
 

@@ -63,14 +63,15 @@ reason_to_stop(const PgdErrand *errand)
 {
 	const PgdTask *task = errand->task;
 	char *refusal = NULL;
+	bool certain;
 
 	if (is_rerouted(errand))
 		return REROUTED;
 	if (task->load->parts)
-		refusal =
-			pgd_logins_refusal(task->reader, errand->cluster->jdbc_url,
-							   Max(task->sent_at, errand->memory->queued_at));
-	if (refusal)
+		refusal = pgd_logins_refusal(
+			errand->cluster, Max(task->sent_at, errand->memory->queued_at),
+			&certain);
+	if (refusal && certain)
 		return psprintf(REFUSED "%s", refusal);
 	return pgd_errand_overdue(errand) ? OVERDUE : NULL;
 }
