@@ -50,9 +50,9 @@ select_postgres() {
 	local cflags
 	cflags="$("$pg_config" --cflags) -g -idirafter $build/include"
 	cflags=${cflags/-Wmissing-variable-declarations/}
+	plain_make=(make -s PG_CONFIG="$pg_config" CC=gcc with_llvm=no CFLAGS="$cflags")
 	cflags+=${sanitize:+ -fsanitize=address,undefined -fno-sanitize-recover=all}
-	make=(make -s -C "$tree" PG_CONFIG="$pg_config" CC=gcc CFLAGS="$cflags"
-		WERROR=-Werror with_llvm=no)
+	make=("${plain_make[@]}" -C "$tree" CFLAGS="$cflags" WERROR=-Werror)
 }
 
 # A copy of PostgreSQL takes the extension, so the original stays untouched.
@@ -101,6 +101,22 @@ build_extension() {
 	rm -f "$tree"/*.so
 	as_user "${make[@]}" -j "$(nproc)"
 	as_user "${make[@]}" install DESTDIR="$build/install"
+}
+
+# Builds release 0.1 as a user would, and exports the directory that holds its
+# library, control file and script.
+build_release_0_1() {
+	local commit=7ffeb0bcc1e0c853518136ace25b324d070fc9f7 source=$build/release-0.1-source
+	export PGD_RELEASE_0_1=$build/release-0.1
+	[[ ! -f $PGD_RELEASE_0_1/pg_druid.so ]] || return 0
+	git -C "$root" cat-file -e "$commit" 2>/dev/null ||
+		die "upgrade tests need release 0.1, commit $commit, which is not in $root: use a full clone, or git fetch --unshallow"
+	rm -rf "$source"
+	user_dir "$source" "$PGD_RELEASE_0_1"
+	git -C "$root" archive "$commit" | as_user tar -x -C "$source"
+	as_user "${plain_make[@]}" -C "$source" -j "$(nproc)"
+	as_user cp "$source"/{pg_druid.control,sql/pg_druid--0.1.sql,pg_druid.so} "$PGD_RELEASE_0_1"
+	rm -rf "$source"
 }
 
 # start_server DIRECTORY [SETTING...]: its socket and server.log are in there.
