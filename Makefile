@@ -1,7 +1,8 @@
 EXTENSION = pg_druid
 MODULE_big = pg_druid
 PGFILEDESC = "pg_druid - keep Apache Druid in step with a table's DDL"
-DATA = sql/pg_druid--0.1.sql
+# Release 0.1's script runs a stranger's functions, so it is not installed.
+DATA_built = sql/pg_druid--0.2.sql sql/pg_druid--0.1--0.2.sql
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*/*.c)))
 
 # dev/test sets WERROR=-Werror; a newer compiler must not break a user's build.
@@ -26,3 +27,7 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 $(OBJS): $(wildcard src/*/*.h)
+
+# A fresh install and an update end with the same views, functions and grants.
+sql/%.sql: sql/%.sql.in $(sort $(wildcard sql/common/*.sql))
+	cat $^ >$@

@@ -41,10 +41,24 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+static inline PROCLOCK *
+pgd_proclock_after(dlist_head *list, PROCLOCK *after)
+{
+	dlist_node *next = (after ? &after->procLink : &list->head)->next;
+
+	return next == &list->head ? NULL
+							   : dlist_container(PROCLOCK, procLink, next);
+}
 #define pgd_server_usable(server, role)                                        \
 	(object_aclcheck(ForeignServerRelationId, server, role, ACL_USAGE) ==      \
 	 ACLCHECK_OK)
 #else
+static inline PROCLOCK *
+pgd_proclock_after(SHM_QUEUE *list, PROCLOCK *after)
+{
+	return (PROCLOCK *) SHMQueueNext(list, after ? &after->procLink : list,
+									 offsetof(PROCLOCK, procLink));
+}
 #define pgd_server_usable(server, role)                                        \
 	(pg_foreign_server_aclcheck(server, role, ACL_USAGE) == ACLCHECK_OK)
 #endif

@@ -2,9 +2,11 @@
  * record.c
  *		Structs to jsonb and back, driven by a table of their members.
  *
- * Member names and enum names are the stored format.  A member that is zero is
- * left out and a missing key reads as zero, so a new member whose zero means
- * "as before" needs no upgrade step.
+ * The members' keys and the enums' codes are what is stored.  A member that is
+ * zero is left out and a missing key reads as zero, so a new member whose zero
+ * means "as before" needs no upgrade step.  Any other change needs a new format
+ * number, and code that reads the older ones.  Release 0.1 wrote format 1
+ * without saying so.  A format that is newer than the library's is refused.
  */
 #include "postgres.h"
 
@@ -12,6 +14,9 @@
 
 #include "base/record.h"
 #include "base/text.h"
+
+static const PgdMember format_member =
+	PGD_MEMBER("format", PgdRecord, format, INT, NULL);
 
 static JsonbValue record_value(const PgdRecord *record, const void *value);
 static void *read_record(const PgdRecord *record, const JsonbValue *json);
@@ -126,28 +131,31 @@ compare_key(const PgdMember *member, const JsonbValue *key)
 }
 
 /* DDL waits for this, and pushJsonbValue() would take twice as long. */
+static void
+add_member(JsonbValue *object, const PgdMember *member, const void *owner)
+{
+	const void *at = (const char *) owner + member->offset;
+	JsonbPair *pairs = object->val.object.pairs;
+	int place;
+
+	if (is_zero(member, at))
+		return;
+	for (place = object->val.object.nPairs++;
+		 place > 0 && compare_key(member, &pairs[place - 1].key) < 0; place--)
+		pairs[place] = pairs[place - 1];
+	pairs[place].key = text_value(member->key);
+	pairs[place].value = member_value(member, at);
+}
+
 static JsonbValue
 record_value(const PgdRecord *record, const void *value)
 {
 	JsonbValue object = {.type = jbvObject};
-	JsonbPair *pairs = palloc(record->count * sizeof(JsonbPair));
 
+	object.val.object.pairs = palloc((record->count + 1) * sizeof(JsonbPair));
+	add_member(&object, &format_member, record);
 	for (int i = 0; i < record->count; i++)
-	{
-		const PgdMember *member = &record->members[i];
-		const void *at = (const char *) value + member->offset;
-		int place;
-
-		if (is_zero(member, at))
-			continue;
-		for (place = object.val.object.nPairs++;
-			 place > 0 && compare_key(member, &pairs[place - 1].key) < 0;
-			 place--)
-			pairs[place] = pairs[place - 1];
-		pairs[place].key = text_value(member->key);
-		pairs[place].value = member_value(member, at);
-	}
-	object.val.object.pairs = pairs;
+		add_member(&object, &record->members[i], value);
 	return object;
 }
 
@@ -269,6 +277,26 @@ member_named(const PgdRecord *record, const JsonbValue *key)
 	return NULL;
 }
 
+static void
+check_format(const PgdRecord *record, JsonbContainer *object)
+{
+	JsonbValue format;
+
+	if (record->format && JsonContainerIsObject(object) &&
+		getKeyJsonValueFromContainer(object, format_member.key,
+									 format_member.key_length, &format) &&
+		number_in(&format) > record->format)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg(
+				 "cannot read data that pg_druid stored in format " INT64_FORMAT,
+				 number_in(&format)),
+			 errdetail("This release reads formats up to %d.", record->format),
+			 errhint(
+				 "Install the release of pg_druid that wrote it, or a later one.")));
+}
+
 static void *
 read_record(const PgdRecord *record, const JsonbValue *json)
 {
@@ -280,6 +308,7 @@ read_record(const PgdRecord *record, const JsonbValue *json)
 
 	if (json->type != jbvBinary)
 		return NULL;
+	check_format(record, json->val.binary.data);
 	value = palloc0(record->size);
 	iterator = JsonbIteratorInit(json->val.binary.data);
 	while ((token = JsonbIteratorNext(&iterator, &item, true)) != WJB_DONE)

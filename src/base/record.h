@@ -35,18 +35,24 @@ typedef struct PgdRecord
 	size_t size;
 	const PgdMember *members;
 	int count;
+	int format;
 } PgdRecord;
 
-#define PGD_MEMBER(owner, member, type, detail)                                \
+/* The key is what is stored; the member's name is free to change. */
+#define PGD_MEMBER(key, owner, member, type, detail)                           \
 	{                                                                          \
-		CppAsString(member), sizeof(CppAsString(member)) - 1,                  \
-			PGD_MEMBER_##type, offsetof(owner, member),                        \
+		key, sizeof(key) - 1, PGD_MEMBER_##type, offsetof(owner, member),      \
 			sizeof(((owner *) NULL)->member), detail                           \
 	}
-#define PGD_RECORD(owner, members)                                             \
+
+/* A record that is stored by itself, in the given format. */
+#define PGD_RECORD(owner, members, format)                                     \
 	{                                                                          \
-		sizeof(owner), members, lengthof(members)                              \
+		sizeof(owner), members, lengthof(members), format                      \
 	}
+
+/* One that is only ever part of another, whose format covers it. */
+#define PGD_INNER_RECORD(owner, members) PGD_RECORD(owner, members, 0)
 
 extern Jsonb *pgd_record_write(const PgdRecord *record, const void *value);
 extern void *pgd_record_read(const PgdRecord *record, const Jsonb *json);

@@ -39,7 +39,7 @@ pgd_classify_find(const List *changes, const PgdChange *change)
 {
 	each (PgdChange, other, changes)
 		if (pgd_text_equal(other->column, change->column) &&
-			pgd_text_equal(other->change, change->change) &&
+			other->kind == change->kind &&
 			pgd_text_equal(other->was, change->was) &&
 			pgd_text_equal(other->becomes, change->becomes))
 			return other;
@@ -48,14 +48,14 @@ pgd_classify_find(const List *changes, const PgdChange *change)
 
 /* A column that feeds several fields is reported once, at its worst. */
 static PgdChange *
-report(Comparison *c, PgdClass class, const char *what, const char *was,
+report(Comparison *c, PgdClass class, PgdChangeKind kind, const char *was,
 	   const char *becomes, const char *effect)
 {
 	PgdChange *change = palloc(sizeof(PgdChange));
 	PgdChange *twin;
 
 	*change = (PgdChange){class, c->name, c->column ? c->column->attnum : 0,
-						  what,	 was,	  becomes,
+						  kind,	 was,	  becomes,
 						  effect};
 	twin = pgd_classify_find(c->changes, change);
 	if (twin == NULL)
@@ -97,34 +97,34 @@ static void
 fact_changed(Comparison *c, const PgdFact *old, const PgdFact *new)
 {
 	if (old->kind == PGD_FACT_LABEL)
-		report(c, PGD_CLASS_BREAKING, "values rewritten", old->what, new->what,
-			   OTHER_VALUES);
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_VALUES_REWRITTEN, old->what,
+			   new->what, OTHER_VALUES);
 	else if (old->kind == PGD_FACT_MEANING)
-		report(c, PGD_CLASS_BREAKING, "values rewritten", NULL,
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_VALUES_REWRITTEN, NULL,
 			   psprintf("%s has changed", new->what), OTHER_VALUES);
 
 	/* A retype makes the checks on its column again, with other operators. */
 	else if (!c->any_retyped)
-		report(c, PGD_CLASS_NARROWING, "check changed", NULL, new->what,
-			   MAY_REFUSE);
+		report(c, PGD_CLASS_NARROWING, PGD_CHANGE_CHECK_CHANGED, NULL,
+			   new->what, MAY_REFUSE);
 }
 
 static void
 fact_new(Comparison *c, const List *before, const PgdFact *new, bool retyped)
 {
 	if (new->kind == PGD_FACT_POLICY)
-		report(c, PGD_CLASS_BREAKING, "rows restricted", "all rows visible",
-			   new->what,
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_ROWS_RESTRICTED,
+			   "all rows visible", new->what,
 			   "Druid has no row security, and shows every row that it "
 			   "is given.");
 	else if (has_value(before, new))
 		return;
 	else if (new->kind == PGD_FACT_CHECK)
-		report(c, PGD_CLASS_NARROWING, "check added", NULL, new->what,
+		report(c, PGD_CLASS_NARROWING, PGD_CHANGE_CHECK_ADDED, NULL, new->what,
 			   MAY_REFUSE);
 	else if (new->kind == PGD_FACT_LABEL && c->column && !retyped)
-		report(c, PGD_CLASS_COMPATIBLE, "type extended", NULL, new->what,
-			   "It reaches Druid with the first row that has it.");
+		report(c, PGD_CLASS_COMPATIBLE, PGD_CHANGE_TYPE_EXTENDED, NULL,
+			   new->what, "It reaches Druid with the first row that has it.");
 }
 
 static void
@@ -153,8 +153,8 @@ compare_labels(Comparison *c, const PgdColumn *before, const PgdColumn *after)
 		return;
 	each (PgdFact, fact, before->facts)
 		if (fact->kind == PGD_FACT_LABEL && !has_value(after->facts, fact))
-			report(c, PGD_CLASS_NARROWING, "label removed", fact->what, NULL,
-				   "Druid's history may still hold it.");
+			report(c, PGD_CLASS_NARROWING, PGD_CHANGE_LABEL_REMOVED, fact->what,
+				   NULL, "Druid's history may still hold it.");
 }
 
 static void
@@ -191,7 +191,7 @@ compare_types(Comparison *c, const PgdField *old, const PgdField *new)
 		class = PGD_CLASS_COMPATIBLE;
 		effect = UNAFFECTED;
 	}
-	report(c, class, "retyped", from->name, to->name, effect);
+	report(c, class, PGD_CHANGE_RETYPED, from->name, to->name, effect);
 }
 
 static void
@@ -202,7 +202,7 @@ compare_nulls(Comparison *c, const PgdField *old, const PgdField *new)
 
 	if (new->column->not_null)
 	{
-		report(c, class, "NOT NULL set", "nullable", "NOT NULL",
+		report(c, class, PGD_CHANGE_NOT_NULL_SET, "nullable", "NOT NULL",
 			   "Druid's history may still hold nulls.");
 		return;
 	}
@@ -220,13 +220,14 @@ compare_nulls(Comparison *c, const PgdField *old, const PgdField *new)
 		class = PGD_CLASS_COMPATIBLE;
 		effect = "Nulls reach Druid as nulls.";
 	}
-	report(c, class, "NOT NULL dropped", "NOT NULL", "nullable", effect);
+	report(c, class, PGD_CHANGE_NOT_NULL_DROPPED, "NOT NULL", "nullable",
+		   effect);
 }
 
 static void
 report_default(Comparison *c)
 {
-	report(c, PGD_CLASS_NARROWING, "nullable with a default", NULL, NULL,
+	report(c, PGD_CLASS_NARROWING, PGD_CHANGE_NULLABLE_DEFAULT, NULL, NULL,
 		   PGD_DEFAULT_FOR_NULL)
 		->advice = PGD_KEEP_NULL;
 }
@@ -242,14 +243,17 @@ compare_columns(Comparison *c, const PgdField *old, const PgdField *new)
 	c->name = after->name;
 	if (renamed && pgd_input_kind(c->new->settings) != PGD_INPUT_TABLE &&
 		(new->needed || pgd_shape_column(c->new->shape, before->name)))
-		report(c, PGD_CLASS_BREAKING, "renamed", before->name, after->name,
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_RENAMED, before->name,
+			   after->name,
 			   "Records from before and after could not be read by one spec.");
 	else if (renamed)
-		report(c, PGD_CLASS_COMPATIBLE, "renamed", before->name, after->name,
+		report(c, PGD_CLASS_COMPATIBLE, PGD_CHANGE_RENAMED, before->name,
+			   after->name,
 			   psprintf("Druid's column keeps the name \"%s\".",
 						new->hidden ? new->input : new->name));
 	if (after->rewritten && !(retyped && after->only_cast))
-		report(c, PGD_CLASS_BREAKING, "values rewritten", before->type->name,
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_VALUES_REWRITTEN,
+			   before->type->name,
 			   psprintf("%s, %s", after->type->name, after->rewritten),
 			   OTHER_VALUES);
 	else if (retyped)
@@ -258,8 +262,8 @@ compare_columns(Comparison *c, const PgdField *old, const PgdField *new)
 							 pgd_definition_type(new)) &&
 			 old->declared)
 		report(
-			c, PGD_CLASS_BREAKING, "redefined", pgd_definition_type(old),
-			pgd_definition_type(new),
+			c, PGD_CLASS_BREAKING, PGD_CHANGE_REDEFINED,
+			pgd_definition_type(old), pgd_definition_type(new),
 			"The rows in Druid have the type that the adopted spec declared.");
 	if (!c->same_source)
 		return;
@@ -312,14 +316,15 @@ field_gone(Comparison *c, const PgdField *old)
 		"Druid keeps the history of \"%s\"; new rows have none.", old->name);
 
 	if (old->column == NULL || left)
-		report(c, PGD_CLASS_NARROWING, "left out", focus_on_field(c, old), NULL,
-			   keeps);
+		report(c, PGD_CLASS_NARROWING, PGD_CHANGE_LEFT_OUT,
+			   focus_on_field(c, old), NULL, keeps);
 	else if (old->key)
-		report(c, PGD_CLASS_BREAKING, "dropped", old->column->type->name, NULL,
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_DROPPED,
+			   old->column->type->name, NULL,
 			   "It is a key, and new rows would drop out of joins.");
 	else
-		report(c, PGD_CLASS_NARROWING, "dropped", old->column->type->name, NULL,
-			   keeps);
+		report(c, PGD_CLASS_NARROWING, PGD_CHANGE_DROPPED,
+			   old->column->type->name, NULL, keeps);
 }
 
 static void
@@ -332,18 +337,19 @@ compare_fields(Comparison *c, const PgdField *old, const PgdField *new)
 	if (old->role != new->role || !pgd_json_equal(old->metric, new->metric) ||
 		!pgd_text_equal(old->path, new->path) ||
 		!pgd_text_equal(old->path_type, new->path_type))
-		report(c, PGD_CLASS_BREAKING, "redefined", recipe(old), recipe(new),
-			   two_meanings);
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_REDEFINED, recipe(old),
+			   recipe(new), two_meanings);
 	else if (old->column == NULL)
 		return;
 	else if (new->column == NULL)
-		report(c, PGD_CLASS_BREAKING, "dropped", old->column->type->name, NULL,
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_DROPPED,
+			   old->column->type->name, NULL,
 			   psprintf("Druid's %s \"%s\" is made from it.",
 						pgd_definition_type(old), old->name));
 	else if (c->same_source &&
 			 pgd_shape_counterpart(c->old->shape, old->column, c->new->shape) !=
 				 new->column)
-		report(c, PGD_CLASS_BREAKING, "replaced",
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_REPLACED,
 			   psprintf("%s %s", old->source, old->column->type->name),
 			   psprintf("another column, %s %s", new->source,
 						new->column->type->name),
@@ -382,11 +388,11 @@ field_new(Comparison *c, const PgdField *new)
 	focus(c, new);
 	becomes = focus_on_field(c, new);
 	if (pgd_text_in(new->name, c->old->retired))
-		report(c, PGD_CLASS_BREAKING, "name reused", "a dropped column",
-			   becomes,
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_NAME_REUSED,
+			   "a dropped column", becomes,
 			   psprintf("Druid's history has another \"%s\".", new->name));
 	else
-		report(c, PGD_CLASS_ADDITIVE, "added", NULL, becomes,
+		report(c, PGD_CLASS_ADDITIVE, PGD_CHANGE_ADDED, NULL, becomes,
 			   psprintf("Druid gains the %s %s \"%s\"%s.",
 						pgd_definition_type(new),
 						new->metric ? "metric" : "dimension", new->name,
@@ -422,7 +428,7 @@ columns_ignored(Comparison *c)
 		c->name = column->name;
 		reason = pgd_mapping_why_left_out(c->new, column, &refused);
 		change = report(
-			c, PGD_CLASS_ADDITIVE, "added", NULL, column->type->name,
+			c, PGD_CLASS_ADDITIVE, PGD_CHANGE_ADDED, NULL, column->type->name,
 			psprintf("It is ignored, and does not reach Druid: %s.", reason));
 		change->ignored = true;
 		change->refused = refused;
@@ -457,7 +463,7 @@ names_reused(Comparison *c)
 			continue;
 		c->column = column;
 		c->name = column->name;
-		report(c, PGD_CLASS_BREAKING, "name reused", "another column",
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_NAME_REUSED, "another column",
 			   column->type->name,
 			   "Records from before and after could not be read by one spec.");
 	}
@@ -472,7 +478,7 @@ compare_source(Comparison *c)
 
 	if (!c->same_source)
 	{
-		report(c, PGD_CLASS_BREAKING, "source replaced", was,
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_SOURCE_REPLACED, was,
 			   psprintf("another relation, %s", pgd_shape_name(new)),
 			   "The rows in Druid came from the old one.");
 		return;
@@ -480,26 +486,27 @@ compare_source(Comparison *c)
 	if (strcmp(was, pgd_shape_name(new)) != 0 &&
 		pgd_stream_debezium(c->new->settings))
 		report(
-			c, PGD_CLASS_BREAKING, "source renamed", was, pgd_shape_name(new),
+			c, PGD_CLASS_BREAKING, PGD_CHANGE_SOURCE_RENAMED, was,
+			pgd_shape_name(new),
 			"Debezium's topic moves with it, and a datasource's offsets are for one topic.");
 	else if (strcmp(was, pgd_shape_name(new)) != 0)
-		report(c, PGD_CLASS_COMPATIBLE, "source renamed", was,
+		report(c, PGD_CLASS_COMPATIBLE, PGD_CHANGE_SOURCE_RENAMED, was,
 			   pgd_shape_name(new), "The datasource keeps its name.");
 	if (new->rewritten)
-		report(c, PGD_CLASS_BREAKING, "values rewritten", NULL, new->rewritten,
-			   OTHER_VALUES);
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_VALUES_REWRITTEN, NULL,
+			   new->rewritten, OTHER_VALUES);
 	compare_facts(c, old->facts, new->facts, false);
 }
 
 static void
-compare_setting(Comparison *c, const char *name, const char *effect)
+compare_setting(Comparison *c, const char *name, PgdChangeKind kind,
+				const char *effect)
 {
 	char *was = pgd_json_text(c->old->settings, name);
 	char *becomes = pgd_json_text(c->new->settings, name);
 
 	if (!pgd_text_equal(was, becomes))
-		report(c, PGD_CLASS_BREAKING, psprintf("%s changed", name), was,
-			   becomes, effect);
+		report(c, PGD_CLASS_BREAKING, kind, was, becomes, effect);
 }
 
 static void
@@ -512,10 +519,10 @@ compare_streams(Comparison *c)
 	if (!pgd_text_equal(was, becomes) ||
 		!pgd_json_is(c->old->settings, "input.type",
 					 pgd_json_text(c->new->settings, "input.type")))
-		report(c, PGD_CLASS_BREAKING, "topic changed", was, becomes,
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_TOPIC, was, becomes,
 			   "A datasource's offsets are for one topic.");
 	if (debezium != pgd_stream_debezium(c->old->settings))
-		report(c, PGD_CLASS_BREAKING, "format changed",
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_FORMAT,
 			   debezium ? "json" : "debezium", debezium ? "debezium" : "json",
 			   "Records from before and after could not be read by one spec.");
 }
@@ -529,49 +536,51 @@ compare_settings(Comparison *c)
 	bool rollup = pgd_settings_rollup(c->new->settings);
 	bool zoned = false;
 
-	compare_setting(c, "datasource", "That datasource has no history yet.");
+	compare_setting(c, "datasource", PGD_CHANGE_DATASOURCE,
+					"That datasource has no history yet.");
 	if (pgd_input_kind(c->old->settings) != pgd_input_kind(c->new->settings))
-		report(c, PGD_CLASS_BREAKING, "input changed",
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_INPUT,
 			   inputs[pgd_input_kind(c->old->settings)],
 			   inputs[pgd_input_kind(c->new->settings)],
 			   "The rows in Druid came from elsewhere.");
 	else if (pgd_stream_is(c->new->settings))
 		compare_streams(c);
 	if (pgd_input_shifted(c->old->settings, c->new->settings))
-		report(c, PGD_CLASS_BREAKING, "fields moved",
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_FIELDS_MOVED,
 			   pgd_text_join(pgd_input_layout(c->old->settings), ","),
 			   pgd_text_join(pgd_input_layout(c->new->settings), ","),
 			   "Records from before and after could not be read by one spec.");
 	if (pgd_json_get(c->old->settings, "adopted") &&
 		!pgd_json_get(c->new->settings, "adopted"))
-		report(c, PGD_CLASS_BREAKING, "adopted spec dropped", NULL, NULL,
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_ADOPTED_DROPPED, NULL, NULL,
 			   OTHER_VALUES);
 	if (!pgd_json_is(c->old->settings, "on_delete", "mirror") &&
 		pgd_json_is(c->new->settings, "on_delete", "mirror"))
 		report(
-			c, PGD_CLASS_NARROWING, "on_delete changed", "keep", "mirror",
+			c, PGD_CLASS_NARROWING, PGD_CHANGE_ON_DELETE, "keep", "mirror",
 			"Druid loses every row that the table lacks, even those that it has kept so far.")
 			->advice =
 			"To keep those, call druid_alter with on_delete => 'keep' at once. They are 'kept' in druid.batches.";
-	compare_setting(c, "query_granularity", regrouped);
+	compare_setting(c, "query_granularity", PGD_CHANGE_QUERY_GRANULARITY,
+					regrouped);
 	compare_setting(
-		c, "segment_granularity",
+		c, "segment_granularity", PGD_CHANGE_SEGMENT_GRANULARITY,
 		psprintf(
 			"%s A new bucket that the table no longer has whole is copied, and takes no more rows.",
 			regrouped));
 	if (rollup != pgd_settings_rollup(c->old->settings))
-		report(c, PGD_CLASS_BREAKING, "rollup changed", rollup ? "off" : "on",
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_ROLLUP, rollup ? "off" : "on",
 			   rollup ? "on" : "off", regrouped);
 	if (time->column && !pgd_type_is_instant(time->column->type) &&
 		(pgd_input_kind(c->new->settings) == PGD_INPUT_TABLE ||
 		 pgd_stream_mendable(c->new)))
-		compare_setting(c, "time_format", OTHER_VALUES);
+		compare_setting(c, "time_format", PGD_CHANGE_TIME_FORMAT, OTHER_VALUES);
 	each (PgdField, field, c->new->fields)
 		zoned |= pgd_lineage_reads_zone(c->new, field);
 	if (zoned &&
 		!pgd_calendar_same_zone(pgd_json_text(c->old->settings, "time_zone"),
 								pgd_json_text(c->new->settings, "time_zone")))
-		compare_setting(c, "time_zone", OTHER_VALUES);
+		compare_setting(c, "time_zone", PGD_CHANGE_TIME_ZONE, OTHER_VALUES);
 }
 
 static bool
@@ -597,7 +606,7 @@ pgd_classify(const PgdDefinition *accepted, const PgdDefinition *wanted)
 
 	if (wanted->shape->missing)
 	{
-		report(&c, PGD_CLASS_BREAKING, "source dropped",
+		report(&c, PGD_CLASS_BREAKING, PGD_CHANGE_SOURCE_DROPPED,
 			   pgd_shape_name(accepted->shape), NULL,
 			   "Druid keeps what it has.");
 		return c.changes;
@@ -626,13 +635,13 @@ pgd_classify(const PgdDefinition *accepted, const PgdDefinition *wanted)
 	{
 		c.name = anomaly->field;
 		if (pgd_definition_field(wanted, anomaly->field))
-			report(&c, PGD_CLASS_BREAKING, anomaly->change, anomaly->was,
+			report(&c, PGD_CLASS_BREAKING, anomaly->kind, anomaly->was,
 				   anomaly->becomes,
 				   "New rows would reach Druid with a null in it.");
 	}
 	c.name = NULL;
 	if (wanted->problems && pgd_classify_worst(c.changes) < PGD_CLASS_BREAKING)
-		report(&c, PGD_CLASS_BREAKING, "no longer fits", NULL,
+		report(&c, PGD_CLASS_BREAKING, PGD_CHANGE_NO_LONGER_FITS, NULL,
 			   ((PgdProblem *) linitial(wanted->problems))->message,
 			   "Druid keeps what it has.");
 	return c.changes;
@@ -652,9 +661,10 @@ pgd_classify_worst(const List *changes)
 char *
 pgd_classify_describe(const PgdChange *change)
 {
-	char *what = change->column ? psprintf("column \"%s\" %s", change->column,
-										   change->change)
-								: pstrdup(change->change);
+	const char *code = pgd_change_codes[change->kind];
+	char *what = change->column
+					 ? psprintf("column \"%s\" %s", change->column, code)
+					 : pstrdup(code);
 
 	if (change->was && change->becomes)
 		return psprintf("%s (was %s, is now %s)", what, change->was,

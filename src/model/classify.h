@@ -23,7 +23,7 @@ typedef struct PgdChange
 	PgdClass class;
 	const char *column; /* NULL if the change is to the whole contract */
 	int attnum;
-	const char *change;
+	PgdChangeKind kind;
 	const char *was;
 	const char *becomes;
 	const char *effect; /* on Druid, as a sentence */

@@ -17,16 +17,16 @@
 #define KEPT_CUTS 100
 
 static const PgdMember cut_members[] = {
-	PGD_MEMBER(PgdCut, since, INT64, NULL),
-	PGD_MEMBER(PgdCut, until, INT64, NULL),
-	PGD_MEMBER(PgdCut, taken_at, INT64, NULL),
-	PGD_MEMBER(PgdCut, ahead, INT64, NULL),
-	PGD_MEMBER(PgdCut, lsn, INT64, NULL),
-	PGD_MEMBER(PgdCut, xmax, INT64, NULL),
-	PGD_MEMBER(PgdCut, running, OIDS, NULL),
+	PGD_MEMBER("since", PgdCut, since, INT64, NULL),
+	PGD_MEMBER("until", PgdCut, until, INT64, NULL),
+	PGD_MEMBER("taken_at", PgdCut, taken_at, INT64, NULL),
+	PGD_MEMBER("ahead", PgdCut, ahead, INT64, NULL),
+	PGD_MEMBER("lsn", PgdCut, lsn, INT64, NULL),
+	PGD_MEMBER("xmax", PgdCut, xmax, INT64, NULL),
+	PGD_MEMBER("running", PgdCut, running, OIDS, NULL),
 };
 
-const PgdRecord pgd_cut_record = PGD_RECORD(PgdCut, cut_members);
+const PgdRecord pgd_cut_record = PGD_RECORD(PgdCut, cut_members, 1);
 
 Jsonb *
 pgd_cut_write(const List *cuts)

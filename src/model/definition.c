@@ -10,44 +10,45 @@
 static const char *const roles[] = {"dimension", "time", "metric", NULL};
 
 static const PgdMember field_members[] = {
-	PGD_MEMBER(PgdField, name, TEXT, NULL),
-	PGD_MEMBER(PgdField, role, ENUM, roles),
-	PGD_MEMBER(PgdField, source, TEXT, NULL),
-	PGD_MEMBER(PgdField, input, TEXT, NULL),
-	PGD_MEMBER(PgdField, encoding, ENUM, pgd_encoding_names),
-	PGD_MEMBER(PgdField, array, BOOL, NULL),
-	PGD_MEMBER(PgdField, key, BOOL, NULL),
-	PGD_MEMBER(PgdField, metric, JSON, NULL),
-	PGD_MEMBER(PgdField, path, TEXT, NULL),
-	PGD_MEMBER(PgdField, path_type, TEXT, NULL),
-	PGD_MEMBER(PgdField, needed, BOOL, NULL),
-	PGD_MEMBER(PgdField, hidden, BOOL, NULL),
-	PGD_MEMBER(PgdField, declared, JSON, NULL),
+	PGD_MEMBER("name", PgdField, name, TEXT, NULL),
+	PGD_MEMBER("role", PgdField, role, ENUM, roles),
+	PGD_MEMBER("source", PgdField, source, TEXT, NULL),
+	PGD_MEMBER("input", PgdField, input, TEXT, NULL),
+	PGD_MEMBER("encoding", PgdField, encoding, ENUM, pgd_encoding_names),
+	PGD_MEMBER("array", PgdField, array, BOOL, NULL),
+	PGD_MEMBER("key", PgdField, key, BOOL, NULL),
+	PGD_MEMBER("metric", PgdField, metric, JSON, NULL),
+	PGD_MEMBER("path", PgdField, path, TEXT, NULL),
+	PGD_MEMBER("path_type", PgdField, path_type, TEXT, NULL),
+	PGD_MEMBER("needed", PgdField, needed, BOOL, NULL),
+	PGD_MEMBER("hidden", PgdField, hidden, BOOL, NULL),
+	PGD_MEMBER("declared", PgdField, declared, JSON, NULL),
 };
-static const PgdRecord field_record = PGD_RECORD(PgdField, field_members);
+static const PgdRecord field_record = PGD_INNER_RECORD(PgdField, field_members);
 
 static const PgdMember anomaly_members[] = {
-	PGD_MEMBER(PgdAnomaly, field, TEXT, NULL),
-	PGD_MEMBER(PgdAnomaly, change, TEXT, NULL),
-	PGD_MEMBER(PgdAnomaly, was, TEXT, NULL),
-	PGD_MEMBER(PgdAnomaly, becomes, TEXT, NULL),
+	PGD_MEMBER("field", PgdAnomaly, field, TEXT, NULL),
+	PGD_MEMBER("change", PgdAnomaly, kind, ENUM, pgd_change_codes),
+	PGD_MEMBER("was", PgdAnomaly, was, TEXT, NULL),
+	PGD_MEMBER("becomes", PgdAnomaly, becomes, TEXT, NULL),
 };
-static const PgdRecord anomaly_record = PGD_RECORD(PgdAnomaly, anomaly_members);
+static const PgdRecord anomaly_record =
+	PGD_INNER_RECORD(PgdAnomaly, anomaly_members);
 
 static const PgdMember definition_members[] = {
-	PGD_MEMBER(PgdDefinition, revision, INT, NULL),
-	PGD_MEMBER(PgdDefinition, version, INT, NULL),
-	PGD_MEMBER(PgdDefinition, datasource, TEXT, NULL),
-	PGD_MEMBER(PgdDefinition, settings, JSON, NULL),
-	PGD_MEMBER(PgdDefinition, shape, RECORD, &pgd_shape_record),
-	PGD_MEMBER(PgdDefinition, fields, RECORDS, &field_record),
-	PGD_MEMBER(PgdDefinition, retired, TEXTS, NULL),
-	PGD_MEMBER(PgdDefinition, anomalies, RECORDS, &anomaly_record),
-	PGD_MEMBER(PgdDefinition, era, INT, NULL),
-	PGD_MEMBER(PgdDefinition, origins, INT64, NULL),
+	PGD_MEMBER("revision", PgdDefinition, revision, INT, NULL),
+	PGD_MEMBER("version", PgdDefinition, version, INT, NULL),
+	PGD_MEMBER("datasource", PgdDefinition, datasource, TEXT, NULL),
+	PGD_MEMBER("settings", PgdDefinition, settings, JSON, NULL),
+	PGD_MEMBER("shape", PgdDefinition, shape, RECORD, &pgd_shape_record),
+	PGD_MEMBER("fields", PgdDefinition, fields, RECORDS, &field_record),
+	PGD_MEMBER("retired", PgdDefinition, retired, TEXTS, NULL),
+	PGD_MEMBER("anomalies", PgdDefinition, anomalies, RECORDS, &anomaly_record),
+	PGD_MEMBER("era", PgdDefinition, era, INT, NULL),
+	PGD_MEMBER("origins", PgdDefinition, origins, INT64, NULL),
 };
 static const PgdRecord definition_record =
-	PGD_RECORD(PgdDefinition, definition_members);
+	PGD_RECORD(PgdDefinition, definition_members, 1);
 
 Jsonb *
 pgd_definition_write(const PgdDefinition *definition)

@@ -1,6 +1,7 @@
 #ifndef PGD_DEFINITION_H
 #define PGD_DEFINITION_H
 
+#include "model/change.h"
 #include "model/cut.h"
 #include "model/metric.h"
 #include "model/settings.h"
@@ -54,7 +55,7 @@ typedef struct PgdProblem
 typedef struct PgdAnomaly
 {
 	char *field;
-	char *change;
+	PgdChangeKind kind;
 	char *was;
 	char *becomes;
 } PgdAnomaly;

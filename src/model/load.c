@@ -22,35 +22,35 @@ static const char *const origins[] = {"table", "nowhere", "druid", "files",
 									  NULL};
 
 static const PgdMember piece_members[] = {
-	PGD_MEMBER(PgdPiece, start, INT64, NULL),
-	PGD_MEMBER(PgdPiece, least, INT64, NULL),
-	PGD_MEMBER(PgdPiece, hash, INT64, NULL),
-	PGD_MEMBER(PgdPiece, recent, BOOL, NULL),
-	PGD_MEMBER(PgdPiece, first, INT64, NULL),
+	PGD_MEMBER("start", PgdPiece, start, INT64, NULL),
+	PGD_MEMBER("least", PgdPiece, least, INT64, NULL),
+	PGD_MEMBER("hash", PgdPiece, hash, INT64, NULL),
+	PGD_MEMBER("recent", PgdPiece, recent, BOOL, NULL),
+	PGD_MEMBER("first", PgdPiece, first, INT64, NULL),
 };
-static const PgdRecord piece_record = PGD_RECORD(PgdPiece, piece_members);
+static const PgdRecord piece_record = PGD_INNER_RECORD(PgdPiece, piece_members);
 
 static const PgdMember part_members[] = {
-	PGD_MEMBER(PgdPart, since, INT64, NULL),
-	PGD_MEMBER(PgdPart, until, INT64, NULL),
-	PGD_MEMBER(PgdPart, low, INT64, NULL),
-	PGD_MEMBER(PgdPart, high, INT64, NULL),
-	PGD_MEMBER(PgdPart, skip, INT64, NULL),
-	PGD_MEMBER(PgdPart, take, INT64, NULL),
-	PGD_MEMBER(PgdPart, pieces, RECORDS, &piece_record),
+	PGD_MEMBER("since", PgdPart, since, INT64, NULL),
+	PGD_MEMBER("until", PgdPart, until, INT64, NULL),
+	PGD_MEMBER("low", PgdPart, low, INT64, NULL),
+	PGD_MEMBER("high", PgdPart, high, INT64, NULL),
+	PGD_MEMBER("skip", PgdPart, skip, INT64, NULL),
+	PGD_MEMBER("take", PgdPart, take, INT64, NULL),
+	PGD_MEMBER("pieces", PgdPart, pieces, RECORDS, &piece_record),
 };
-static const PgdRecord part_record = PGD_RECORD(PgdPart, part_members);
+static const PgdRecord part_record = PGD_INNER_RECORD(PgdPart, part_members);
 
 static const PgdMember load_members[] = {
-	PGD_MEMBER(PgdLoad, origin, ENUM, origins),
-	PGD_MEMBER(PgdLoad, from_revision, INT, NULL),
-	PGD_MEMBER(PgdLoad, tallies, RECORDS, &pgd_tally_record),
-	PGD_MEMBER(PgdLoad, unpartitioned, BOOL, NULL),
-	PGD_MEMBER(PgdLoad, unconverted, TEXTS, NULL),
-	PGD_MEMBER(PgdLoad, parts, RECORDS, &part_record),
-	PGD_MEMBER(PgdLoad, cut, RECORD, &pgd_cut_record),
+	PGD_MEMBER("origin", PgdLoad, origin, ENUM, origins),
+	PGD_MEMBER("from_revision", PgdLoad, from_revision, INT, NULL),
+	PGD_MEMBER("tallies", PgdLoad, tallies, RECORDS, &pgd_tally_record),
+	PGD_MEMBER("unpartitioned", PgdLoad, unpartitioned, BOOL, NULL),
+	PGD_MEMBER("unconverted", PgdLoad, unconverted, TEXTS, NULL),
+	PGD_MEMBER("parts", PgdLoad, parts, RECORDS, &part_record),
+	PGD_MEMBER("cut", PgdLoad, cut, RECORD, &pgd_cut_record),
 };
-const PgdRecord pgd_load_record = PGD_RECORD(PgdLoad, load_members);
+const PgdRecord pgd_load_record = PGD_RECORD(PgdLoad, load_members, 1);
 
 int64
 pgd_load_key(uint64 row_hash)

@@ -10,60 +10,68 @@
 #include "base/text.h"
 #include "model/shape.h"
 
+/*
+ * This also numbers the digests that facts have as their values.  The "formats"
+ * test fails if the way to make one changes.
+ */
+#define SHAPE_FORMAT 1
+
 static const char *const fact_kinds[] = {"meaning", "label", "check", "policy",
 										 NULL};
 static const char *const choices[] = {"none", "included", "ignored", NULL};
 
 static const PgdMember fact_members[] = {
-	PGD_MEMBER(PgdFact, kind, ENUM, fact_kinds),
-	PGD_MEMBER(PgdFact, key, TEXT, NULL),
-	PGD_MEMBER(PgdFact, value, TEXT, NULL),
-	PGD_MEMBER(PgdFact, what, TEXT, NULL),
+	PGD_MEMBER("kind", PgdFact, kind, ENUM, fact_kinds),
+	PGD_MEMBER("key", PgdFact, key, TEXT, NULL),
+	PGD_MEMBER("value", PgdFact, value, TEXT, NULL),
+	PGD_MEMBER("what", PgdFact, what, TEXT, NULL),
 };
-static const PgdRecord fact_record = PGD_RECORD(PgdFact, fact_members);
+static const PgdRecord fact_record = PGD_INNER_RECORD(PgdFact, fact_members);
 
 static const PgdMember column_members[] = {
-	PGD_MEMBER(PgdColumn, name, TEXT, NULL),
-	PGD_MEMBER(PgdColumn, attnum, INT, NULL),
-	PGD_MEMBER(PgdColumn, type, RECORD, &pgd_type_record),
-	PGD_MEMBER(PgdColumn, not_null, BOOL, NULL),
-	PGD_MEMBER(PgdColumn, filled, BOOL, NULL),
-	PGD_MEMBER(PgdColumn, facts, RECORDS, &fact_record),
-	PGD_MEMBER(PgdColumn, unsent, TEXT, NULL),
-	PGD_MEMBER(PgdColumn, defaulted, BOOL, NULL),
-	PGD_MEMBER(PgdColumn, was_millis, BOOL, NULL),
-	PGD_MEMBER(PgdColumn, id, INT64, NULL),
-	PGD_MEMBER(PgdColumn, unique, BOOL, NULL),
-	PGD_MEMBER(PgdColumn, choice, ENUM, choices),
-	PGD_MEMBER(PgdColumn, alias, TEXT, NULL),
-	PGD_MEMBER(PgdColumn, former, TEXTS, NULL),
-	PGD_MEMBER(PgdColumn, rewritten, TEXT, NULL),
-	PGD_MEMBER(PgdColumn, only_cast, BOOL, NULL),
-	PGD_MEMBER(PgdColumn, rewrites, INT, NULL),
-	PGD_MEMBER(PgdColumn, origin, INT64, NULL),
+	PGD_MEMBER("name", PgdColumn, name, TEXT, NULL),
+	PGD_MEMBER("attnum", PgdColumn, attnum, INT, NULL),
+	PGD_MEMBER("type", PgdColumn, type, RECORD, &pgd_type_record),
+	PGD_MEMBER("not_null", PgdColumn, not_null, BOOL, NULL),
+	PGD_MEMBER("filled", PgdColumn, filled, BOOL, NULL),
+	PGD_MEMBER("facts", PgdColumn, facts, RECORDS, &fact_record),
+	PGD_MEMBER("unsent", PgdColumn, unsent, TEXT, NULL),
+	PGD_MEMBER("defaulted", PgdColumn, defaulted, BOOL, NULL),
+	PGD_MEMBER("was_millis", PgdColumn, was_millis, BOOL, NULL),
+	PGD_MEMBER("id", PgdColumn, id, INT64, NULL),
+	PGD_MEMBER("unique", PgdColumn, unique, BOOL, NULL),
+	PGD_MEMBER("choice", PgdColumn, choice, ENUM, choices),
+	PGD_MEMBER("alias", PgdColumn, alias, TEXT, NULL),
+	PGD_MEMBER("former", PgdColumn, former, TEXTS, NULL),
+	PGD_MEMBER("rewritten", PgdColumn, rewritten, TEXT, NULL),
+	PGD_MEMBER("only_cast", PgdColumn, only_cast, BOOL, NULL),
+	PGD_MEMBER("rewrites", PgdColumn, rewrites, INT, NULL),
+	PGD_MEMBER("origin", PgdColumn, origin, INT64, NULL),
 };
-static const PgdRecord column_record = PGD_RECORD(PgdColumn, column_members);
+static const PgdRecord column_record =
+	PGD_INNER_RECORD(PgdColumn, column_members);
 
 static const PgdMember shape_members[] = {
-	PGD_MEMBER(PgdShape, schema, TEXT, NULL),
-	PGD_MEMBER(PgdShape, name, TEXT, NULL),
-	PGD_MEMBER(PgdShape, oid, OID, NULL),
-	PGD_MEMBER(PgdShape, owner, OID, NULL),
-	PGD_MEMBER(PgdShape, view, BOOL, NULL),
-	PGD_MEMBER(PgdShape, missing, BOOL, NULL),
-	PGD_MEMBER(PgdShape, hidden, BOOL, NULL),
-	PGD_MEMBER(PgdShape, facts, RECORDS, &fact_record),
-	PGD_MEMBER(PgdShape, columns, RECORDS, &column_record),
-	PGD_MEMBER(PgdShape, watched, OIDS, NULL),
-	PGD_MEMBER(PgdShape, withheld, TEXT, NULL),
-	PGD_MEMBER(PgdShape, published, BOOL, NULL),
-	PGD_MEMBER(PgdShape, departed, TEXTS, NULL),
-	PGD_MEMBER(PgdShape, former_schema, TEXT, NULL),
-	PGD_MEMBER(PgdShape, former_name, TEXT, NULL),
-	PGD_MEMBER(PgdShape, rewritten, TEXT, NULL),
-	PGD_MEMBER(PgdShape, rewrites, INT, NULL),
+	PGD_MEMBER("schema", PgdShape, schema, TEXT, NULL),
+	PGD_MEMBER("name", PgdShape, name, TEXT, NULL),
+	PGD_MEMBER("oid", PgdShape, oid, OID, NULL),
+	PGD_MEMBER("owner", PgdShape, owner, OID, NULL),
+	PGD_MEMBER("view", PgdShape, view, BOOL, NULL),
+	PGD_MEMBER("missing", PgdShape, missing, BOOL, NULL),
+	PGD_MEMBER("hidden", PgdShape, hidden, BOOL, NULL),
+	PGD_MEMBER("facts", PgdShape, facts, RECORDS, &fact_record),
+	PGD_MEMBER("columns", PgdShape, columns, RECORDS, &column_record),
+	PGD_MEMBER("watched", PgdShape, watched, OIDS, NULL),
+	PGD_MEMBER("withheld", PgdShape, withheld, TEXT, NULL),
+	PGD_MEMBER("published", PgdShape, published, BOOL, NULL),
+	PGD_MEMBER("departed", PgdShape, departed, TEXTS, NULL),
+	PGD_MEMBER("former_schema", PgdShape, former_schema, TEXT, NULL),
+	PGD_MEMBER("former_name", PgdShape, former_name, TEXT, NULL),
+	PGD_MEMBER("rewritten", PgdShape, rewritten, TEXT, NULL),
+	PGD_MEMBER("rewrites", PgdShape, rewrites, INT, NULL),
 };
-const PgdRecord pgd_shape_record = PGD_RECORD(PgdShape, shape_members);
+const PgdRecord pgd_shape_record =
+	PGD_RECORD(PgdShape, shape_members, SHAPE_FORMAT);
 
 /* Qualified and quoted, fit for SQL. */
 char *

@@ -22,28 +22,35 @@
 #define ROW_COST 60
 #define VALUE_COST 28
 
+/*
+ * This also numbers the hashes: how they are made here, and the encoding of the
+ * values that go into them.  The "formats" test fails if either changes.
+ */
+#define TALLY_FORMAT 1
+
 static const PgdMember total_members[] = {
-	PGD_MEMBER(PgdTotal, name, TEXT, NULL),
-	PGD_MEMBER(PgdTotal, present, INT64, NULL),
-	PGD_MEMBER(PgdTotal, bad, INT64, NULL),
-	PGD_MEMBER(PgdTotal, hash, INT64, NULL),
-	PGD_MEMBER(PgdTotal, whole, INT64, NULL),
-	PGD_MEMBER(PgdTotal, real, REAL, NULL),
-	PGD_MEMBER(PgdTotal, weight, REAL, NULL),
-	PGD_MEMBER(PgdTotal, cap, INT64, NULL),
+	PGD_MEMBER("name", PgdTotal, name, TEXT, NULL),
+	PGD_MEMBER("present", PgdTotal, present, INT64, NULL),
+	PGD_MEMBER("bad", PgdTotal, bad, INT64, NULL),
+	PGD_MEMBER("hash", PgdTotal, hash, INT64, NULL),
+	PGD_MEMBER("whole", PgdTotal, whole, INT64, NULL),
+	PGD_MEMBER("real", PgdTotal, real, REAL, NULL),
+	PGD_MEMBER("weight", PgdTotal, weight, REAL, NULL),
+	PGD_MEMBER("cap", PgdTotal, cap, INT64, NULL),
 };
-static const PgdRecord total_record = PGD_RECORD(PgdTotal, total_members);
+static const PgdRecord total_record = PGD_INNER_RECORD(PgdTotal, total_members);
 
 static const PgdMember tally_members[] = {
-	PGD_MEMBER(PgdTally, start, INT64, NULL),
-	PGD_MEMBER(PgdTally, rows, INT64, NULL),
-	PGD_MEMBER(PgdTally, first, INT64, NULL),
-	PGD_MEMBER(PgdTally, last, INT64, NULL),
-	PGD_MEMBER(PgdTally, hash, INT64, NULL),
-	PGD_MEMBER(PgdTally, updates, INT64, NULL),
-	PGD_MEMBER(PgdTally, totals, RECORDS, &total_record),
+	PGD_MEMBER("start", PgdTally, start, INT64, NULL),
+	PGD_MEMBER("rows", PgdTally, rows, INT64, NULL),
+	PGD_MEMBER("first", PgdTally, first, INT64, NULL),
+	PGD_MEMBER("last", PgdTally, last, INT64, NULL),
+	PGD_MEMBER("hash", PgdTally, hash, INT64, NULL),
+	PGD_MEMBER("updates", PgdTally, updates, INT64, NULL),
+	PGD_MEMBER("totals", PgdTally, totals, RECORDS, &total_record),
 };
-const PgdRecord pgd_tally_record = PGD_RECORD(PgdTally, tally_members);
+const PgdRecord pgd_tally_record =
+	PGD_RECORD(PgdTally, tally_members, TALLY_FORMAT);
 
 PgdWire
 pgd_tally_wire(const PgdField *field)

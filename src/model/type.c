@@ -22,15 +22,15 @@ const char *const pgd_encoding_names[] = {"text",	"decimal", "hex",	"long",
 										  "double", "json",	   NULL};
 
 static const PgdMember type_members[] = {
-	PGD_MEMBER(PgdType, name, TEXT, NULL),
-	PGD_MEMBER(PgdType, base, TEXT, NULL),
-	PGD_MEMBER(PgdType, oid, OID, NULL),
-	PGD_MEMBER(PgdType, kind, ENUM, kind_names),
-	PGD_MEMBER(PgdType, size, INT, NULL),
-	PGD_MEMBER(PgdType, scale, INT, NULL),
-	PGD_MEMBER(PgdType, array, BOOL, NULL),
+	PGD_MEMBER("name", PgdType, name, TEXT, NULL),
+	PGD_MEMBER("base", PgdType, base, TEXT, NULL),
+	PGD_MEMBER("oid", PgdType, oid, OID, NULL),
+	PGD_MEMBER("kind", PgdType, kind, ENUM, kind_names),
+	PGD_MEMBER("size", PgdType, size, INT, NULL),
+	PGD_MEMBER("scale", PgdType, scale, INT, NULL),
+	PGD_MEMBER("array", PgdType, array, BOOL, NULL),
 };
-const PgdRecord pgd_type_record = PGD_RECORD(PgdType, type_members);
+const PgdRecord pgd_type_record = PGD_INNER_RECORD(PgdType, type_members);
 
 /* A rename keeps a type's OID, and a restore keeps its name. */
 bool

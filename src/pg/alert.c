@@ -13,9 +13,9 @@
 #include "base/text.h"
 #include "pg/alert.h"
 
-/* A notification holds 8000 bytes, and JSON may escape some of these. */
-#define NOTIFIED_DETAIL 2000
-#define NOTIFIED_LINE 500
+/* Bytes of an alert's text in the log and in a webhook's post. */
+#define POSTED_DETAIL 2000
+#define POSTED_LINE 500
 
 #define KEPT_ALERTS 100
 
@@ -97,9 +97,9 @@ pgd_alert_json(const char *contract, const PgdRow *alert)
 					"'hint':%s}",
 					pgd_row_int(alert, "id"), contract,
 					pgd_row_text(alert, "kind"),
-					clipped(alert, "message", NOTIFIED_LINE),
-					clipped(alert, "detail", NOTIFIED_DETAIL),
-					clipped(alert, "hint", NOTIFIED_LINE));
+					clipped(alert, "message", POSTED_LINE),
+					clipped(alert, "detail", POSTED_DETAIL),
+					clipped(alert, "hint", POSTED_LINE));
 }
 
 /* Logs and notifies what is unannounced, and queues it for the webhook. */
@@ -114,15 +114,17 @@ pgd_alert_announce(const PgdContract *contract)
 			"i", contract->id))
 	{
 		Jsonb *json = pgd_alert_json(contract->name, alert);
-		char *payload = pgd_json_print(json);
 
 		ereport(WARNING,
 				(errmsg("pg_druid alert: %s", pgd_row_text(alert, "message")),
 				 errdetail("%s", pgd_json_text(json, "detail")),
 				 errhint("%s", pgd_json_text(json, "hint"))));
-		if (strlen(payload) > 7000)
-			payload = pgd_json_print(pgd_json_set(json, "detail", NULL));
-		Async_Notify("druid", payload);
+
+		/* Any role can listen, so the payload says nothing of the contract. */
+		Async_Notify("druid",
+					 pgd_json_print(pgd_json("{'id':%l,'kind':%s}",
+											 pgd_row_int(alert, "id"),
+											 pgd_row_text(alert, "kind"))));
 	}
 	pgd_sql("DELETE FROM druid.alert WHERE id IN (SELECT id FROM druid.alert "
 			"WHERE contract = $1 AND closed_at IS NOT NULL ORDER BY id DESC "

@@ -139,11 +139,11 @@ sight(const PgdDefinition *definition, PgdField *field, const List *tallies,
 }
 
 static PgdAnomaly *
-anomaly(const PgdField *field, char *change, char *was, char *becomes)
+anomaly(const PgdField *field, PgdChangeKind kind, char *was, char *becomes)
 {
 	PgdAnomaly *found = palloc(sizeof(PgdAnomaly));
 
-	*found = (PgdAnomaly){field->name, change, was, becomes};
+	*found = (PgdAnomaly){field->name, kind, was, becomes};
 	return found;
 }
 
@@ -163,7 +163,8 @@ find_retyped(const PgdDefinition *definition, PgdField *field,
 	if (pgd_text_equal(type, "number") &&
 		pgd_text_equal(field->path_type, "long"))
 		type = "a number that is no long";
-	return type ? anomaly(field, "field retyped", path_as_it_was(field), type)
+	return type ? anomaly(field, PGD_CHANGE_FIELD_RETYPED,
+						  path_as_it_was(field), type)
 				: NULL;
 }
 
@@ -201,7 +202,7 @@ find_vanished(const PgdDefinition *definition, PgdField *field,
 	if (sighting->lacking == 0 ||
 		!(keys || (always ? stopped : chance <= CHANCE)))
 		return NULL;
-	return anomaly(field, "field vanished", path_as_it_was(field),
+	return anomaly(field, PGD_CHANGE_FIELD_VANISHED, path_as_it_was(field),
 				   keys ? psprintf("absent; %sbeside it: \"%s\"",
 								   sighting->usual_keys ? "new " : "",
 								   pgd_text_join(keys, "\", \""))
@@ -263,7 +264,7 @@ pgd_inspect(PgdLedger ledger, const PgdDefinition *definition,
 				find_vanished(definition, field, tallies, usual, added, wiped);
 		if (!field->path && usual.present == usual.rows &&
 			added.present < added.rows)
-			found = anomaly(field, "key arrives null", "never null",
+			found = anomaly(field, PGD_CHANGE_KEY_NULL, "never null",
 							"null in some rows");
 		if (found)
 			anomalies = lappend(anomalies, found);

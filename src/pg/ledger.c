@@ -135,7 +135,9 @@ pgd_ledger_write(PgdLedger ledger, const PgdEntry *entry, const char *task)
 	each (PgdTotal, total, entry->tally ? entry->tally->totals : NIL)
 		bad += total->bad;
 	pgd_sql(
-		"INSERT INTO druid.bucket AS b VALUES ($1, $2, $3, $4, $5, $6, $7, $8, "
+		"INSERT INTO druid.bucket AS b (contract, version, since, until, state, gap, "
+		"druid_rows, source_rows, bad_values, exact, tally, task, loaded_at) "
+		"VALUES ($1, $2, $3, $4, $5, $6, $7, $8, "
 		"$9, $10, $11, $12, CASE WHEN $12 IS NOT NULL THEN now() END) "
 		"ON CONFLICT (contract, version, since) DO UPDATE SET until = $4, "
 		"state = $5, gap = $6, druid_rows = $7, source_rows = $8, "

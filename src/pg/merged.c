@@ -22,7 +22,8 @@ pgd_merged_learn(int contract, const Jsonb *seen)
 {
 	return JB_ROOT_COUNT(seen) > 0 &&
 		   pgd_sql(
-			   "WITH new AS (INSERT INTO druid.merged SELECT $1, * FROM " SEEN
+			   "WITH new AS (INSERT INTO druid.merged (contract, segment, since, until) "
+			   "SELECT $1, * FROM " SEEN
 			   " ON CONFLICT DO NOTHING RETURNING 1) SELECT FROM new WHERE NOT "
 			   "EXISTS (SELECT FROM druid.merged WHERE contract = $1 AND NOT "
 			   "replaced) LIMIT 1",

@@ -29,6 +29,21 @@ static const char *const kinds[] = {"load",	   "change", "refresh", "sweep",
 									"reindex", "probe",	 NULL};
 static const char *const phases[] = {"check", "scan", "tasks", NULL};
 
+static const char *const stops[] = {"none",		"cancelled", "overdue",
+									"rerouted", "refused",	 NULL};
+static const char *const waits[] = {
+	[PGD_WAIT_LOCK] = "lock",
+	[PGD_WAIT_FAULT] = "fault",
+	[PGD_WAIT_SUPERVISOR_STOP] = "supervisor_stop",
+	[PGD_WAIT_SUPERVISOR_START] = "supervisor_start",
+	[PGD_WAIT_SLOT] = "slot",
+	[PGD_WAIT_INTERVAL_LOCK] = "interval_lock",
+	[PGD_WAIT_LOGIN] = "login",
+	[PGD_WAIT_SHUTDOWN] = "shutdown",
+	[PGD_WAIT_REPORT] = "report",
+	[PGD_WAIT_BROKER] = "broker",
+};
+
 /* The caller wakes the worker. */
 int64
 pgd_queue_add(const PgdContract *contract, PgdJobKind kind, PgdRange range,
@@ -78,11 +93,13 @@ pgd_queue_job(int64 id)
 	return job;
 }
 
+/* A wait for a lock stays on show through the attempts, until a scan gets through. */
 void
 pgd_queue_phase(const PgdJob *job, const char *phase)
 {
 	pgd_sql(
 		"UPDATE druid.job SET phase = $2, started_at = coalesce(started_at, now()), "
+		"wait = CASE WHEN wait = 'lock' AND $2 <> 'tasks' THEN wait END, "
 		"state = CASE state WHEN 'queued' THEN 'running' ELSE state END WHERE id = $1",
 		"lt", job->id, phase);
 }
@@ -108,7 +125,7 @@ pgd_queue_cancel(const PgdJob *job, const char *reason)
 {
 	pgd_queue_drop_unsent(job);
 	pgd_sql("UPDATE druid.task SET stop = $2 WHERE job = $1", "lt", job->id,
-			reason);
+			stops[PGD_STOP_CANCELLED]);
 	pgd_queue_end(job, "cancelled", reason);
 }
 
@@ -130,7 +147,7 @@ pgd_queue_fault(const PgdJob *job, const ErrorData *error, bool lasting,
 
 	pgd_sql(
 		"UPDATE druid.job SET attempts = attempts + 1, sqlstate = $2, error = $3, "
-		"hint = $4, task_failed = $5, run_at = $6, state = CASE WHEN open AND $7 "
+		"hint = $4, task_failed = $5, run_at = $6, wait = NULL, state = CASE WHEN open AND $7 "
 		"THEN 'failed' ELSE state END WHERE id = $1",
 		"ltttbTb", job->id, unpack_sql_state(error->sqlerrcode),
 		error->detail ? psprintf("%s: %s", error->message, error->detail)
@@ -145,6 +162,46 @@ pgd_queue_postpone(const PgdJob *job, int ms)
 {
 	pgd_sql("UPDATE druid.job SET run_at = $2 WHERE id = $1", "lT", job->id,
 			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), ms));
+}
+
+/* Postpones a job, and shows why. */
+void
+pgd_queue_wait(const PgdJob *job, PgdWait wait, int ms)
+{
+	pgd_sql(
+		"UPDATE druid.job SET run_at = $2, wait = $3, wait_detail = NULL WHERE id = $1",
+		"lTt", job->id, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), ms),
+		waits[wait]);
+}
+
+/* Shows why the worker has not taken up a contract's new jobs. */
+void
+pgd_queue_wait_unnoticed(int contract, PgdWait wait, const char *detail)
+{
+	pgd_sql(
+		"UPDATE druid.job SET wait = $2, wait_detail = $3 WHERE contract = $1 AND open "
+		"AND NOT noticed AND (wait, wait_detail) IS DISTINCT FROM ($2, $3)",
+		"itt", contract, waits[wait], detail);
+}
+
+/* Shows what a task waits for, in place of what its job last did. */
+void
+pgd_queue_task_wait(const PgdTask *task, PgdWait wait, const char *detail)
+{
+	pgd_sql(
+		"WITH job AS (UPDATE druid.job SET wait = NULL WHERE id = $4 AND wait IS NOT NULL) "
+		"UPDATE druid.task SET wait = $2, wait_detail = $3 WHERE id = $1 "
+		"AND (wait, wait_detail) IS DISTINCT FROM ($2, $3)",
+		"tttl", task->id, waits[wait], detail, task->job);
+}
+
+void
+pgd_queue_stop_task(PgdTask *task, PgdStop stop, char *detail)
+{
+	task->stop = stop;
+	task->stop_detail = detail;
+	pgd_sql("UPDATE druid.task SET stop = $2, stop_detail = $3 WHERE id = $1",
+			"ttt", task->id, stops[stop], detail);
 }
 
 void
@@ -215,7 +272,8 @@ pgd_queue_task(const char *id)
 				  pgd_record_read(&pgd_load_record, pgd_row_json(row, "load")),
 				  pgd_row_int(row, "sent_at"),
 				  pgd_row_text(row, "reader"),
-				  pgd_row_text(row, "stop"),
+				  pgd_row_enum(row, "stop", stops),
+				  pgd_row_text(row, "stop_detail"),
 				  pgd_row_int(row, "ended_at"),
 				  pgd_row_int(row, "route")};
 	return task;

@@ -24,6 +24,32 @@ typedef enum PgdPhase
 	PGD_PHASE_TASKS
 } PgdPhase;
 
+/* What a job or a task waits for.  The view druid.job_wait has the words. */
+typedef enum PgdWait
+{
+	PGD_WAIT_NONE,
+	PGD_WAIT_LOCK,
+	PGD_WAIT_FAULT,
+	PGD_WAIT_SUPERVISOR_STOP,
+	PGD_WAIT_SUPERVISOR_START,
+	PGD_WAIT_SLOT,
+	PGD_WAIT_INTERVAL_LOCK,
+	PGD_WAIT_LOGIN,
+	PGD_WAIT_SHUTDOWN,
+	PGD_WAIT_REPORT,
+	PGD_WAIT_BROKER
+} PgdWait;
+
+/* Why a task is being shut down. */
+typedef enum PgdStop
+{
+	PGD_STOP_NONE,
+	PGD_STOP_CANCELLED, /* its job is */
+	PGD_STOP_OVERDUE,
+	PGD_STOP_REROUTED, /* its JDBC URL or login has changed */
+	PGD_STOP_REFUSED   /* PostgreSQL refuses its login */
+} PgdStop;
+
 /* As a range's since: from wherever lookback begins when the job runs. */
 #define PGD_FROM_LOOKBACK PG_INT64_MIN
 #define PGD_RECENT ((PgdRange){PGD_FROM_LOOKBACK, PGD_TIME_MAX})
@@ -56,7 +82,8 @@ typedef struct PgdTask
 	PgdLoad *load;
 	TimestampTz sent_at; /* 0 if it never was */
 	char *reader;
-	char *stop;
+	PgdStop stop;
+	char *stop_detail;
 	TimestampTz ended_at;
 	int64 route;
 } PgdTask;
@@ -70,6 +97,12 @@ extern void pgd_queue_cancel(const PgdJob *job, const char *reason);
 extern void pgd_queue_fault(const PgdJob *job, const ErrorData *error,
 							bool lasting, bool of_task);
 extern void pgd_queue_postpone(const PgdJob *job, int ms);
+extern void pgd_queue_wait(const PgdJob *job, PgdWait wait, int ms);
+extern void pgd_queue_wait_unnoticed(int contract, PgdWait wait,
+									 const char *detail);
+extern void pgd_queue_task_wait(const PgdTask *task, PgdWait wait,
+								const char *detail);
+extern void pgd_queue_stop_task(PgdTask *task, PgdStop stop, char *detail);
 extern void pgd_queue_recovered(const PgdJob *job);
 extern void pgd_queue_next_refresh(const PgdContract *contract, int64 busy_ms);
 

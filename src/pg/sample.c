@@ -9,6 +9,7 @@
 
 #include "base/compat.h"
 #include "pg/sample.h"
+#include "pg/source.h"
 #include "pg/sql.h"
 
 #define SAMPLES 20
@@ -30,10 +31,14 @@ sample(const PgdShape *shape, const char *value)
 		return NIL;
 	pgd_sql_become(owns ? shape->owner : GetUserId(), &guard);
 	SPI_connect();
-	if (SPI_execute(
-			psprintf("SELECT %s::text FROM %s WHERE %s IS NOT NULL LIMIT %d",
-					 value, pgd_shape_name(shape), value, SAMPLES),
-			true, 0) != SPI_OK_SELECT)
+	if (SPI_execute_plan(
+			pgd_source_prepare(
+				shape,
+				psprintf(
+					"SELECT %s::text FROM %s WHERE %s IS NOT NULL LIMIT %d",
+					value, pgd_shape_name(shape), value, SAMPLES),
+				0),
+			NULL, NULL, true, 0) != SPI_OK_SELECT)
 		elog(ERROR, "could not sample %s", pgd_shape_name(shape));
 	MemoryContextSwitchTo(caller);
 	for (uint64 i = 0; i < SPI_processed; i++)

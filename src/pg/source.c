@@ -13,6 +13,7 @@
 #include "common/int.h"
 #include "executor/spi.h"
 #include "mb/pg_wchar.h"
+#include "parser/parse_node.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -25,6 +26,7 @@
 #include "base/text.h"
 #include "model/stream.h"
 #include "model/timeformat.h"
+#include "pg/catalog.h"
 #include "pg/snapshot.h"
 #include "pg/source.h"
 #include "pg/sql.h"
@@ -64,6 +66,22 @@ pgd_source_lock(const PgdShape *shape, bool wait)
 	else if (!ConditionalLockRelationOid(shape->oid, AccessShareLock))
 		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 						errmsg("%s is locked", pgd_shape_name(shape))));
+}
+
+/*
+ * May rows of the source go to a contract that this role owns?  They are read as
+ * the source's owner, so SELECT is enough only where every role sees the same.
+ */
+bool
+pgd_source_is_readable(const PgdShape *shape, Oid role)
+{
+	char kind = get_rel_relkind(shape->oid);
+
+	return shape->missing || has_privs_of_role(role, shape->owner) ||
+		   ((kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE) &&
+			!pgd_shape_fact(shape->facts,
+							psprintf("security %u", shape->oid)) &&
+			pg_class_aclcheck(shape->oid, role, ACL_SELECT) == ACLCHECK_OK);
 }
 
 /*
@@ -232,6 +250,73 @@ build_query(const PgdScan *scan, const PgdClock *clock)
 					since ? since : "true", until ? until : "true");
 }
 
+/*
+ * A query names its source, and no lock keeps a name on its table: a schema can
+ * be renamed at any time.  So each column is checked as the parser resolves it.
+ */
+static Node *
+check_column(ParseState *parse, ColumnRef *reference, Node *node)
+{
+	const PgdShape *shape = parse->p_ref_hook_state;
+	const PgdColumn *column;
+	const RangeTblEntry *from;
+	const PgdType *type;
+
+	if (node == NULL || !IsA(node, Var) || parse->parentParseState)
+		return NULL;
+	from = linitial(parse->p_rtable);
+	column = ((Var *) node)->varattno > 0
+				 ? pgd_shape_column(shape, strVal(llast(reference->fields)))
+				 : NULL;
+	type = pgd_catalog_type(((Var *) node)->vartype, -1);
+	if ((from->rtekind == RTE_RELATION && from->relid != shape->oid) ||
+		(column && (type->oid != column->type->oid ||
+					type->array != column->type->array)))
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("%s was replaced or changed while it was being read",
+						pgd_shape_name(shape)),
+				 errhint("Try again.")));
+	return NULL;
+}
+
+static Node *
+jsonb_parameter(ParseState *parse, ParamRef *reference)
+{
+	Param *parameter = makeNode(Param);
+
+	parameter->paramkind = PARAM_EXTERN;
+	parameter->paramid = 1;
+	parameter->paramtype = JSONBOID;
+	parameter->paramtypmod = -1;
+	parameter->location = reference->location;
+	return (Node *) parameter;
+}
+
+static void
+set_up_parser(ParseState *parse, void *shape)
+{
+	parse->p_post_columnref_hook = check_column;
+	parse->p_paramref_hook = jsonb_parameter;
+	parse->p_ref_hook_state = shape;
+}
+
+/*
+ * Prepares a query of a source's columns, which raises an error if its name or
+ * types are no longer the shape's.  $1 is jsonb.  Needs SPI.
+ */
+SPIPlanPtr
+pgd_source_prepare(const PgdShape *shape, const char *query, int cursor_options)
+{
+	SPIPrepareOptions options = {set_up_parser, (void *) shape,
+								 RAW_PARSE_DEFAULT, cursor_options};
+	SPIPlanPtr plan = SPI_prepare_extended(query, &options);
+
+	if (plan == NULL)
+		elog(ERROR, "could not prepare a scan of %s", pgd_shape_name(shape));
+	return plan;
+}
+
 /* The caller has locked the source, and read its shape since. */
 void
 pgd_source_scan(PgdScan *scan)
@@ -250,14 +335,13 @@ pgd_source_scan(PgdScan *scan)
 		{CurrentMemoryContext}};
 	SPIExecuteOptions options = {
 		.params = makeParamList(1), .read_only = true, .dest = &receiver.base};
-	Oid parameter_type = JSONBOID;
+
 	SPIPlanPtr plan;
 	PgdGuard guard;
 
 	scan->context = CurrentMemoryContext;
-	options.params->params[0] =
-		(ParamExternData){PointerGetDatum(scan->parameter),
-						  scan->parameter == NULL, 0, parameter_type};
+	options.params->params[0] = (ParamExternData){
+		PointerGetDatum(scan->parameter), scan->parameter == NULL, 0, JSONBOID};
 	pgd_sql_become(scan->definition->shape->owner, &guard);
 	for (size_t i = 0; i < lengthof(fixed_settings); i++)
 		pgd_sql_set(fixed_settings[i][0], fixed_settings[i][1]);
@@ -267,12 +351,10 @@ pgd_source_scan(PgdScan *scan)
 		FindDefaultConversionProc(GetDatabaseEncoding(), PG_UTF8);
 
 	SPI_connect();
-	plan = SPI_prepare_cursor(
-		build_query(scan, &receiver.clock), 1, &parameter_type,
+	plan = pgd_source_prepare(
+		scan->definition->shape, build_query(scan, &receiver.clock),
 		CURSOR_OPT_GENERIC_PLAN |
 			(scan->first_only ? CURSOR_OPT_FAST_PLAN : 0));
-	if (plan == NULL)
-		elog(ERROR, "could not prepare a scan");
 
 	/*
 	 * TRUNCATE and rewrites hide rows from an older snapshot, so it is taken

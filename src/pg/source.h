@@ -3,6 +3,8 @@
 
 #include "model/encode.h"
 
+#include "executor/spi.h"
+
 typedef struct PgdScan PgdScan;
 
 /* Gets each row's values, in memory that lasts until the next row. */
@@ -29,6 +31,9 @@ struct PgdScan
 };
 
 extern void pgd_source_lock(const PgdShape *shape, bool wait);
+extern bool pgd_source_is_readable(const PgdShape *shape, Oid role);
+extern SPIPlanPtr pgd_source_prepare(const PgdShape *shape, const char *query,
+									 int cursor_options);
 extern void pgd_source_scan(PgdScan *scan);
 extern bool pgd_source_has_rows(const PgdDefinition *definition,
 								PgdRange range);

@@ -169,7 +169,8 @@ write_bucket(const Pass *pass, const PgdTally *kept, int64 kept_bytes,
 					(int64) ((uint64) kept->hash + (uint64) pass->later->hash)};
 
 	pgd_sql(
-		"INSERT INTO druid.staged_bucket VALUES ($1, $2, $3, $4, $5, $6, $7, $8) "
+		"INSERT INTO druid.staged_bucket (contract, since, until, granularity, clock, "
+		"tally, bytes, frozen) VALUES ($1, $2, $3, $4, $5, $6, $7, $8) "
 		"ON CONFLICT (contract, since) DO UPDATE SET tally = $6, bytes = $7, "
 		"frozen = $8",
 		"immttjlb", pass->holding->contract, pass->start,

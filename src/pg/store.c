@@ -222,59 +222,108 @@ pgd_store_next_version(const PgdContract *contract)
 	return contract->sent ? contract->accepted->version + 1 : 1;
 }
 
-/* Is a datasource that of some version's last revision? */
-static bool
-has_datasource(int id, const char *datasource)
+/* The length of a datasource's name without its last "_v" and number, if any. */
+static size_t
+unversioned_length(const char *name, size_t length)
 {
-	int64 later = 0;
+	size_t digits = length;
+
+	while (digits > 0 && isdigit((unsigned char) name[digits - 1]))
+		digits--;
+	return digits < length && digits >= 2 &&
+				   strncmp(name + digits - 2, "_v", 2) == 0
+			   ? digits - 2
+			   : length;
+}
+
+/* As druid.revision.base_name. */
+static char *
+base_name(const char *name)
+{
+	size_t length = strlen(name);
+
+	while (unversioned_length(name, length) < length)
+		length = unversioned_length(name, length);
+	return pnstrdup(name, length);
+}
+
+/* Is the first name one that a version of the second would get? */
+static bool
+is_version_of(const char *name, const char *first)
+{
+	return strcmp(name, first) != 0 &&
+		   strcmp(pnstrdup(name, unversioned_length(name, strlen(name))),
+				  first) == 0;
+}
+
+/* Is a row of druid.revision the last of its version? */
+static bool
+ends_version(const PgdRow *revision)
+{
+	int id = (int) pgd_row_int(revision, "contract");
 
 	each (PgdRow, row, pgd_sql_lookup("revision", &id, 0))
-	{
-		if (pgd_row_int(row, "version") != later &&
-			strcmp(pgd_row_text(row, "datasource"), datasource) == 0)
-			return true;
-		later = pgd_row_int(row, "version");
-	}
+		if (pgd_row_int(row, "version") == pgd_row_int(revision, "version"))
+			return pgd_row_int(row, "revision") ==
+				   pgd_row_int(revision, "revision");
 	return false;
 }
 
-static bool
-is_claimed(const PgdContract *contract, const char *datasource)
+/*
+ * The datasource that stands in the way of this one, or NULL: one with the same
+ * name, or another role's whose versions' names would be the same.
+ */
+static char *
+rival_of(const PgdContract *contract, const char *datasource)
 {
-	List *tried = contract->sent ? NIL : list_make1_int(contract->id);
-
-	each (
-		PgdRow, row,
-		pgd_sql_lookup_text("revision", "revision_datasource_idx", datasource))
+	each (PgdRow, row,
+		  pgd_sql_lookup_text("revision", "revision_base_name_idx",
+							  base_name(datasource)))
 	{
 		int id = (int) pgd_row_int(row, "contract");
-		PgdRow *other;
+		char *other = pgd_row_text(row, "datasource");
+		bool same = strcmp(other, datasource) == 0;
+		bool clashes = id == contract->id
+						   ? same && contract->sent
+						   : same || ((is_version_of(datasource, other) ||
+									   is_version_of(other, datasource)) &&
+									  !has_privs_of_role(contract->owner,
+														 pgd_store_owner(id)));
 
-		if (list_member_int(tried, id))
-			continue;
-		tried = lappend_int(tried, id);
-		other = pgd_sql_first(pgd_sql_lookup("contract", &id, 1));
-		if (pgd_text_equal(pgd_row_text(other, "server"),
-						   contract->server_name) &&
-			has_datasource(id, datasource))
-			return true;
+		if (clashes &&
+			pgd_text_equal(
+				pgd_row_text(pgd_sql_first(pgd_sql_lookup("contract", &id, 1)),
+							 "server"),
+				contract->server_name) &&
+			ends_version(row))
+			return other;
 	}
-	return false;
+	return NULL;
 }
 
-/* NULL if no version of any contract on the same server has this datasource. */
+/*
+ * NULL if the contract may take this datasource on its server.  Nobody else can
+ * then take it until the transaction ends.
+ */
 PgdProblem *
 pgd_store_claim(const PgdContract *contract, const char *datasource)
 {
 	PgdProblem *problem = palloc(sizeof(PgdProblem));
+	char *rival;
 
 	if (!XactReadOnly)
-		pgd_store_lock_name(datasource, true);
-	if (!is_claimed(contract, datasource))
+		pgd_store_lock_name(base_name(datasource), true);
+	rival = rival_of(contract, datasource);
+	if (rival == NULL)
 		return NULL;
 	*problem = (PgdProblem){
 		ERRCODE_DUPLICATE_OBJECT,
-		psprintf("datasource \"%s\" already belongs to a contract", datasource),
+		strcmp(rival, datasource) == 0
+			? psprintf("datasource \"%s\" already belongs to a contract",
+					   datasource)
+			: psprintf(
+				  "datasource \"%s\" and another role's \"%s\" would need the same name for a version",
+				  datasource, rival),
 		psprintf("Choose another with %s(..., datasource => '...').",
 				 contract->id ? "druid_alter" : "druid_pin")};
 	return problem;
@@ -302,15 +351,19 @@ pgd_store_update(const PgdContract *contract)
 	List *old = pgd_sql_lookup("contract", &contract->id, 1);
 
 	pgd_sql_delete("contract", old);
-	pgd_sql("INSERT INTO druid.contract VALUES ($1, $2, $3, $4, $5, $6, $7)",
-			"itttbbT", contract->id, contract->name, contract->owner_name,
-			contract->server_name, contract->started, contract->paused,
-			pgd_row_int(pgd_sql_first(old), "pinned_at"));
+	pgd_sql(
+		"INSERT INTO druid.contract (id, name, owner, server, started, paused, "
+		"pinned_at) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+		"itttbbT", contract->id, contract->name, contract->owner_name,
+		contract->server_name, contract->started, contract->paused,
+		pgd_row_int(pgd_sql_first(old), "pinned_at"));
 	pgd_sql_delete("binding", pgd_sql_lookup("binding", &contract->id, 1));
-	pgd_sql("INSERT INTO druid.binding VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-			"ilooobiT", contract->id, (int64) GetSystemIdentifier(),
-			MyDatabaseId, contract->owner, contract->server, contract->copy,
-			contract->timeline, contract->proved_at);
+	pgd_sql(
+		"INSERT INTO druid.binding (contract, system_id, database, owner, server, "
+		"copy, timeline, proved_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+		"ilooobiT", contract->id, (int64) GetSystemIdentifier(), MyDatabaseId,
+		contract->owner, contract->server, contract->copy, contract->timeline,
+		contract->proved_at);
 }
 
 void
@@ -353,11 +406,13 @@ pgd_store_accept(PgdContract *contract, PgdDefinition *revision)
 		return;
 	if (replaced)
 		pgd_sql_delete("revision", list_make1(replaced));
-	pgd_sql("INSERT INTO druid.revision VALUES ($1, $2, $3, $4, $5, $6)",
-			"iiitjT", contract->id, revision->revision, revision->version,
-			revision->datasource, json,
-			replaced ? pgd_row_int(replaced, "accepted_at")
-					 : GetCurrentTimestamp());
+	pgd_sql(
+		"INSERT INTO druid.revision (contract, revision, version, datasource, "
+		"definition, accepted_at) VALUES ($1, $2, $3, $4, $5, $6)",
+		"iiitjT", contract->id, revision->revision, revision->version,
+		revision->datasource, json,
+		replaced ? pgd_row_int(replaced, "accepted_at")
+				 : GetCurrentTimestamp());
 }
 
 /* Records a candidate, unaccepted.  Load again before another write. */
@@ -388,7 +443,7 @@ pgd_store_change(const PgdContract *contract, const PgdChange *change,
 			"column_name, change, class, was, becomes, action) "
 			"VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
 			"ittitttttt", contract->id, role, statement,
-			contract->accepted->revision, change->column, change->change,
-			pgd_class_names[change->class], change->was, change->becomes,
-			action);
+			contract->accepted->revision, change->column,
+			pgd_change_codes[change->kind], pgd_class_names[change->class],
+			change->was, change->becomes, action);
 }

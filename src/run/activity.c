@@ -65,8 +65,7 @@ bool
 pgd_activity_gave_way(const ErrorData *error)
 {
 	return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
-		   error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ||
-		   error->sqlerrcode == ERRCODE_QUERY_CANCELED;
+		   error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED;
 }
 
 /* Returns the error that it ended with, in the caller's context, or NULL. */
@@ -96,7 +95,11 @@ pgd_activity_transaction(void (*work)(void *arg), void *arg)
 		RESUME_INTERRUPTS();
 	}
 	PG_END_TRY();
-	pgd_watchdog_leave();
+
+	/* Any other cancel, such as a remote statement_timeout, is a fault. */
+	if (pgd_watchdog_leave() && error &&
+		error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		error->sqlerrcode = ERRCODE_LOCK_NOT_AVAILABLE;
 	MemoryContextSwitchTo(caller);
 	return error;
 }
@@ -158,6 +161,20 @@ try_step(PgdActivity *activity, PgdStep step)
 	return false;
 }
 
+/* After an error: begins again from the first step, after ever longer pauses. */
+void
+pgd_activity_restart(PgdActivity *activity)
+{
+	memset(activity->state, 0, activity->kind->state_size);
+	pgd_activity_sleep(activity,
+					   Min(FIRST_RETRY_MS << Min(activity->failures, 10),
+						   pgd_activity_gave_way(activity->error)
+							   ? LAST_LOCK_RETRY_MS
+							   : LAST_RETRY_MS),
+					   activity->kind->first);
+	activity->failures++;
+}
+
 static void
 run_step(PgdActivity *activity)
 {
@@ -169,18 +186,11 @@ run_step(PgdActivity *activity)
 		!(activity->kind->on_error &&
 		  try_step(activity, activity->kind->on_error)))
 	{
-		/* There is nowhere to record it, so begin again, ever more slowly. */
+		/* There is nowhere to record it. */
 		pgd_activity_warn(
 			psprintf("go on with %s %s", activity->kind->name, activity->key),
 			activity->error);
-		memset(activity->state, 0, activity->kind->state_size);
-		pgd_activity_sleep(activity,
-						   Min(FIRST_RETRY_MS << Min(activity->failures, 10),
-							   pgd_activity_gave_way(activity->error)
-								   ? LAST_LOCK_RETRY_MS
-								   : LAST_RETRY_MS),
-						   activity->kind->first);
-		activity->failures++;
+		pgd_activity_restart(activity);
 	}
 	drop_call(&activity->answered);
 }

@@ -43,6 +43,7 @@ extern void pgd_activity_free(PgdActivity *activity);
 extern ErrorData *pgd_activity_transaction(void (*work)(void *arg), void *arg);
 
 extern void pgd_activity_sleep(PgdActivity *activity, long ms, PgdStep next);
+extern void pgd_activity_restart(PgdActivity *activity);
 extern void pgd_activity_ask(PgdActivity *activity, const PgdCluster *cluster,
 							 PgdService service, const char *path,
 							 const Jsonb *body, PgdStep next);

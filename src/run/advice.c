@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
@@ -190,4 +191,27 @@ pgd_advice_rejection(const PgdContract *contract, const PgdDefinition *wanted,
 				  next_datasource(contract, wanted),
 				  pgd_advice_call("druid_evolve", contract));
 	return error;
+}
+
+/* For ThrowErrorData(), when a contract's owner may no longer read its source. */
+ErrorData *
+pgd_advice_unreadable(const PgdContract *contract, const PgdShape *shape,
+					  int elevel)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	ErrorData *message = new_message(elevel);
+
+	message->sqlerrcode = ERRCODE_INSUFFICIENT_PRIVILEGE;
+	message->message =
+		psprintf("the owner of Druid contract \"%s\" may no longer read %s",
+				 contract->name, pgd_shape_name(shape));
+	message->detail =
+		pstrdup("No rows are loaded or staged from it meanwhile.");
+	message->hint = psprintf(
+		"Hand the contract over with SELECT druid_alter(%s, owner => %s).",
+		quote_literal_cstr(contract->name),
+		quote_literal_cstr(
+			quote_identifier(GetUserNameFromId(shape->owner, false))));
+	MemoryContextSwitchTo(caller);
+	return message;
 }

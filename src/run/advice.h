@@ -18,4 +18,7 @@ extern ErrorData *pgd_advice_rejection(const PgdContract *contract,
 									   const PgdDefinition *wanted,
 									   const List *drift);
 
+extern ErrorData *pgd_advice_unreadable(const PgdContract *contract,
+										const PgdShape *shape, int elevel);
+
 #endif

@@ -18,6 +18,7 @@
 #include "base/compat.h"
 #include "base/text.h"
 #include "pg/binding.h"
+#include "pg/version.h"
 #include "run/caller.h"
 
 static bool
@@ -39,6 +40,7 @@ pgd_caller_contracts(void)
 {
 	List *rows = NIL;
 
+	pgd_version_check(ERROR);
 	each (PgdRow, row, pgd_sql_lookup("contract", NULL, 0))
 		if (is_owned((int) pgd_row_int(row, "id")))
 			rows = lappend(rows, row);
@@ -99,6 +101,7 @@ pgd_caller_find(FunctionCallInfo fcinfo, PgdIntent intent)
 		PG_ARGISNULL(0) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(0));
 	int id;
 
+	pgd_version_check(ERROR);
 	if (typed == NULL)
 		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 						errmsg("the contract's name cannot be null"),

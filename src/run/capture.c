@@ -270,8 +270,8 @@ on_object(ObjectAccessType access, Oid catalog, Oid object, int part, void *arg)
 			touch(catalog, object, 0, PGD_DEED_REDEFINE);
 			break;
 		case ExtensionRelationId:
-			/* The worker may have to leave. */
-			if (access == OAT_DROP && pgd_sql_installed())
+			/* The worker may have to leave, or may start after an update. */
+			if (access != OAT_POST_CREATE && pgd_sql_installed())
 				pgd_journal_mark(PGD_EVENT_QUEUED, 0);
 			break;
 		default:
@@ -323,6 +323,19 @@ is_ddl(Node *tree)
 		   command_tag_event_trigger_ok(CreateCommandTag(tree));
 }
 
+static void on_transaction(XactEvent event, void *arg);
+
+/*
+ * The callback that was registered last is called first.  Ours must come before
+ * postgres_fdw's, which commits on the remote server what "reject" may refuse.
+ */
+static void
+judge_first(void)
+{
+	UnregisterXactCallback(on_transaction, NULL);
+	RegisterXactCallback(on_transaction, NULL);
+}
+
 static void
 on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 		   ProcessUtilityContext context, ParamListInfo params,
@@ -365,6 +378,8 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 			running = outer;
 	}
 	PG_END_TRY();
+	if (context == PROCESS_UTILITY_TOPLEVEL && pgd_journal_events())
+		judge_first();
 	if (evicted)
 		pgd_shared_wake(database, 0);
 	if (wake)

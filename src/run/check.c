@@ -98,7 +98,7 @@ static void
 approach(PgdActivity *activity, const PgdJob *job, const PgdContract *contract)
 {
 	if (!pgd_handover_begin(job, contract))
-		pgd_queue_postpone(job, PGD_STEWARD_WAIT_MS);
+		pgd_queue_wait(job, PGD_WAIT_SUPERVISOR_STOP, PGD_STEWARD_WAIT_MS);
 	else if (pgd_handover_streamed(contract))
 		ask_for_totals(activity, job, contract, pgd_handover_streamed(contract),
 					   on_streamed);

@@ -25,6 +25,8 @@
 #include "pg/catalog.h"
 #include "pg/facts.h"
 #include "pg/queue.h"
+#include "pg/version.h"
+#include "run/advice.h"
 #include "run/commit.h"
 #include "run/journal.h"
 #include "run/loss.h"
@@ -159,6 +161,13 @@ judge_contract(int id, bool may_lock, List **messages)
 	rejection = pgd_settle_rejection(assessment);
 	if (rejection)
 		return rejection;
+	if (contract->started && !assessment->readable &&
+		contract->seen->shape->owner != assessment->wanted->shape->owner)
+	{
+		assessment->deferred = list_make1(pgd_advice_unreadable(
+			contract, assessment->wanted->shape, WARNING));
+		wake = true;
+	}
 	assessment->defer = true;
 	pgd_settle(assessment, PGD_BY_DDL, locked);
 	*messages = assessment->deferred;
@@ -240,6 +249,8 @@ pgd_commit_judge(bool preparing)
 		ThrowErrorData(judging.rejection);
 	each (ErrorData, message, judging.messages)
 		ThrowErrorData(message);
+	if (judging.messages)
+		pgd_version_check(WARNING);
 	if (preparing && has_queued())
 		LockAcquire(&tag, ShareLock, false, false);
 }

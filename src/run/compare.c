@@ -267,6 +267,11 @@ pgd_compare(const PgdJob *job)
 	}
 	if (contract && contract->accepted->version == job->version)
 		assessment = pgd_settle_assess(contract, NULL);
+	if (assessment &&
+		(contract->held
+			 ? pgd_input_kind(contract->accepted->settings) != PGD_INPUT_FILES
+			 : pgd_stream_reads_table(contract->accepted)))
+		pgd_settle_require_readable(assessment);
 
 	if (assessment && contract->held && assessment->breaking &&
 		!assessment->news && job->kind == PGD_JOB_REFRESH)
@@ -285,10 +290,10 @@ pgd_compare(const PgdJob *job)
 
 	if (!pgd_sql(
 			"UPDATE druid.job SET phase = $2, run_at = '-infinity', scanned_xid = $3, "
-			"busy_ms = busy_ms + $4 WHERE id = $1 AND open AND phase = 'scan' RETURNING 1",
+			"wait = NULL, busy_ms = busy_ms + $4 WHERE id = $1 AND open AND phase = 'scan' RETURNING 1",
 			"ltll", job->id, planned ? "tasks" : "check", (int64) next_xid,
 			(int64) TimestampDifferenceMilliseconds(began,
 													GetCurrentTimestamp())))
-		ereport(ERROR, (errcode(ERRCODE_QUERY_CANCELED),
+		ereport(ERROR, (errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 						errmsg("the job was cancelled during its scan")));
 }

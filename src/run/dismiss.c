@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 
 #include "pg/sql.h"
+#include "pg/version.h"
 
 PG_FUNCTION_INFO_V1(pgd_dismiss);
 Datum
@@ -15,6 +16,7 @@ pgd_dismiss(PG_FUNCTION_ARGS)
 {
 	int64 id = PG_ARGISNULL(0) ? 0 : PG_GETARG_INT64(0);
 
+	pgd_version_check(ERROR);
 	if (!pgd_sql(
 			"UPDATE druid.alert a SET dismissed = dismissed OR closed_at IS NULL, closed_at "
 			"= coalesce(closed_at, clock_timestamp()) FROM druid.standing c WHERE a.id = $1 "

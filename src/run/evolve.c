@@ -10,6 +10,7 @@
 
 #include "access/xact.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "base/text.h"
@@ -39,8 +40,9 @@ return_drift(FunctionCallInfo fcinfo, PgdContract *contract)
 		pgd_caller_return(
 			fcinfo,
 			pgd_json(
-				"[%s,%s,%s,%s,%s,%s,%s]", change->column, change->change,
-				pgd_class_names[change->class], change->was, change->becomes,
+				"[%s,%s,%s,%s,%s,%s,%s]", change->column,
+				pgd_change_codes[change->kind], pgd_class_names[change->class],
+				change->was, change->becomes,
 				pgd_advice_action(contract, assessment->wanted, change, false),
 				contract->name));
 }
@@ -146,12 +148,15 @@ pgd_plan(PG_FUNCTION_ARGS)
 	}
 	while (order.range.since < PGD_TIME_MAX)
 	{
+		MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
+			CurrentMemoryContext, "pg_druid plan", ALLOCSET_DEFAULT_SIZES));
 		PgdPlan *plan = pgd_plan_load(&order);
 
 		each (PgdLoad, load, plan->loads)
 			return_task(fcinfo, action_of(assessment), &order, cluster, load);
 		any |= plan->loads != NIL;
 		order.range.since = plan->window.until;
+		MemoryContextDelete(MemoryContextSwitchTo(caller));
 	}
 	if (!any)
 		return_task(fcinfo, action_of(assessment), &order, cluster,

@@ -11,6 +11,7 @@
 #include "fmgr.h"
 
 #include "base/compat.h"
+#include "pg/version.h"
 #include "run/capture.h"
 #include "run/guc.h"
 #include "run/launcher.h"
@@ -39,5 +40,21 @@ PG_FUNCTION_INFO_V1(pgd_system_id);
 Datum
 pgd_system_id(PG_FUNCTION_ARGS)
 {
+	/* Every version's views call this, so it is how they can say that they are stale. */
+	if (fcinfo->flinfo->fn_extra == NULL)
+		pgd_version_check(WARNING);
+	fcinfo->flinfo->fn_extra = fcinfo->flinfo;
 	PG_RETURN_INT64((int64) GetSystemIdentifier());
+}
+
+PG_FUNCTION_INFO_V1(pgd_has_process);
+Datum
+pgd_has_process(PG_FUNCTION_ARGS)
+{
+	if (pgd_shared == NULL)
+		PG_RETURN_NULL();
+
+	/* A standby cannot know, and the primary most likely has one. */
+	PG_RETURN_BOOL(RecoveryInProgress() ||
+				   pgd_shared_has_process(MyDatabaseId, PG_GETARG_INT64(0)));
 }

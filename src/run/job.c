@@ -215,7 +215,7 @@ close_window(PgdJob *job, const PgdContract *contract)
 		if (pgd_handover_end(job, contract))
 			finish(job, contract);
 		else
-			pgd_queue_postpone(job, PGD_STEWARD_WAIT_MS);
+			pgd_queue_wait(job, PGD_WAIT_SUPERVISOR_START, PGD_STEWARD_WAIT_MS);
 		return true;
 	}
 	pgd_sql(
@@ -290,7 +290,8 @@ pgd_job_passes(int sqlerrcode)
 
 	return category == ERRCODE_CONNECTION_EXCEPTION ||
 		   category == ERRCODE_TRANSACTION_ROLLBACK ||
-		   category == ERRCODE_INSUFFICIENT_RESOURCES;
+		   category == ERRCODE_INSUFFICIENT_RESOURCES ||
+		   category == ERRCODE_OPERATOR_INTERVENTION;
 }
 
 /* Puts the error of one of the job's activities on record. */
@@ -302,7 +303,7 @@ pgd_job_fault(const PgdJob *job, const PgdActivity *activity, bool of_task)
 
 	if (pgd_activity_gave_way(error))
 	{
-		pgd_queue_postpone(job, GIVE_WAY_MS);
+		pgd_queue_wait(job, PGD_WAIT_LOCK, GIVE_WAY_MS);
 		return;
 	}
 	pgd_queue_fault(job, error, !pgd_job_passes(error->sqlerrcode), of_task);
@@ -338,7 +339,7 @@ on_job_error(PgdActivity *activity)
 		return;
 	}
 	if (expired)
-		activity->error = &(ErrorData){
+		*activity->error = (ErrorData){
 			.sqlerrcode = ERRCODE_PROGRAM_LIMIT_EXCEEDED,
 			.message =
 				"reading the source took longer than pg_druid.task_timeout",

@@ -26,6 +26,7 @@
 #include "model/encode.h"
 #include "pg/alert.h"
 #include "pg/facts.h"
+#include "pg/source.h"
 #include "run/loss.h"
 #include "run/shield.h"
 
@@ -136,7 +137,8 @@ check_contract(const Doomed *doomed, Oid source, int id)
 	if (contract == NULL || !contract->started || contract->copy ||
 		contract->seen->shape->oid != source ||
 		pgd_json_get(contract->seen->settings, "input") ||
-		pgd_json_is(contract->seen->settings, "on_delete", "mirror"))
+		pgd_json_is(contract->seen->settings, "on_delete", "mirror") ||
+		!pgd_source_is_readable(contract->seen->shape, contract->owner))
 		return;
 	rows =
 		count_unloaded(contract, doomed->relid,

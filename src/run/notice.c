@@ -98,7 +98,7 @@ take_notice(PgdActivity *activity)
 
 	pgd_sql(
 		"UPDATE druid.job SET noticed = true, run_at = '-infinity', attempts = 0, "
-		"error = NULL, hint = NULL, sqlstate = NULL, task_failed = false, state = CASE "
+		"wait = NULL, error = NULL, hint = NULL, sqlstate = NULL, task_failed = false, state = CASE "
 		"state WHEN 'failed' THEN 'running' ELSE state END WHERE contract = $1 AND open "
 		"AND (NOT noticed OR attempts > 0)",
 		"i", id);
@@ -123,4 +123,25 @@ take_notice(PgdActivity *activity)
 	pgd_alert_announce(contract);
 }
 
-const PgdActivityKind pgd_notice_kind = {"notice", 0, take_notice};
+static void
+on_notice_error(PgdActivity *activity)
+{
+	const ErrorData *error = activity->error;
+	int id = (int) pgd_activity_id(activity);
+
+	if (pgd_activity_gave_way(error))
+		pgd_queue_wait_unnoticed(id, PGD_WAIT_LOCK, NULL);
+	else
+	{
+		pgd_queue_wait_unnoticed(id, PGD_WAIT_FAULT, error->message);
+		ereport(
+			WARNING,
+			(errcode(error->sqlerrcode),
+			 errmsg("pg_druid could not take up the jobs of contract %d: %s",
+					id, error->message)));
+	}
+	pgd_activity_restart(activity);
+}
+
+const PgdActivityKind pgd_notice_kind = {"notice", 0, take_notice,
+										 on_notice_error};

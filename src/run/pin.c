@@ -25,6 +25,7 @@
 #include "pg/catalog.h"
 #include "pg/publication.h"
 #include "pg/server.h"
+#include "pg/version.h"
 #include "run/advice.h"
 #include "run/caller.h"
 #include "run/pin.h"
@@ -73,6 +74,7 @@ pgd_pin_arguments(FunctionCallInfo fcinfo)
 	char *modes;
 	int count = get_func_arg_info(function, &types, &names, &modes);
 
+	pgd_version_check(ERROR);
 	for (int i = 0; i < count; i++)
 		if (!PG_ARGISNULL(i))
 			given = pgd_json_set(given, names[i],

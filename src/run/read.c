@@ -26,6 +26,7 @@
 #include "model/spec.h"
 #include "pg/overlay.h"
 #include "pg/survey.h"
+#include "pg/version.h"
 #include "run/caller.h"
 #include "run/logins.h"
 #include "run/settle.h"
@@ -83,6 +84,7 @@ current_definition(int id, int version)
 	if (assessment == NULL || assessment->breaking ||
 		contract->accepted->version != version)
 		misfit("It has had a breaking change.");
+	pgd_settle_require_readable(assessment);
 	return assessment->wanted;
 }
 
@@ -293,6 +295,7 @@ pgd_read(PG_FUNCTION_ARGS)
 		strncmp(reading.token, PGD_TOKEN_PREFIX, strlen(PGD_TOKEN_PREFIX)) == 0;
 	TimestampTz began = GetCurrentTimestamp();
 
+	pgd_version_check(ERROR);
 	pgd_caller_result(fcinfo);
 	if (plausible)
 		prepare_session();

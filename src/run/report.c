@@ -50,7 +50,7 @@ authorship(const PgdContract *contract, const PgdChange *change)
 	PgdRow *row = pgd_sql_first(pgd_sql(
 		"SELECT * FROM druid.change WHERE contract = $1 AND change = $2 AND "
 		"column_name IS NOT DISTINCT FROM $3 ORDER BY id DESC LIMIT 1",
-		"itt", contract->id, change->change, change->column));
+		"itt", contract->id, pgd_change_codes[change->kind], change->column));
 	char *when =
 		row ? pgd_calendar_iso(pgd_row_instant(row, "changed_at")) : "once";
 
@@ -94,8 +94,9 @@ stoppage(const PgdContract *contract)
 	first = pgd_sql_first(pgd_sql(
 		"SELECT min(changed_at) AS at FROM druid.change WHERE contract = $1 AND class = 'breaking' AND "
 		"changed_at > coalesce((SELECT max(changed_at) FROM druid.change WHERE contract = $1 AND "
-		"(change = 'break undone' OR revision < $2)), '-infinity')",
-		"ii", contract->id, contract->accepted->revision));
+		"(change = $3 OR revision < $2)), '-infinity')",
+		"iit", contract->id, contract->accepted->revision,
+		pgd_change_codes[PGD_CHANGE_BREAK_UNDONE]));
 	if (pgd_row_null(first, "at") ||
 		pgd_row_int(first, "at") >= stream->stopped_at)
 		return " Its supervisor had already stopped.";

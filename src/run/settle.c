@@ -16,6 +16,7 @@
 #include "pg/binding.h"
 #include "pg/catalog.h"
 #include "pg/publication.h"
+#include "pg/source.h"
 #include "run/advice.h"
 #include "run/settle.h"
 
@@ -105,6 +106,7 @@ pgd_settle_assess(PgdContract *contract, PgdShape *source)
 	pgd_publication_read(source, seen->settings);
 	assessment->contract = contract;
 	assessment->wanted = pgd_lineage_follow(contract->accepted, seen, source);
+	assessment->readable = pgd_source_is_readable(source, contract->owner);
 	assessment->concerned = is_concerned(contract, source, GetUserId());
 	assessment->events = pgd_journal_about(
 		contract->id, list_union_oid(seen->shape->watched, source->watched));
@@ -131,6 +133,15 @@ pgd_settle_revision(const PgdAssessment *assessment)
 							  assessment->breaking
 								  ? pgd_store_next_version(assessment->contract)
 								  : 0);
+}
+
+/* To be called, with the source locked, before any row is read for a contract. */
+void
+pgd_settle_require_readable(const PgdAssessment *assessment)
+{
+	if (!assessment->readable)
+		ThrowErrorData(pgd_advice_unreadable(assessment->contract,
+											 assessment->wanted->shape, ERROR));
 }
 
 /* What keeps the drift from being accepted, or NULL. */
@@ -172,25 +183,21 @@ pgd_settle_queue(const PgdContract *contract, PgdJobKind kind, PgdRange range,
 }
 
 /* What can have made each kind of change. */
-static const struct
-{
-	const char *change;
-	int deeds;
-} causes[] = {
-	{"added", PGD_DEED_CREATE},
-	{"name reused", PGD_DEED_CREATE | PGD_DEED_RENAME},
-	{"replaced", PGD_DEED_CREATE | PGD_DEED_RENAME},
-	{"source replaced", PGD_DEED_CREATE | PGD_DEED_RENAME},
-	{"dropped", PGD_DEED_DROP},
-	{"source dropped", PGD_DEED_DROP},
-	{"renamed", PGD_DEED_RENAME},
-	{"source renamed", PGD_DEED_RENAME},
-	{"retyped", PGD_DEED_RETYPE},
-	{"label removed", PGD_DEED_RETYPE},
-	{"values rewritten", PGD_DEED_RETYPE | PGD_DEED_REDEFINE},
-	{"type extended", PGD_DEED_REDEFINE},
-	{"check added", PGD_DEED_CONSTRAIN},
-	{"check changed", PGD_DEED_CONSTRAIN},
+static const int causes[PGD_CHANGE_KINDS] = {
+	[PGD_CHANGE_ADDED] = PGD_DEED_CREATE,
+	[PGD_CHANGE_NAME_REUSED] = PGD_DEED_CREATE | PGD_DEED_RENAME,
+	[PGD_CHANGE_REPLACED] = PGD_DEED_CREATE | PGD_DEED_RENAME,
+	[PGD_CHANGE_SOURCE_REPLACED] = PGD_DEED_CREATE | PGD_DEED_RENAME,
+	[PGD_CHANGE_DROPPED] = PGD_DEED_DROP,
+	[PGD_CHANGE_SOURCE_DROPPED] = PGD_DEED_DROP,
+	[PGD_CHANGE_RENAMED] = PGD_DEED_RENAME,
+	[PGD_CHANGE_SOURCE_RENAMED] = PGD_DEED_RENAME,
+	[PGD_CHANGE_RETYPED] = PGD_DEED_RETYPE,
+	[PGD_CHANGE_LABEL_REMOVED] = PGD_DEED_RETYPE,
+	[PGD_CHANGE_VALUES_REWRITTEN] = PGD_DEED_RETYPE | PGD_DEED_REDEFINE,
+	[PGD_CHANGE_TYPE_EXTENDED] = PGD_DEED_REDEFINE,
+	[PGD_CHANGE_CHECK_ADDED] = PGD_DEED_CONSTRAIN,
+	[PGD_CHANGE_CHECK_CHANGED] = PGD_DEED_CONSTRAIN,
 };
 
 /*
@@ -201,12 +208,9 @@ static const PgdStatement *
 cause_of(const PgdAssessment *assessment, const PgdChange *change)
 {
 	const PgdStatement *cause = NULL;
-	int deeds = 0;
+	int deeds = causes[change->kind];
 	int best = 0;
 
-	for (size_t i = 0; i < lengthof(causes); i++)
-		if (strcmp(causes[i].change, change->change) == 0)
-			deeds = causes[i].deeds;
 	each (PgdEvent, event, assessment->events)
 	{
 		bool on_column =
@@ -233,7 +237,7 @@ record(PgdAssessment *assessment, const PgdChange *change, PgdSettler by)
 
 	pgd_store_change(contract, change, action,
 					 cause ? GetUserNameFromId(cause->role, true) : NULL,
-					 cause ? cause->text : NULL);
+					 cause && assessment->readable ? cause->text : NULL);
 	if (by == PGD_BY_WORKER || !assessment->concerned)
 		return;
 	message =
@@ -262,7 +266,7 @@ void
 pgd_settle(PgdAssessment *assessment, PgdSettler by, bool locked)
 {
 	static const PgdChange undone = {
-		PGD_CLASS_COMPATIBLE, .change = "break undone",
+		PGD_CLASS_COMPATIBLE, .kind = PGD_CHANGE_BREAK_UNDONE,
 		.effect = "Loading goes on where it stopped."};
 	PgdContract *contract = assessment->contract;
 	bool breaking = assessment->breaking;

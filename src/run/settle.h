@@ -13,6 +13,7 @@ typedef struct PgdAssessment
 	List *news;	 /* the part of it that is not yet on record */
 	bool breaking;
 	bool mended;			  /* it was breaking, and no longer is */
+	bool readable;			  /* by the contract's owner */
 	bool concerned;			  /* the contract is the current user's business */
 	List *events;			  /* of this transaction, that led here */
 	const PgdStatement *call; /* to credit where there are none */
@@ -31,6 +32,7 @@ extern PgdAssessment *pgd_settle_assess(PgdContract *contract,
 										PgdShape *source);
 extern void pgd_settle_reassess(PgdAssessment *assessment);
 extern PgdDefinition *pgd_settle_revision(const PgdAssessment *assessment);
+extern void pgd_settle_require_readable(const PgdAssessment *assessment);
 extern PgdProblem *pgd_settle_obstacle(const PgdAssessment *assessment);
 extern ErrorData *pgd_settle_rejection(const PgdAssessment *assessment);
 extern void pgd_settle(PgdAssessment *assessment, PgdSettler by, bool locked);

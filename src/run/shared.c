@@ -71,8 +71,9 @@ pgd_shared_require(void)
 				 "pg_druid.worker = off instead.")));
 }
 
-static PgdSlot *
-find_slot(Oid database, int64 job)
+/* The slot of a database's worker or a job's scanner, or NULL.  Needs the lock. */
+PgdSlot *
+pgd_shared_slot(Oid database, int64 job)
 {
 	for (size_t i = 0; i < lengthof(pgd_shared->slots); i++)
 		if (pgd_shared->slots[i].what.database == database &&
@@ -91,7 +92,7 @@ pgd_shared_wake(Oid database, int64 job)
 	if (pgd_shared == NULL)
 		return;
 	LWLockAcquire(pgd_shared->lock, LW_EXCLUSIVE);
-	slot = find_slot(database, job);
+	slot = pgd_shared_slot(database, job);
 	latch = slot ? slot->latch : pgd_shared->launcher;
 	if (slot)
 		slot->woken = true;
@@ -123,16 +124,15 @@ pgd_shared_scans(Oid database)
 	return scans;
 }
 
-void
-pgd_shared_cancel(Oid database, int64 job)
+bool
+pgd_shared_has_process(Oid database, int64 job)
 {
-	PgdSlot *slot;
+	bool found;
 
 	LWLockAcquire(pgd_shared->lock, LW_SHARED);
-	slot = find_slot(database, job);
-	if (slot && slot->pid)
-		kill(slot->pid, SIGINT);
+	found = pgd_shared_slot(database, job) != NULL;
 	LWLockRelease(pgd_shared->lock);
+	return found;
 }
 
 /* A timeout for a wait, which must fit an int; -1 for PGD_NEVER. */

@@ -32,6 +32,7 @@ typedef struct PgdSlot
 typedef struct PgdReaderSlot
 {
 	pid_t pid;
+	struct PGPROC *proc;
 	bool whole; /* a cancel ends its transaction, and not only its locks */
 	bool cancelled;
 } PgdReaderSlot;
@@ -75,7 +76,8 @@ extern void pgd_shared_install(void);
 extern void pgd_shared_require(void);
 extern void pgd_shared_wake(Oid database, int64 job);
 extern List *pgd_shared_scans(Oid database);
-extern void pgd_shared_cancel(Oid database, int64 job);
+extern PgdSlot *pgd_shared_slot(Oid database, int64 job);
+extern bool pgd_shared_has_process(Oid database, int64 job);
 extern long pgd_shared_ms_until(TimestampTz time);
 extern bool pgd_shared_evicted(Oid database);
 extern void pgd_shared_evict(Oid database);

@@ -32,10 +32,6 @@
 /* A task that waits longer for its lock may be waiting for a stream to publish. */
 #define LOCK_WAIT_MS 3000
 
-#define OVERDUE "the task did not finish within pg_druid.task_timeout"
-#define REROUTED "its JDBC URL or login has changed"
-#define REFUSED "PostgreSQL refused Druid's JDBC login: "
-
 static void follow(PgdActivity *activity);
 
 static void
@@ -57,23 +53,38 @@ is_rerouted(const PgdErrand *errand)
 	return errand->task->route != pgd_errand_route(errand);
 }
 
-/* Druid would retry a bad address or login for minutes, whatever is mended. */
-static char *
-reason_to_stop(const PgdErrand *errand)
+/*
+ * Shows what a running task waits for, and marks it to be shut down if it must
+ * be.  Druid would retry a bad address or login for minutes, whatever is mended.
+ */
+static void
+assess_running(const PgdErrand *errand, const Jsonb *status)
 {
-	const PgdTask *task = errand->task;
+	PgdTask *task = errand->task;
 	char *refusal = NULL;
-	bool certain;
+	bool certain = false;
 
-	if (is_rerouted(errand))
-		return REROUTED;
-	if (task->load->parts)
+	if (task->load->parts && !is_rerouted(errand))
 		refusal = pgd_logins_refusal(
 			errand->cluster, Max(task->sent_at, errand->memory->queued_at),
 			&certain);
-	if (refusal && certain)
-		return psprintf(REFUSED "%s", refusal);
-	return pgd_errand_overdue(errand) ? OVERDUE : NULL;
+
+	if (!task->stop && is_rerouted(errand))
+		pgd_queue_stop_task(task, PGD_STOP_REROUTED, NULL);
+	else if (!task->stop && refusal && certain)
+		pgd_queue_stop_task(task, PGD_STOP_REFUSED, refusal);
+	else if (!task->stop && pgd_errand_overdue(errand))
+		pgd_queue_stop_task(task, PGD_STOP_OVERDUE, NULL);
+
+	if (task->stop)
+		pgd_queue_task_wait(task, PGD_WAIT_SHUTDOWN, NULL);
+	else if (pgd_json_is(status, "runnerStatusCode", "PENDING"))
+		pgd_queue_task_wait(task, PGD_WAIT_SLOT, NULL);
+	else if (pgd_json_is(status, "runnerStatusCode", "WAITING"))
+		pgd_queue_task_wait(task, PGD_WAIT_INTERVAL_LOCK, NULL);
+	else
+		pgd_queue_task_wait(task, refusal ? PGD_WAIT_LOGIN : PGD_WAIT_NONE,
+							refusal);
 }
 
 /* Only for show, so an answer without the count is no fault. */
@@ -109,9 +120,7 @@ on_running(PgdErrand *errand, const Jsonb *status)
 		pgd_shared_wake(MyDatabaseId, 0);
 	}
 	pgd_queue_recovered(errand->job);
-	if (task->stop == NULL && (task->stop = reason_to_stop(errand)) != NULL)
-		pgd_sql("UPDATE druid.task SET stop = $2 WHERE id = $1", "tt", task->id,
-				task->stop);
+	assess_running(errand, status);
 	if (task->stop && !errand->memory->shut_down)
 		pgd_errand_ask(errand, task->id, "shutdown", pgd_json("{}"),
 					   on_shut_down);
@@ -128,22 +137,25 @@ on_running(PgdErrand *errand, const Jsonb *status)
 static void
 on_stopped(const PgdErrand *errand)
 {
-	const char *stop = errand->task->stop;
+	PgdStop stop = errand->task->stop;
 
 	errand->memory->over = true;
 	if (!errand->job->open || is_rerouted(errand) ||
-		strcmp(stop, REROUTED) == 0)
+		stop == PGD_STOP_REROUTED || stop == PGD_STOP_CANCELLED)
 		pgd_queue_drop_task(errand->task);
-	else if (strcmp(stop, OVERDUE) == 0)
+	else if (stop == PGD_STOP_OVERDUE)
 		ereport(
 			ERROR,
-			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg(OVERDUE),
+			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			 errmsg("the task did not finish within pg_druid.task_timeout"),
 			 errhint(
 				 "Check that Druid has free task slots, or raise the setting.")));
 	else
 		ereport(
 			ERROR,
-			(errcode(ERRCODE_INVALID_PASSWORD), errmsg("%s", stop),
+			(errcode(ERRCODE_INVALID_PASSWORD),
+			 errmsg("PostgreSQL refused Druid's JDBC login: %s",
+					errand->task->stop_detail),
 			 errhint(
 				 "Check jdbc_user and jdbc_password in the user mapping, the "
 				 "database in jdbc_url, and pg_hba.conf.")));
@@ -255,6 +267,7 @@ on_success_report(PgdActivity *activity)
 	if (!TimestampDifferenceExceeds(errand->memory->ended_at,
 									GetCurrentTimestamp(), REPORT_WAIT_MS))
 	{
+		pgd_queue_task_wait(errand->task, PGD_WAIT_REPORT, NULL);
 		pgd_errand_pause(errand, errand->memory->ended_at, follow);
 		return;
 	}

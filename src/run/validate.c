@@ -12,6 +12,7 @@
 #include "model/structure.h"
 #include "pg/catalog.h"
 #include "pg/sample.h"
+#include "pg/version.h"
 #include "run/caller.h"
 #include "run/validate.h"
 
@@ -40,10 +41,12 @@ PG_FUNCTION_INFO_V1(pgd_validate);
 Datum
 pgd_validate(PG_FUNCTION_ARGS)
 {
-	PgdShape *shape =
-		PG_ARGISNULL(0) ? NULL : pgd_catalog_shape(PG_GETARG_OID(0));
-	PgdForeign *spec =
-		pgd_foreign_read(PG_ARGISNULL(1) ? NULL : PG_GETARG_JSONB_P(1));
+	PgdShape *shape;
+	PgdForeign *spec;
+
+	pgd_version_check(ERROR);
+	shape = PG_ARGISNULL(0) ? NULL : pgd_catalog_shape(PG_GETARG_OID(0));
+	spec = pgd_foreign_read(PG_ARGISNULL(1) ? NULL : PG_GETARG_JSONB_P(1));
 
 	if (shape == NULL)
 		ereport(

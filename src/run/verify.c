@@ -53,6 +53,7 @@ keep_waiting(const PgdErrand *errand, const char *why)
 {
 	if (!pgd_errand_overdue(errand))
 	{
+		pgd_queue_task_wait(errand->task, PGD_WAIT_BROKER, why);
 		pgd_errand_pause(errand, errand->memory->ended_at, look);
 		return;
 	}

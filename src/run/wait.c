@@ -51,13 +51,15 @@ static char *
 progress_of(const PgdRow *status)
 {
 	char *left = pgd_row_text(status, "time_left");
+	char *cause = pgd_row_text(status, "waiting_for");
 
 	return psprintf(
 		INT64_FORMAT " of " INT64_FORMAT " buckets, " INT64_FORMAT
-					 " of " INT64_FORMAT " rows%s",
+					 " of " INT64_FORMAT " rows%s%s",
 		pgd_row_int(status, "buckets_done"), pgd_row_int(status, "buckets"),
 		pgd_row_int(status, "rows_done"), pgd_row_int(status, "rows"),
-		left ? psprintf(", about %s left", left) : "");
+		left ? psprintf(", about %s left", left) : "",
+		cause ? psprintf("; waiting for %s", cause) : "");
 }
 
 static void
@@ -89,9 +91,8 @@ tell(Waiter *waiter, const PgdRow *status, TimestampTz now)
 				(errmsg("%s: retrying: %s", waiter->contract->name, error),
 				 hint ? errhint("%s", hint) : 0));
 	}
-	else if (!error && pgd_row_int(status, "buckets") > 0 &&
-			 TimestampDifferenceExceeds(waiter->told_at, now,
-										PROGRESS_EVERY_MS))
+	else if (!error && TimestampDifferenceExceeds(waiter->told_at, now,
+												  PROGRESS_EVERY_MS))
 	{
 		waiter->told_at = now;
 		ereport(NOTICE, (errmsg("%s: %s", waiter->contract->name,
@@ -106,7 +107,7 @@ look(Waiter *waiter)
 	const PgdContract *contract = waiter->contract;
 	TimestampTz now = GetCurrentTimestamp();
 	PgdRow *status = pgd_sql_first(pgd_sql(
-		"SELECT state, error, hint, buckets_done, buckets, rows_done, rows, "
+		"SELECT state, error, hint, waiting_for, buckets_done, buckets, rows_done, rows, "
 		"to_char(time_left, 'HH24:MI:SS') AS time_left, coalesce((SELECT sqlstate FROM druid.job "
 		"WHERE contract = $1 AND state = 'failed' ORDER BY id LIMIT 1), "
 		"(SELECT min(sqlstate) FROM druid.stream WHERE contract = $1 AND failed)) AS sqlstate, "

@@ -13,8 +13,6 @@
 #include <signal.h>
 
 #include "storage/proc.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 
 #include "base/compat.h"
 #include "run/shared.h"
@@ -66,7 +64,7 @@ pgd_watchdog_enter(bool whole_transaction)
 	LWLockAcquire(pgd_shared->lock, LW_EXCLUSIVE);
 	mine = find_reader(0);
 	if (mine)
-		*mine = (PgdReaderSlot){MyProcPid, whole_transaction};
+		*mine = (PgdReaderSlot){MyProcPid, MyProc, whole_transaction};
 	if (!pgd_shared->watching && pgd_shared->launcher)
 		SetLatch(pgd_shared->launcher);
 	LWLockRelease(pgd_shared->lock);
@@ -89,26 +87,68 @@ pgd_watchdog_leave(void)
 	return true;
 }
 
+/* Needs the lock. */
 static void
-cancel_blockers(pid_t waiter, bool for_transaction)
+cancel(PgdReaderSlot *reader)
 {
-	ArrayType *blockers = DatumGetArrayTypeP(
-		DirectFunctionCall1(pg_blocking_pids, Int32GetDatum(waiter)));
-	int count = ArrayGetNItems(ARR_NDIM(blockers), ARR_DIMS(blockers));
+	reader->cancelled = true;
+	kill(reader->pid, SIGINT);
+}
+
+/* Ends a job's scan as if it had to give way, so that it counts as no fault. */
+void
+pgd_watchdog_cancel_scan(Oid database, int64 job)
+{
+	PgdSlot *scanner;
 
 	LWLockAcquire(pgd_shared->lock, LW_EXCLUSIVE);
-	for (int i = 0; i < count && find_reader(waiter) == NULL; i++)
-	{
-		pid_t pid = ((int32 *) ARR_DATA_PTR(blockers))[i];
-		PgdReaderSlot *reader = pid ? find_reader(pid) : NULL;
-
-		if (reader && (reader->whole || !for_transaction))
-		{
-			reader->cancelled = true;
-			kill(pid, SIGINT);
-		}
-	}
+	scanner = pgd_shared_slot(database, job);
+	if (scanner && scanner->pid && find_reader(scanner->pid))
+		cancel(find_reader(scanner->pid));
 	LWLockRelease(pgd_shared->lock);
+}
+
+/* Does a session other than a reader wait for a mode that conflicts with ours? */
+static bool
+is_in_the_way(const PROCLOCK *ours)
+{
+	const LOCK *lock = ours->tag.myLock;
+	const LOCKMASK *conflicts = GetLocksMethodTable(lock)->conflictTab;
+
+	for (uint32 i = 0; lock->waitMask && i < ProcGlobal->allProcCount; i++)
+	{
+		const PGPROC *waiter = &ProcGlobal->allProcs[i];
+
+		if (waiter->waitLock == lock &&
+			(conflicts[waiter->waitLockMode] & ours->holdMask) &&
+			find_reader(waiter->pid) == NULL)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Looks only at the reader's own locks, so sessions that wait for each other cost
+ * nothing.  Whoever waits for a fast-path lock has first moved it to these lists.
+ */
+static bool
+blocks_anyone(const PgdReaderSlot *reader)
+{
+	bool blocks = false;
+
+	for (int i = 0; i < NUM_LOCK_PARTITIONS && !blocks; i++)
+	{
+		LWLockAcquire(LockHashPartitionLockByIndex(i), LW_SHARED);
+		for (PROCLOCK *ours =
+				 pgd_proclock_after(&reader->proc->myProcLocks[i], NULL);
+			 ours && !blocks;
+			 ours = pgd_proclock_after(&reader->proc->myProcLocks[i], ours))
+			blocks = (reader->whole || ours->tag.myLock->tag.locktag_type !=
+										   LOCKTAG_VIRTUALTRANSACTION) &&
+					 is_in_the_way(ours);
+		LWLockRelease(LockHashPartitionLockByIndex(i));
+	}
+	return blocks;
 }
 
 /* For the launcher.  True if it must come back in PGD_WATCHDOG_MS. */
@@ -119,19 +159,14 @@ pgd_watchdog_patrol(void)
 
 	LWLockAcquire(pgd_shared->lock, LW_EXCLUSIVE);
 	for (size_t i = 0; i < lengthof(pgd_shared->readers); i++)
-		any |= pgd_shared->readers[i].pid != 0;
+	{
+		PgdReaderSlot *reader = &pgd_shared->readers[i];
+
+		any |= reader->pid != 0;
+		if (reader->pid && blocks_anyone(reader))
+			cancel(reader);
+	}
 	pgd_shared->watching = any;
 	LWLockRelease(pgd_shared->lock);
-
-	/* Read without a lock, as pg_stat_activity does: a miss lasts one round. */
-	for (uint32 i = 0; any && i < ProcGlobal->allProcCount; i++)
-	{
-		volatile PGPROC *proc = &ProcGlobal->allProcs[i];
-		uint32 event = proc->wait_event_info;
-
-		if (proc->pid && (event & 0xFF000000) == PG_WAIT_LOCK)
-			cancel_blockers(proc->pid, event == (PG_WAIT_LOCK |
-												 LOCKTAG_VIRTUALTRANSACTION));
-	}
 	return any;
 }

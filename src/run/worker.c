@@ -24,11 +24,13 @@
 #include "base/compat.h"
 #include "base/text.h"
 #include "pg/binding.h"
+#include "pg/version.h"
 #include "run/job.h"
 #include "run/notice.h"
 #include "run/shared.h"
 #include "run/steward.h"
 #include "run/task.h"
+#include "run/watchdog.h"
 #include "run/webhook.h"
 
 /* Staying a while spares a busy database the cost of a new process. */
@@ -55,8 +57,9 @@ typedef struct Worker
 	pid_t launcher;
 	PgdWanted what;
 	Oid extension;
-	bool unwanted;			/* the extension is gone, or the worker is off */
-	List *activities;		/* in TopMemoryContext */
+	bool unwanted;	  /* the extension is gone, or the worker is off */
+	bool outdated;	  /* or it awaits ALTER EXTENSION UPDATE, which wakes us */
+	List *activities; /* in TopMemoryContext */
 	TimestampTz next_due;	/* of what is not among them */
 	TimestampTz rested_at;	/* from the last reading of the agenda */
 	TimestampTz burst_ends; /* 0 if no commit is waiting to be seen */
@@ -149,6 +152,8 @@ check_wanted(void *arg)
 	worker->unwanted =
 		!pgd_guc_worker || !OidIsValid(extension) ||
 		(OidIsValid(worker->extension) && extension != worker->extension);
+	worker->outdated = !worker->unwanted && !pgd_version_check(WARNING);
+	worker->unwanted |= worker->outdated;
 	worker->extension = extension;
 }
 
@@ -164,7 +169,16 @@ stop_unwanted_scans(const Worker *worker)
 				"SELECT FROM druid.job j JOIN druid.standing s ON s.id = contract "
 				"WHERE j.id = $1 AND open AND NOT paused",
 				"l", *job))
-			pgd_shared_cancel(MyDatabaseId, *job);
+			pgd_watchdog_cancel_scan(MyDatabaseId, *job);
+}
+
+static const PgdActivityKind *
+kind_named(const char *name)
+{
+	for (size_t i = 0; i < lengthof(kinds); i++)
+		if (strcmp(kinds[i]->name, name) == 0)
+			return kinds[i];
+	elog(ERROR, "unrecognized kind of work \"%s\"", name);
 }
 
 static void
@@ -194,10 +208,9 @@ read_agenda(void *arg)
 			worker->next_due =
 				Min(worker->next_due,
 					TimestampTzPlusMilliseconds(now, AGENDA_RETRY_MS));
-		for (size_t i = 0; i < lengthof(kinds) && run_at <= now; i++)
-			if (strcmp(kinds[i]->name, kind) == 0)
-				start(worker, kinds[i], pgd_row_text(row, "key"),
-					  pgd_row_bool(row, "urgent"));
+		else
+			start(worker, kind_named(kind), pgd_row_text(row, "key"),
+				  pgd_row_bool(row, "urgent"));
 	}
 }
 
@@ -325,8 +338,10 @@ serve(Worker *worker)
 		if (must_go == PGD_NEVER && (worker->stale || worker->next_due <= now))
 			plan_ahead(worker);
 		if (worker->unwanted)
-			return OidIsValid(worker->extension) && pgd_guc_worker ? now
-																   : PGD_NEVER;
+			return OidIsValid(worker->extension) && pgd_guc_worker &&
+						   !worker->outdated
+					   ? now
+					   : PGD_NEVER;
 		if (worker->activities)
 			idle_until = TimestampTzPlusMilliseconds(now, LINGER_MS);
 

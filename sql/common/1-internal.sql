@@ -1,0 +1,200 @@
+--
+-- Private views and functions.
+--
+
+CREATE OR REPLACE FUNCTION druid.system_id() RETURNS bigint
+    AS 'MODULE_PATHNAME', 'pgd_system_id' LANGUAGE C STABLE PARALLEL SAFE;
+
+-- Is this database's worker (job 0), or a job's scanner, running?  Null if the
+-- library is not preloaded.
+CREATE OR REPLACE FUNCTION druid.has_process(job bigint) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'pgd_has_process' LANGUAGE C STRICT;
+
+CREATE OR REPLACE VIEW druid.standing AS
+SELECT c.id, c.name, c.started, c.pinned_at, k.copy,
+       c.paused OR k.copy AS paused, b.timeline, b.server AS server_oid, c.server,
+       coalesce(b.owner, (SELECT oid FROM pg_roles WHERE rolname = c.owner))
+           AS owner
+FROM druid.contract c
+LEFT JOIN druid.binding b ON b.contract = c.id,
+LATERAL (SELECT coalesce(b.copy OR (b.system_id = druid.system_id()
+    AND b.database <> (SELECT oid FROM pg_database
+                       WHERE datname = current_database())), true)) k (copy);
+
+CREATE OR REPLACE VIEW druid.visible AS
+SELECT * FROM druid.standing
+WHERE pg_has_role(owner, 'USAGE') OR pg_has_role('pg_monitor', 'USAGE');
+
+-- Each contract's latest revision, and what has been seen since.
+CREATE OR REPLACE VIEW druid.latest AS
+SELECT c.id AS contract, r.revision, r.version, r.datasource, r.definition,
+       coalesce(p.definition, r.definition) AS seen,
+       coalesce(p.held, false) AS held
+FROM druid.contract c
+CROSS JOIN LATERAL (SELECT * FROM druid.revision WHERE contract = c.id
+                    ORDER BY revision DESC LIMIT 1) r
+LEFT JOIN LATERAL (SELECT * FROM druid.pending WHERE contract = c.id
+                   ORDER BY id DESC LIMIT 1) p ON true;
+
+-- A paused contract's supervisor must still be suspended, which may take a probe.
+CREATE OR REPLACE VIEW druid.probing AS
+SELECT id FROM druid.standing s
+WHERE NOT copy AND EXISTS (SELECT FROM druid.stream WHERE contract = s.id AND stopped_at IS NULL);
+COMMENT ON VIEW druid.probing IS 'internal: contracts whose supervisor may be running';
+
+-- What each open job waits for.  The worker stores a code where only it can know.
+CREATE OR REPLACE VIEW druid.job_wait AS
+SELECT j.id AS job, j.contract, w.code, concat_ws(': ', CASE w.code
+    WHEN 'preload' THEN 'a restart with pg_druid in shared_preload_libraries'
+    WHEN 'off' THEN 'pg_druid.worker to be turned on'
+    WHEN 'worker' THEN 'a worker process; see pg_druid.max_workers and max_worker_processes'
+    WHEN 'scanner' THEN 'a scanner process; see pg_druid.max_workers and max_worker_processes'
+    WHEN 'fault' THEN 'the worker, which cannot take up the job'
+    WHEN 'retry' THEN 'its next attempt'
+    WHEN 'lock' THEN 'another session to release its lock on the source or the contract'
+    WHEN 'probe' THEN 'a probe to show that jdbc_url leads to this database'
+    WHEN 'queue' THEN 'earlier jobs'
+    WHEN 'check' THEN 'Druid to say what the datasource holds'
+    WHEN 'scan' THEN 'the scan of the source'
+    WHEN 'supervisor_stop' THEN 'the supervisor to stop'
+    WHEN 'supervisor_start' THEN 'the supervisor to run'
+    WHEN 'max_tasks' THEN 'earlier tasks; see pg_druid.max_tasks'
+    WHEN 'slot' THEN 'a free task slot in Druid'
+    WHEN 'interval_lock' THEN 'another task in Druid to release its lock on the interval'
+    WHEN 'login' THEN 'Druid to log in to PostgreSQL'
+    WHEN 'task' THEN 'Druid to run the task'
+    WHEN 'shutdown' THEN 'Druid to shut the task down'
+    WHEN 'report' THEN 'the task''s report'
+    WHEN 'broker' THEN 'the Broker to serve the load'
+    END, CASE w.code WHEN t.wait THEN t.wait_detail WHEN j.wait THEN j.wait_detail END)
+    AS waiting_for
+FROM druid.job j
+JOIN druid.standing s ON s.id = j.contract
+LEFT JOIN LATERAL (SELECT * FROM druid.task WHERE job = j.id
+                   ORDER BY sent_at IS NULL, position LIMIT 1) t ON true,
+LATERAL (SELECT CASE
+    WHEN druid.has_process(0) IS NULL THEN 'preload'
+    WHEN current_setting('pg_druid.worker') = 'off' THEN 'off'
+    WHEN j.noticed AND j.error IS NOT NULL AND j.run_at > now() THEN 'retry'
+    WHEN j.wait IS NOT NULL THEN j.wait
+    WHEN t.sent_at IS NOT NULL THEN coalesce(t.wait, 'task')
+    WHEN j.phase = 'scan' AND druid.has_process(j.id) THEN 'scan'
+    WHEN j.phase = 'scan' AND j.run_at > now() THEN 'scanner'
+    WHEN NOT druid.has_process(0) THEN 'worker'
+    WHEN j.kind <> 'probe' AND EXISTS (SELECT FROM druid.job
+        WHERE contract = j.contract AND open AND kind = 'probe') THEN 'probe'
+    WHEN t.id IS NOT NULL THEN 'max_tasks'
+    WHEN j.state = 'queued' THEN 'queue'
+    WHEN j.phase = 'scan' THEN 'scan'
+    ELSE 'check' END) w (code)
+WHERE j.open AND NOT s.paused;
+
+-- What the worker should be doing, and from when.  A contract runs one job at
+-- a time, so that a bucket never has two tasks, and a server is given only so
+-- much at once, so that one that hangs does not hold up the others.  A task that
+-- Druid may be running keeps its place through a fault, until its job has failed.
+CREATE OR REPLACE FUNCTION druid.agenda(timeline int, max_tasks int)
+RETURNS TABLE (kind text, key text, run_at timestamptz, urgent boolean)
+LANGUAGE sql STABLE AS $$
+WITH open AS MATERIALIZED (
+    SELECT j.id, j.contract, j.kind, j.state, j.phase, j.run_at, j.noticed,
+           s.server_oid, s.copy, s.paused,
+           j.kind = 'probe' OR s.timeline = $1 AS proven
+    FROM druid.job j JOIN druid.standing s ON s.id = j.contract
+    WHERE j.open),
+current AS (
+    SELECT DISTINCT ON (contract) * FROM open
+    WHERE noticed AND proven
+      AND (NOT paused OR (kind = 'probe' AND contract IN (TABLE druid.probing)))
+    ORDER BY contract, kind <> 'probe', phase = 'check',
+             state = 'failed' AND run_at > now(), id),
+jobs AS (
+    SELECT id, run_at, phase, row_number() OVER (
+               PARTITION BY server_oid, run_at > now(), phase = 'scan'
+               ORDER BY state = 'queued', run_at, id) AS place
+    FROM current WHERE id NOT IN (SELECT job FROM druid.task)),
+tasks AS (
+    SELECT t.id, t.sent_at, t.stop, j.run_at, row_number() OVER (
+               PARTITION BY s.server_oid, j.run_at > now()
+                   AND (t.sent_at IS NULL OR j.state = 'failed')
+               ORDER BY t.sent_at IS NULL, t.turn, t.position) AS place
+    FROM (SELECT id, job, sent_at, stop, position, row_number() OVER (
+              PARTITION BY job ORDER BY position) AS turn FROM druid.task) t
+    JOIN druid.job j ON j.id = t.job
+    JOIN druid.standing s ON s.id = j.contract
+    WHERE CASE j.kind WHEN 'probe' THEN NOT s.paused OR s.id IN (TABLE druid.probing)
+                      ELSE NOT s.paused AND s.timeline = $1 END)
+SELECT DISTINCT 'notice', contract::text, '-infinity'::timestamptz, true
+FROM open WHERE NOT noticed AND NOT copy
+UNION ALL
+SELECT 'task', id, run_at, stop IS NOT NULL
+FROM tasks WHERE sent_at IS NOT NULL OR place <= $2
+UNION ALL
+SELECT 'job', id::text, run_at, false FROM jobs WHERE place <= 8
+UNION ALL
+(SELECT DISTINCT ON (s.server_oid) 'webhook', a.id::text, a.post_at, false
+ FROM druid.alert a JOIN druid.standing s ON s.id = a.contract
+ WHERE a.post_at IS NOT NULL AND NOT s.paused
+ ORDER BY s.server_oid, a.post_at, a.id)
+UNION ALL
+SELECT 'stream', m.id::text,
+       CASE WHEN woken OR (paused AND settled AND stopped_at IS NULL)
+            THEN '-infinity' ELSE run_at END, false
+FROM druid.stream m JOIN druid.standing s ON s.id = m.contract
+WHERE s.timeline = $1 AND NOT copy
+UNION ALL
+SELECT 'refresh', NULL, min(refresh_at), false FROM druid.progress
+HAVING min(refresh_at) IS NOT NULL
+$$;
+
+-- Queues the jobs that nobody asked for.  Rows that a user's open transaction
+-- has locked are passed over.  In PL/pgSQL, it is planned only once.
+CREATE OR REPLACE FUNCTION druid.queue_due(timeline int) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+WITH due AS (
+    UPDATE druid.progress SET refresh_at = NULL
+    WHERE contract IN (SELECT contract FROM druid.progress
+                       WHERE refresh_at <= now() FOR UPDATE SKIP LOCKED)
+    RETURNING contract),
+wanted (contract, kind) AS (
+    SELECT contract, 'refresh' FROM due
+    UNION ALL
+    SELECT id, 'probe' FROM druid.standing s
+    WHERE (s.timeline < $1 OR s.timeline > $1) AND started
+      AND (NOT paused OR id IN (TABLE druid.probing)))
+INSERT INTO druid.job (contract, version, kind, noticed)
+SELECT contract, l.version, w.kind, true
+FROM wanted w JOIN druid.latest l USING (contract)
+WHERE NOT EXISTS (SELECT FROM druid.job j
+                  WHERE j.contract = w.contract AND j.kind = w.kind AND j.open);
+END
+$$;
+
+-- Removes all that belongs to a contract.
+CREATE OR REPLACE FUNCTION druid.forget(contract int) RETURNS void LANGUAGE sql AS $$
+DELETE FROM druid.contract WHERE id = $1;
+DELETE FROM druid.revision r WHERE r.contract = $1;
+DELETE FROM druid.pending p WHERE p.contract = $1;
+DELETE FROM druid.change c WHERE c.contract = $1;
+DELETE FROM druid.binding b WHERE b.contract = $1;
+DELETE FROM druid.watch w WHERE w.contract = $1;
+DELETE FROM druid.job j WHERE j.contract = $1;
+DELETE FROM druid.task t WHERE t.contract = $1;
+DELETE FROM druid.progress p WHERE p.contract = $1;
+DELETE FROM druid.bucket b WHERE b.contract = $1;
+DELETE FROM druid.merged m WHERE m.contract = $1;
+DELETE FROM druid.stream s WHERE s.contract = $1;
+DELETE FROM druid.staged_bucket s WHERE s.contract = $1;
+DELETE FROM druid.staged_batch s WHERE s.contract = $1;
+DELETE FROM druid.alert a WHERE a.contract = $1;
+$$;
+
+COMMENT ON FUNCTION druid.system_id IS 'internal: this cluster''s system identifier';
+COMMENT ON FUNCTION druid.has_process IS 'internal: whether the worker, or a job''s scanner, is running';
+COMMENT ON VIEW druid.job_wait IS 'internal: what each open job waits for';
+COMMENT ON FUNCTION druid.agenda IS 'internal: what the worker should be doing, and from when';
+COMMENT ON FUNCTION druid.queue_due IS 'internal: queue the jobs that nobody asked for';
+COMMENT ON FUNCTION druid.forget IS 'internal: remove all that belongs to a contract';
+COMMENT ON VIEW druid.standing IS 'internal: each contract''s owner, and whether it may send';
+COMMENT ON VIEW druid.visible IS 'internal: the contracts that the current role may see';
+COMMENT ON VIEW druid.latest IS 'internal: each contract''s latest revision, and its drift';

@@ -1,0 +1,51 @@
+/*
+ * change.c
+ *		The codes of the kinds of change.
+ *
+ * They are stored, and users' programs read them in druid.changes, so none may
+ * ever be reworded.
+ */
+#include "postgres.h"
+
+#include "model/change.h"
+
+const char *const pgd_change_codes[] = {
+	[PGD_CHANGE_ADDED] = "added",
+	[PGD_CHANGE_DROPPED] = "dropped",
+	[PGD_CHANGE_LEFT_OUT] = "left out",
+	[PGD_CHANGE_RENAMED] = "renamed",
+	[PGD_CHANGE_RETYPED] = "retyped",
+	[PGD_CHANGE_REPLACED] = "replaced",
+	[PGD_CHANGE_REDEFINED] = "redefined",
+	[PGD_CHANGE_NAME_REUSED] = "name reused",
+	[PGD_CHANGE_VALUES_REWRITTEN] = "values rewritten",
+	[PGD_CHANGE_TYPE_EXTENDED] = "type extended",
+	[PGD_CHANGE_LABEL_REMOVED] = "label removed",
+	[PGD_CHANGE_CHECK_ADDED] = "check added",
+	[PGD_CHANGE_CHECK_CHANGED] = "check changed",
+	[PGD_CHANGE_NOT_NULL_SET] = "NOT NULL set",
+	[PGD_CHANGE_NOT_NULL_DROPPED] = "NOT NULL dropped",
+	[PGD_CHANGE_NULLABLE_DEFAULT] = "nullable with a default",
+	[PGD_CHANGE_FIELD_RETYPED] = "field retyped",
+	[PGD_CHANGE_FIELD_VANISHED] = "field vanished",
+	[PGD_CHANGE_KEY_NULL] = "key arrives null",
+	[PGD_CHANGE_SOURCE_DROPPED] = "source dropped",
+	[PGD_CHANGE_SOURCE_RENAMED] = "source renamed",
+	[PGD_CHANGE_SOURCE_REPLACED] = "source replaced",
+	[PGD_CHANGE_ROWS_RESTRICTED] = "rows restricted",
+	[PGD_CHANGE_NO_LONGER_FITS] = "no longer fits",
+	[PGD_CHANGE_BREAK_UNDONE] = "break undone",
+	[PGD_CHANGE_DATASOURCE] = "datasource changed",
+	[PGD_CHANGE_INPUT] = "input changed",
+	[PGD_CHANGE_TOPIC] = "topic changed",
+	[PGD_CHANGE_FORMAT] = "format changed",
+	[PGD_CHANGE_FIELDS_MOVED] = "fields moved",
+	[PGD_CHANGE_ADOPTED_DROPPED] = "adopted spec dropped",
+	[PGD_CHANGE_ON_DELETE] = "on_delete changed",
+	[PGD_CHANGE_QUERY_GRANULARITY] = "query_granularity changed",
+	[PGD_CHANGE_SEGMENT_GRANULARITY] = "segment_granularity changed",
+	[PGD_CHANGE_ROLLUP] = "rollup changed",
+	[PGD_CHANGE_TIME_FORMAT] = "time_format changed",
+	[PGD_CHANGE_TIME_ZONE] = "time_zone changed",
+	[PGD_CHANGE_KINDS] = NULL,
+};
