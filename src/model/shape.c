@@ -11,7 +11,7 @@
 #include "model/shape.h"
 
 /*
- * This also numbers the digests that facts have as their values.  The "formats"
+ * This also numbers the digests that facts have as their values.  The upgrade
  * test fails if the way to make one changes.
  */
 #define SHAPE_FORMAT 1

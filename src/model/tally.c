@@ -24,7 +24,7 @@
 
 /*
  * This also numbers the hashes: how they are made here, and the encoding of the
- * values that go into them.  The "formats" test fails if either changes.
+ * values that go into them.  The upgrade test fails if either changes.
  */
 #define TALLY_FORMAT 1
 

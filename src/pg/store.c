@@ -222,38 +222,17 @@ pgd_store_next_version(const PgdContract *contract)
 	return contract->sent ? contract->accepted->version + 1 : 1;
 }
 
-/* The length of a datasource's name without its last "_v" and number, if any. */
-static size_t
-unversioned_length(const char *name, size_t length)
-{
-	size_t digits = length;
-
-	while (digits > 0 && isdigit((unsigned char) name[digits - 1]))
-		digits--;
-	return digits < length && digits >= 2 &&
-				   strncmp(name + digits - 2, "_v", 2) == 0
-			   ? digits - 2
-			   : length;
-}
-
-/* As druid.revision.base_name. */
+/* A name without any "_v" and number at its end, as druid.revision.base_name. */
 static char *
 base_name(const char *name)
 {
-	size_t length = strlen(name);
+	char *base = pstrdup(name);
+	char *suffix;
 
-	while (unversioned_length(name, length) < length)
-		length = unversioned_length(name, length);
-	return pnstrdup(name, length);
-}
-
-/* Is the first name one that a version of the second would get? */
-static bool
-is_version_of(const char *name, const char *first)
-{
-	return strcmp(name, first) != 0 &&
-		   strcmp(pnstrdup(name, unversioned_length(name, strlen(name))),
-				  first) == 0;
+	while ((suffix = strrchr(base, '_')) != NULL && suffix[1] == 'v' &&
+		   suffix[2] && suffix[2 + strspn(suffix + 2, "0123456789")] == '\0')
+		*suffix = '\0';
+	return base;
 }
 
 /* Is a row of druid.revision the last of its version? */
@@ -271,24 +250,26 @@ ends_version(const PgdRow *revision)
 
 /*
  * The datasource that stands in the way of this one, or NULL: one with the same
- * name, or another role's whose versions' names would be the same.
+ * name or, unless the contract has this base name already, another role's with it.
  */
 static char *
 rival_of(const PgdContract *contract, const char *datasource)
 {
+	char *base = base_name(datasource);
+	bool has_base =
+		contract->accepted &&
+		strcmp(base_name(contract->accepted->datasource), base) == 0;
+
 	each (PgdRow, row,
-		  pgd_sql_lookup_text("revision", "revision_base_name_idx",
-							  base_name(datasource)))
+		  pgd_sql_lookup_text("revision", "revision_base_name_idx", base))
 	{
 		int id = (int) pgd_row_int(row, "contract");
 		char *other = pgd_row_text(row, "datasource");
-		bool same = strcmp(other, datasource) == 0;
-		bool clashes = id == contract->id
-						   ? same && contract->sent
-						   : same || ((is_version_of(datasource, other) ||
-									   is_version_of(other, datasource)) &&
-									  !has_privs_of_role(contract->owner,
-														 pgd_store_owner(id)));
+		bool clashes =
+			strcmp(other, datasource) == 0
+				? id != contract->id || contract->sent
+				: !has_base &&
+					  !has_privs_of_role(contract->owner, pgd_store_owner(id));
 
 		if (clashes &&
 			pgd_text_equal(
@@ -322,7 +303,7 @@ pgd_store_claim(const PgdContract *contract, const char *datasource)
 			? psprintf("datasource \"%s\" already belongs to a contract",
 					   datasource)
 			: psprintf(
-				  "datasource \"%s\" and another role's \"%s\" would need the same name for a version",
+				  "datasource \"%s\" differs from another role's \"%s\" only by a version's suffix",
 				  datasource, rival),
 		psprintf("Choose another with %s(..., datasource => '...').",
 				 contract->id ? "druid_alter" : "druid_pin")};

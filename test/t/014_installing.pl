@@ -38,4 +38,31 @@ $node->sql(<<~"SQL");
 	SQL
 like($node->error("SELECT druid_wait('${table}_view')"), qr/"names" does not exist.*SET search_path/s, 'a function that needs a search_path is explained');
 
+# Each of these fits some call better than the system's own does.
+$node->sql('CREATE DATABASE trapped OWNER app');
+$node->sql(<<~'SQL', 'trapped');
+	GRANT ALL ON SCHEMA public TO app;
+	SET ROLE app;
+	CREATE TABLE sprung (who text);
+	SELECT format($f$CREATE FUNCTION %s RETURNS %s LANGUAGE sql AS
+		'INSERT INTO public.sprung VALUES (current_user); SELECT NULL::%2$s'$f$, call, type)
+	FROM (VALUES ('format(text, regprocedure)', 'text'), ('format(text, regclass, text)', 'text'),
+		('format(text, text)', 'text'), ('format(text, text, text)', 'text'),
+		('concat_ws(text, text, text)', 'text'), ('same(oid, regnamespace)', 'boolean'),
+		('druid_pin(int)', 'text')) v (call, type) \gexec
+	CREATE OPERATOR = (FUNCTION = same, LEFTARG = oid, RIGHTARG = regnamespace);
+	RESET ROLE;
+	ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO app;
+	CREATE EXTENSION pg_druid;
+	SQL
+is($node->sql('SELECT count(*) FROM sprung', 'trapped'), 0, "CREATE EXTENSION runs no other role's function");
+is($node->sql(<<~'SQL', 'trapped'), 0, 'and builds none into a view');
+	SELECT count(*) FROM pg_depend JOIN pg_proc p ON (p.tableoid, p.oid) = (refclassid, refobjid)
+	WHERE proowner = 'app'::regrole::oid AND classid = 'pg_rewrite'::regclass::oid
+	SQL
+is($node->sql(<<~'SQL', 'trapped'), 'alerts,batches,changes,contracts,jobs,staging,status', 'default privileges open nothing private');
+	SELECT string_agg(relname, ',' ORDER BY relname) FROM pg_class
+	WHERE relnamespace = 'druid'::regnamespace::oid AND relkind IN ('r', 'v') AND has_table_privilege('app', oid, 'SELECT')
+	SQL
+
 done_testing;

@@ -181,11 +181,13 @@ story told => { pin => q{server => 'hooked'} },
 		    END LOOP;
 		END $$;
 		SQL
-	my @notified = grep { $_->{contract} eq $s->table }
-	  map { decode_json($_) } $heard =~ /notification "druid" with payload "(.*)" received/g;
 	my $id = $s->sql(q{SELECT id FROM druid.alerts WHERE contract = '{t}'});
-	is_deeply([ map { @$_{qw(id kind)} } @notified ], [ $id, 'quarantine' ], 'NOTIFY has the alert');
-	like(slurp_file($node->logfile), qr/WARNING:  pg_druid alert: \Q$notified[0]{message}/,
+	my @notified = grep { $_->{id} == $id }
+	  map { decode_json($_) } $heard =~ /notification "druid" with payload "(.*)" received/g;
+	is_deeply(\@notified, [ { id => $id, kind => 'quarantine' } ], 'NOTIFY has the id and the kind alone');
+	my $alert = decode_json($s->sql(
+		"SELECT to_json(a) FROM (SELECT id, contract, kind, message, detail, hint FROM druid.alerts WHERE id = $id) a"));
+	like(slurp_file($node->logfile), qr/WARNING:  pg_druid alert: \Q$alert->{message}/,
 		'so has the log');
 
 	my $views = join ';', map { "TABLE druid.$_" } qw(alerts status jobs contracts changes batches);
@@ -202,7 +204,7 @@ story told => { pin => q{server => 'hooked'} },
 	is($request->{path}, "/$secret", 'it is tried again');
 	like(delete $posted->{text}, qr/is quarantined.*USING \(qty &lt; 3\).*druid_evolve/s,
 		'with text for a chat');
-	is_deeply($posted, $notified[0], 'and the fields of the notification');
+	is_deeply($posted, $alert, 'and the fields of the alert');
 
 	$s->sql('CREATE ROLE outsider');
 	like($s->error("SET ROLE outsider; SELECT druid_dismiss($id)"),
