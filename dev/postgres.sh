@@ -36,13 +36,16 @@ install_conda_postgres() {
 	install_conda "postgresql-$1" "postgresql=$1" libcurl
 }
 
-# select_postgres PG_CONFIG [sanitize]
+# select_postgres PG_CONFIG [sanitize|coverage]
 # Points the functions below at one PostgreSQL and at its own build directory.
 select_postgres() {
 	pg_config=$(command -v "$1") || die "no pg_config at $1"
-	sanitize=${2:-}
+	instrument=${2:-}
 	major=$("$pg_config" --version | grep -oE '[0-9]+' | sed -n 1p)
-	build=$scratch/$major${sanitize:+-sanitize}
+	build_name=$major
+	[[ $("$pg_config" --configure) != *--enable-cassert* ]] || build_name+=-cassert
+	build_name+=${instrument:+-$instrument}
+	build=$scratch/$build_name
 	tree=$build/tree
 	bindir=$build/install$("$pg_config" --bindir)
 
@@ -51,7 +54,10 @@ select_postgres() {
 	cflags="$("$pg_config" --cflags) -g -idirafter $build/include"
 	cflags=${cflags/-Wmissing-variable-declarations/}
 	plain_make=(make -s PG_CONFIG="$pg_config" CC=gcc with_llvm=no CFLAGS="$cflags")
-	cflags+=${sanitize:+ -fsanitize=address,undefined -fno-sanitize-recover=all}
+	case $instrument in
+		sanitize) cflags+=' -fsanitize=address,undefined -fsanitize-address-use-after-scope -fno-sanitize-recover=all' ;;
+		coverage) cflags+=' -O0 --coverage' ;;
+	esac
 	make=("${plain_make[@]}" -C "$tree" CFLAGS="$cflags" WERROR=-Werror)
 }
 
@@ -72,21 +78,32 @@ copy_postgres() {
 	fi
 	# conda-forge's 18 was configured with a header that glibc has dropped.
 	echo '#include <locale.h>' >"$build/include/xlocale.h"
+	[[ ! $instrument ]] || "prepare_$instrument"
+}
 
-	# ASan's runtime must be the first library in the process. The empty one
-	# starts it at once: started by libgpg-error's first malloc, it deadlocks.
-	# The server keeps the script's name, as pg_ctl restart runs what it recorded.
-	if [[ $sanitize ]]; then
-		gcc -shared -fsanitize=address -Wl,-z,initfirst -o "$build/start-asan.so" -x c /dev/null
-		mv "$bindir/postgres" "$bindir/postgres.real"
-		install -m 755 /dev/stdin "$bindir/postgres" <<-END
-			#!/bin/bash
-			export LD_PRELOAD=$(gcc -print-file-name=libasan.so):$build/start-asan.so
-			export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1:\${ASAN_OPTIONS:-}
-			export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
-			exec -a "\$0" "\$0.real" "\$@"
-		END
-	fi
+# wrap_server VARIABLE=VALUE...: the copy's server always runs with these set.
+# It keeps the script's name, as pg_ctl restart runs what it recorded.
+wrap_server() {
+	mv "$bindir/postgres" "$bindir/postgres.real"
+	install -m 755 /dev/stdin "$bindir/postgres" <<-END
+		#!/bin/bash
+		export $*
+		exec -a "\$0" "\$0.real" "\$@"
+	END
+}
+
+# ASan's runtime must be the first library in the process. The empty one
+# starts it at once: started by libgpg-error's first malloc, it deadlocks.
+prepare_sanitize() {
+	gcc -shared -fsanitize=address -Wl,-z,initfirst -o "$build/start-asan.so" -x c /dev/null
+	wrap_server LD_PRELOAD="$(gcc -print-file-name=libasan.so):$build/start-asan.so" \
+		ASAN_OPTIONS="detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1:\${ASAN_OPTIONS:-}" \
+		UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
+}
+
+prepare_coverage() {
+	gcc -shared -fPIC -Wall -Werror -o "$build/count-on-exit.so" "$root/dev/count-on-exit.c" -lgcov
+	wrap_server LD_PRELOAD="$build/count-on-exit.so"
 }
 
 build_extension() {
@@ -97,7 +114,7 @@ build_extension() {
 	fi
 	# By checksum and without times, so that make rebuilds just what changed.
 	rsync -rlpc --delete --chown="$owner" --chmod=u+w,go+rX \
-		--exclude={.git,'*.o','*.bc',/results,/output_iso,/tmp_check} "$root/" "$tree"
+		--exclude={.git,'*.o','*.bc','*.gcno',/results,/output_iso,/tmp_check} "$root/" "$tree"
 	rm -f "$tree"/*.so
 	as_user "${make[@]}" -j "$(nproc)"
 	as_user "${make[@]}" install DESTDIR="$build/install"

@@ -1,0 +1,97 @@
+# Runs dev/test's TAP tests.
+# shellcheck shell=bash disable=SC2034,SC2154
+
+tap_modules=/usr/lib/postgresql/15/lib/pgxs/src/test/perl
+tap_jobs=3
+
+# judge_tap NAME STATUS DIRECTORY SECONDS: counts assertions. A skip is a failure.
+judge_tap() {
+	local label="$build_name tap $1, Druid $DRUID_VERSION" output=$3/output good bad
+	good=$(grep -E '^ok\b' "$output" | grep -civE '[^\]# (skip|todo)' || true)
+	bad=$(($(grep -cE '^(not )?ok\b' "$output" || true) - good))
+	if (($2 == 0 && good > 0 && bad == 0)); then
+		pass "$label ($good in $4 s)" "$good"
+	else
+		passed=$((passed + good))
+		fail "$label" $((bad > 0 ? bad : 1))
+		grep -vE '^ok\b[^#]*$' "$output" | show || true
+		# Why a test died is in its log alone.
+		grep -hsE -B 3 -A 1 ' at .+ line [0-9]+\.$' "$3"/tmp_check/log/regress_log_* /dev/null | tail -n 12 | show || true
+		echo "        Exit status $2. Logs: $3/tmp_check/log and $PGD_WORK/druid-$DRUID_PORT"
+	fi
+}
+
+# run_tap NAME...: a few at once, as they mostly wait for Druid.
+run_tap() {
+	local -A running=() began=()
+	local prefix=$logs/$build_name-druid$DRUID_VERSION name pid status
+	user_dir "$PGD_WORK/ports"
+	while (($# + ${#running[@]})); do
+		if (($# && ${#running[@]} < tap_jobs)); then
+			[[ $1 != *_stream* ]] || "$root/dev/kafka" status || "$root/dev/kafka" up
+			[[ $1 != *upgrade* ]] || build_release_0_1
+			user_dir "$prefix-$1"
+			spawn env PATH="$bindir:$PATH" TESTDIR="$prefix-$1" PG_TEST_PORT_DIR="$PGD_WORK/ports" \
+				PG_REGRESS="$(dirname "$("$pg_config" --pgxs)")/../test/regress/pg_regress" \
+				/usr/bin/perl -I "$tap_modules" -I "$tree/test/lib" "test/t/$1.pl" >"$prefix-$1/output" 2>&1
+			running[$!]=$1 began[$!]=$SECONDS
+			shift
+			continue
+		fi
+		sleep 0.2
+		for pid in "${!running[@]}"; do
+			[[ ! -d /proc/$pid ]] || continue
+			name=${running[$pid]} status=0
+			unset "running[$pid]"
+			wait "$pid" || status=$?
+			stop_servers "$prefix-$name"
+			judge_tap "$name" "$status" "$prefix-$name" $((SECONDS - began[$pid]))
+		done
+	done
+}
+
+run_tap_tests() {
+	local name other together=() alone=() main=() older=()
+	export WEED=$PGD_CACHE/seaweedfs/bin/weed
+	for name in "${tap[@]}"; do
+		if [[ $name == *s3* && ! -x $WEED ]]; then
+			if [[ $everything ]] && ! command -v micromamba >/dev/null; then
+				echo "skipped tap $name: its S3 server needs micromamba on the PATH"
+				skipped=$((skipped + 1))
+				continue
+			fi
+			install_conda seaweedfs seaweedfs
+		fi
+		case $name in
+			*_alone) alone+=("$name") ;;
+			*main*) main+=("$name") older+=("$name") together+=("$name") ;;
+			*_stream*) together=("$name" "${together[@]}") ;; # the longest, so first
+			*_union) older+=("$name") together+=("$name") ;;
+			*) together+=("$name") ;;
+		esac
+	done
+	install_packages libipc-run-perl libio-socket-ssl-perl openssl
+
+	if ((${#together[@]})); then
+		acquire_druid "$druid_version"
+		for other in "${also[@]}"; do
+			select_build "$other"
+			run_tap "${main[@]}"
+		done
+		select_build main
+		run_tap "${together[@]}"
+		release_druid
+	fi
+	select_build main
+	if [[ $everything && $druid_version != 28 ]]; then
+		((${#main[@]})) || die 'no test/t/*main*.pl to run on Druid 28'
+		acquire_druid 28
+		run_tap "${older[@]}"
+		release_druid
+	fi
+	for name in "${alone[@]}"; do
+		acquire_druid alone
+		run_tap "$name"
+		release_druid
+	done
+}
