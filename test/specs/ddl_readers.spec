@@ -31,11 +31,18 @@ setup
 	DO $$BEGIN PERFORM druid_pin('gated'); END$$;
 }
 
-# As if Druid had been sent something, and served none of it: the job then scans before it calls anyone.
+# As if Druid served the contract.  No Broker would answer a job's check, so each goes straight to its scan.
 setup
 {
+	CREATE FUNCTION skip_check() RETURNS trigger LANGUAGE plpgsql AS $$
+	BEGIN
+		NEW.phase = 'scan';
+		RETURN NEW;
+	END $$;
+	CREATE TRIGGER skip_check BEFORE INSERT OR UPDATE ON druid.job
+		FOR EACH ROW WHEN (NEW.phase = 'check') EXECUTE FUNCTION skip_check();
 	UPDATE druid.contract SET started = true;
-	UPDATE druid.progress SET sent = 1;
+	UPDATE druid.progress SET sent = 1, serving = 1;
 	DO $$BEGIN
 		EXECUTE format('ALTER DATABASE %I RESET pg_druid.worker', current_database());
 	END$$;
@@ -46,7 +53,7 @@ teardown
 	SET client_min_messages = error;
 	DO $$BEGIN PERFORM druid_unpin('gated'); END$$;
 	DROP TABLE ev CASCADE;
-	DROP FUNCTION pass_gate;
+	DROP FUNCTION pass_gate, skip_check CASCADE;
 	DROP PROCEDURE await;
 	DROP SERVER druid CASCADE;
 }

@@ -97,7 +97,10 @@ story adopted => { pin => $pin, before => q{INSERT INTO {t} VALUES (98, '2024-02
 	$s->expect($s->sql(q{SELECT count(*) FROM druid_verify('{t}') WHERE NOT ok}), 0, 'druid_verify sees the month by itself');
 	$s->expect($s->messages(q{SELECT druid_unpin('{t}'); SELECT druid_adopt('{t}')}),
 		qr/rounded some old times/, 'so does druid_adopt');
-	$s->expect($s->sql(q{SELECT evidence FROM druid_diagnose('{t}') WHERE evidence !~ '"id"'}), '', 'it is no fault');
+	$s->expect($s->sql(q{SELECT evidence FROM druid_diagnose('{t}')}),
+		qr/\AThe adopted spec neither reads nor excludes column "id".*\z/, 'which cannot know that a column was left out on purpose');
+	$s->sql(q{SELECT druid_alter('{t}', exclude => '{id}')});
+	$s->expect($s->sql(q{SELECT evidence FROM druid_diagnose('{t}')}), '', 'the month is no fault');
 	$s->evolve;
 	$s->settle;
 	has_sum($s, '{t}', '{t}', 'its days are not loaded');
