@@ -56,16 +56,8 @@ sub request
 
 sub _content
 {
-	my ($self, $method, $url, $body) = @_;
-
-	# The Broker can reorder a datasource's columns while it plans a query.
-	my $response = poll(
-		'a stable schema',
-		sub {
-			my $try = $self->request($method, $url, $body);
-			return ($try->{success} || ($try->{content} // '') !~ /failed to preserve datatypes/) && $try;
-		});
-	croak "$method $url gave $response->{status}: " . ($response->{content} // '')
+	my ($response) = @_;
+	croak "$response->{url} gave $response->{status}: " . ($response->{content} // '')
 	  unless $response->{success};
 	return $response->{content};
 }
@@ -74,22 +66,44 @@ sub _content
 sub call
 {
 	my ($self, @request) = @_;
-	return decode_json($self->_content(@request) || 'null');
+	return decode_json(_content($self->request(@request)) || 'null');
+}
+
+# The Broker looks a datasource up more than once while it plans SQL, and fails in
+# many ways if the columns change in between. So an error counts only if it comes
+# again while they stay the same. An answer is never asked for twice.
+sub _sql_content
+{
+	my ($self, $body) = @_;
+	my $url = $self->broker . '/druid/v2/sql';
+	my $columns = sub {
+		my $query = "SELECT * FROM INFORMATION_SCHEMA.COLUMNS WHERE TABLE_NAME LIKE '%$suffix%'";
+		return $self->request(POST => $url, { query => $query })->{content};
+	};
+	my $response = $self->request(POST => $url, $body);
+
+	$response->{success} or poll(
+		'columns that stay the same',
+		sub {
+			my $before = $columns->();
+			$response = $self->request(POST => $url, $body);
+			return $response->{success} || $before eq $columns->();
+		});
+	return _content($response);
 }
 
 # A query's rows, as an array of hashes.
 sub sql
 {
 	my ($self, $query) = @_;
-	return $self->call(POST => $self->broker . '/druid/v2/sql', { query => $query });
+	return decode_json($self->_sql_content({ query => $query }));
 }
 
 # A query's rows, as the JSON text of an array of arrays.
 sub rows_json
 {
 	my ($self, $query) = @_;
-	return $self->_content(
-		POST => $self->broker . '/druid/v2/sql',
+	return $self->_sql_content(
 		{
 			query => $query,
 			resultFormat => 'array',
