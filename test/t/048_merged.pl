@@ -150,7 +150,7 @@ story files => { pin => qq{$pin, input => '{"type": "local", "baseDir": "$lake/{
   sub {
 	my ($s) = @_;
 	await_roll_up($s);
-	for my $arguments (q{'2024-01-02', '2024-01-04'}, 'mirror => true', q{'2024-01-01', '2024-02-01', mirror => true}, q{'2024-01-04'})
+	for my $arguments (q{'2024-01-02', '2024-01-04'}, 'mirror => true', q{'2024-01-01', '2024-02-01', mirror => true}, q{'2024-01-04', '2024-02-03'})
 	{
 		$s->sql(qq{SELECT druid_load('{t}', $arguments); SELECT druid_wait('{t}')});
 		has_sum($s, '{t}', '{t}', "files are not loaded beside their month: $arguments");
