@@ -295,6 +295,41 @@ pgd_supervisor_crew(const Jsonb *tasks, const char *posted_after,
 }
 
 /*
+ * From a supervisor's status, the id of the active task that started last.  NULL
+ * unless it knows of all the running tasks, and when each active one started.
+ */
+char *
+pgd_supervisor_last_started(const Jsonb *status, int running)
+{
+	List *active = pgd_json_items(status, "payload.activeTasks");
+	List *publishing = pgd_json_items(status, "payload.publishingTasks");
+	const char *latest = "";
+	char *id = NULL;
+
+	each (Jsonb, task, active)
+	{
+		char *start = pgd_json_text(task, "startTime");
+
+		if (start == NULL)
+			return NULL;
+		if (strcmp(start, latest) > 0)
+		{
+			latest = start;
+			id = pgd_json_text(task, "id");
+		}
+	}
+	return list_length(active) + list_length(publishing) >= running ? id : NULL;
+}
+
+/* Is no task about to start, as the stream is idle or cannot be reached? */
+bool
+pgd_supervisor_at_rest(const Jsonb *status, int running)
+{
+	return pgd_json_is(status, "payload.state", "IDLE") ||
+		   (running == 0 && pgd_json_items(status, "payload.recentErrors"));
+}
+
+/*
  * From the status of a suspended Kafka supervisor, how far it has published in
  * each partition.  NULL until Druid has asked Kafka, a while after each restart.
  */

@@ -27,6 +27,8 @@ extern Jsonb *pgd_supervisor_owned(const Jsonb *live);
 extern char *pgd_supervisor_edits(const Jsonb *before, const Jsonb *after);
 extern PgdCrew pgd_supervisor_crew(const Jsonb *tasks, const char *posted_after,
 								   const char *read_until, int64 now);
+extern char *pgd_supervisor_last_started(const Jsonb *status, int running);
+extern bool pgd_supervisor_at_rest(const Jsonb *status, int running);
 extern Jsonb *pgd_supervisor_offsets(const Jsonb *status);
 
 #endif

@@ -13,6 +13,11 @@ typedef struct PgdFindings
 	Jsonb *tasks;
 	Jsonb *wanted; /* that the sampler is trying */
 	char misfit[600];
+
+	/* Of the wait for new tasks, in startup.c. */
+	TimestampTz waiting_since;
+	PgdStep again;
+	bool started;
 } PgdFindings;
 
 /* A stream and its surroundings, as each step reads them afresh. */

@@ -21,6 +21,7 @@
 #include "model/structure.h"
 #include "pg/ledger.h"
 #include "run/notice.h"
+#include "run/startup.h"
 #include "run/steward.h"
 #include "run/vitals.h"
 
@@ -29,6 +30,8 @@
 
 /* And so do any that come while the last one's tasks publish, up to this long. */
 #define MAX_SPACING_MS 10000
+
+static void ask_for_spec(PgdActivity *activity);
 
 static void
 on_acted(PgdActivity *activity)
@@ -61,7 +64,7 @@ may_act(const PgdRound *round)
 static void
 act(const PgdRound *round, const char *what, const Jsonb *body)
 {
-	if (may_act(round))
+	if (!pgd_startup_await(round, ask_for_spec) && may_act(round))
 		pgd_round_ask(round, what, body, on_acted);
 }
 
@@ -251,7 +254,8 @@ on_sampled(PgdActivity *activity)
 static void
 sample(const PgdRound *round, const Jsonb *wanted)
 {
-
+	if (pgd_startup_await(round, ask_for_spec))
+		return;
 	pgd_structure_require(pgd_foreign_read(wanted), "the supervisor's spec");
 	round->found->wanted = pgd_round_keep(round, wanted);
 	pgd_activity_ask(round->activity, round->cluster, PGD_OVERLORD,
@@ -486,8 +490,9 @@ on_spec(PgdActivity *activity)
 	if (round == NULL)
 		return;
 	if (pgd_client_status(activity->answered) != 404)
-		live = round->found->live = pgd_round_keep(
-			round, pgd_client_answer(activity->answered, "object"));
+		live = pgd_round_keep(round,
+							  pgd_client_answer(activity->answered, "object"));
+	round->found->live = live;
 
 	/* Druid has no supervisor while anyone replaces it, so it is asked twice. */
 	if (!live && is_ours(round) && !is_retired(round) && !stream->stopped_at &&

@@ -73,10 +73,6 @@ $s->sql("ALTER TABLE THIS ADD c$_ int") for 1 .. 10;
 is_exact('ten new columns in a row', 'c1, c5, c10');
 cmp_ok($s->posts - $posts, '<', 10, 'share their restarts');
 
-# Druid can lose its own request to pause a task that has just begun; see streams.md.
-my @errors = map { $_->{errorMsg} } grep { $_->{type} eq 'index_kafka' && $_->{statusCode} eq 'FAILED' } $druid->tasks($name);
-is_deeply([ grep { !/^An exception occurred while waiting for task/ } @errors ], [], 'no spec has made a task fail');
-
 $s->sql("ALTER TABLE THIS ALTER code TYPE text USING 'x' || code");
 $s->wait_for("SELECT detail ~ 'has no task left. Rows written in' FROM druid.alerts WHERE kind = 'quarantine'");
 is($s->tasks('index_kafka', 'RUNNING'), 0, 'a breaking retype stops the supervisor, and the alert says when');
@@ -85,6 +81,7 @@ $s->sql("SELECT druid_evolve('THIS')");
 is_exact('the next version takes over', 'area, code, browser', 'region, code, browser');
 is($s->status('state, datasource'), "ready|${name}_v2", 'and is ready');
 ok(poll('the end of the old supervisor', sub { !eval { $s->supervisor('GET') } }), 'the old supervisor is retired');
+is_deeply([ $s->failures ], [], 'no task has failed');
 
 $s->stop_writing;
 done_testing;

@@ -141,6 +141,14 @@ sub tasks
 	  $self->{druid}->tasks($self->{name});
 }
 
+# The errors of the first version's Kafka tasks that have failed.
+sub failures
+{
+	my ($self) = @_;
+	return map { $_->{errorMsg} }
+	  grep { $_->{type} eq 'index_kafka' && $_->{statusCode} eq 'FAILED' } $self->{druid}->tasks($self->{name});
+}
+
 END
 {
 	local $? = 0;
