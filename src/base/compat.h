@@ -70,6 +70,14 @@ pgd_proclock_after(SHM_QUEUE *list, PROCLOCK *after)
 	CreateWaitEventSet(CurrentMemoryContext, events)
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define pgd_json_lexer(json, length, encoding, escapes)                        \
+	makeJsonLexContextCstringLen(NULL, json, length, encoding, escapes)
+#else
+#define pgd_json_lexer(json, length, encoding, escapes)                        \
+	makeJsonLexContextCstringLen((char *) (json), length, encoding, escapes)
+#endif
+
 #if PG_VERSION_NUM < 180000
 #define pg_noreturn __attribute__((noreturn))
 #endif

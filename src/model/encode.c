@@ -24,6 +24,7 @@
 
 #include "base/compat.h"
 #include "base/text.h"
+#include "model/document.h"
 #include "model/encode.h"
 #include "model/timeformat.h"
 
@@ -33,11 +34,6 @@
 
 /* No time has so large a number, in any unit. */
 #define TIME_NUMBER_LIMIT 1e30
-
-/*
- * A document some thousands deep overflows Druid's stack, and fails its task.
- */
-#define DOCUMENT_DEPTH_LIMIT 500
 
 /* Before 1970, Druid rounds up to a period of several hours, and not down. */
 static bool
@@ -66,19 +62,37 @@ pgd_encode_earliest(const PgdClock *clock)
 	return clock->from_1970 ? 0 : PGD_TIME_FIRST;
 }
 
-/* SQL for a field's value, in one of the plain types. */
-static char *
-expression_of(const PgdField *field)
+/* Some json is no jsonb, and the cast would fail the whole query. */
+static bool
+is_path_in_text(const PgdField *field)
+{
+	return field->path && field->column->type->oid == JSONOID;
+}
+
+/* to_jsonb() would make that cast of each json value inside such a type. */
+static bool
+may_enclose_json(const PgdType *type)
+{
+	return type->kind == PGD_KIND_COMPOSITE ||
+		   (type->oid == JSONOID && type->array);
+}
+
+/* SQL for a field's value, in the plain type that the functions here expect. */
+char *
+pgd_encode_input(const PgdField *field)
 {
 	const char *name = quote_identifier(field->column->name);
 	const PgdType *type = field->column->type;
 	const char *array = type->array ? "[]" : "";
 
+	if (is_path_in_text(field))
+		return psprintf("%s::text", name);
 	if (field->path)
 		return psprintf("jsonb_path_query_first(%s::jsonb, %s, '{}', true)",
 						name, quote_literal_cstr(field->path));
-	if (type->kind == PGD_KIND_COMPOSITE ||
-		(type->kind == PGD_KIND_JSON && type->array))
+	if (may_enclose_json(type))
+		return psprintf("to_json(%s)::text", name);
+	if (type->kind == PGD_KIND_JSON && type->array)
 		return psprintf("to_jsonb(%s)::text", name);
 	switch (type->kind)
 	{
@@ -101,22 +115,6 @@ expression_of(const PgdField *field)
 		default:
 			return psprintf("%s::text%s", name, array);
 	}
-}
-
-/* Some json is no jsonb, and the cast would fail the whole query. */
-static bool
-is_path_in_text(const PgdField *field)
-{
-	return field->path && field->column->type->oid == JSONOID;
-}
-
-/* The SQL whose result the other functions here expect. */
-char *
-pgd_encode_input(const PgdField *field)
-{
-	if (is_path_in_text(field))
-		return psprintf("%s::text", quote_identifier(field->column->name));
-	return expression_of(field);
 }
 
 static bool
@@ -308,54 +306,17 @@ encode_array(const PgdField *field, const PgdClock *clock, Datum datum,
 	return held;
 }
 
-/*
- * Does Druid's long or double hold the number that this JSON text begins with?
- */
 static bool
-fits_number(const char *number, size_t length)
+encode_document(const PgdField *field, const char *json, PgdValue *value)
 {
-	char *end;
+	/* Fingerprints are of the text that to_jsonb() gives, wherever it can. */
+	Jsonb *normal =
+		may_enclose_json(field->column->type) ? pgd_document_parse(json) : NULL;
 
-	errno = 0;
-	(void) strtoll(number, &end, 10);
-	return end == number + length ? errno == 0 : isfinite(strtod(number, NULL));
-}
-
-/* A number that Druid would wrap around, or make infinite, goes as a string. */
-static bool
-encode_document(const char *json, PgdValue *value)
-{
-	StringInfoData out;
-	int depth = 0;
-
-	initStringInfo(&out);
-	for (size_t length; *json; json += length)
-	{
-		const char *quote = "";
-
-		length = 1;
-		if (*json == '"')
-		{
-			while (json[length] != '"')
-				length += json[length] == '\\' ? 2 : 1;
-			length++;
-		}
-		else if (*json == '-' || isdigit((unsigned char) *json))
-		{
-			length = strspn(json, "0123456789+-.eE");
-			quote = fits_number(json, length) ? "" : "\"";
-		}
-		else if (*json == ']' || *json == '}')
-			depth--;
-		else if ((*json == '[' || *json == '{') &&
-				 ++depth > DOCUMENT_DEPTH_LIMIT)
-			return false;
-		appendStringInfoString(&out, quote);
-		appendBinaryStringInfo(&out, json, (int) length);
-		appendStringInfoString(&out, quote);
-	}
-	value->string = cstring_to_text_with_len(out.data, out.len);
-	return true;
+	value->string =
+		pgd_document_encode(normal ? pgd_json_print(normal) : json,
+							!pgd_json_is(field->declared, "type", "string"));
+	return value->string != NULL;
 }
 
 /* A JSON value of another type than the contract states is not coerced. */
@@ -369,7 +330,7 @@ encode_path(const PgdField *field, Jsonb *json, PgdValue *value)
 	if (value->null)
 		return true;
 	if (field->encoding == PGD_AS_JSON)
-		return encode_document(pgd_json_print(json), value);
+		return encode_document(field, pgd_json_print(json), value);
 	if (strcmp(type, field->path_type) == 0 && field->encoding == PGD_AS_TEXT)
 		value->string = cstring_to_text(pgd_json_text(json, ""));
 	else if (strcmp(type, field->path_type) == 0)
@@ -389,20 +350,15 @@ encode_path(const PgdField *field, Jsonb *json, PgdValue *value)
 	return true;
 }
 
-/* What jsonb_path_query_first() does in expression_of(). */
+/* What jsonb_path_query_first() does in pgd_encode_input(). */
 static bool
 encode_path_in_text(const PgdField *field, Datum datum, PgdValue *value)
 {
-	Jsonb *document = pgd_json_parse(TextDatumGetCString(datum));
-	Datum found;
+	Jsonb *document = pgd_document_parse(TextDatumGetCString(datum));
 
 	if (document == NULL)
 		return false;
-	found = DirectFunctionCall4(
-		jsonb_path_query_array, JsonbPGetDatum(document),
-		DirectFunctionCall1(jsonpath_in, CStringGetDatum(field->path)),
-		JsonbPGetDatum(pgd_json("{}")), BoolGetDatum(true));
-	each (Jsonb, first, pgd_json_items(DatumGetJsonbP(found), ""))
+	each (Jsonb, first, pgd_document_query(document, field->path))
 		return encode_path(field, first, value);
 	value->null = true;
 	return true;
@@ -449,7 +405,7 @@ pgd_encode_value(const PgdField *field, const PgdClock *clock, Datum datum,
 	else if (field->path)
 		held = encode_path(field, DatumGetJsonbP(datum), value);
 	else if (field->encoding == PGD_AS_JSON)
-		held = encode_document(TextDatumGetCString(datum), value);
+		held = encode_document(field, TextDatumGetCString(datum), value);
 	else if (field->array)
 		held = encode_array(field, clock, datum, value);
 	else if (wire == PGD_WIRE_TEXT)

@@ -15,6 +15,7 @@
 
 #include "base/text.h"
 #include "model/bucket.h"
+#include "model/document.h"
 #include "pg/inspect.h"
 #include "pg/source.h"
 
@@ -39,11 +40,13 @@ typedef struct Counts
 /* What the rows have where a path should lead. */
 typedef struct Sighting
 {
+	const PgdField *field;
+	List *key_paths;
 	int64 usual_until; /* up to this time, rows may well lack the field */
 	int64 lacking;
 	List *usual_keys; /* of those rows, and of any that have it */
 	List *other_keys; /* of the rest */
-	char *stray_type;
+	const char *stray_type;
 } Sighting;
 
 static void
@@ -59,33 +62,74 @@ count(Counts *counts, const PgdTally *tally, const char *name, int sign)
 	counts->bad += sign * total->bad;
 }
 
-static bool
-sight_row(PgdScan *scan, PgdValue *values)
+/*
+ * Why a JSON type is not the path's, or NULL if it is: a value can also be one
+ * that Druid cannot hold for other reasons.
+ */
+static const char *
+stray_type(const PgdField *field, const char *type)
 {
-	Sighting *sighting = scan->arg;
-	char *type = pgd_json_text(scan->extra_value, "type");
-	List **keys = type || values[0].whole <= sighting->usual_until
-					  ? &sighting->usual_keys
-					  : &sighting->other_keys;
-	List *found = pgd_json_texts(scan->extra_value, "keys");
+	bool number = strcmp(type, "number") == 0;
+
+	if (field->encoding == PGD_AS_JSON || strcmp(type, field->path_type) == 0 ||
+		(number && field->encoding == PGD_AS_DOUBLE))
+		return NULL;
+	return number && strcmp(field->path_type, "long") == 0
+			   ? "a number that is no long"
+			   : type;
+}
+
+/* Some json is no jsonb, so it is scanned as a string. */
+static bool
+is_scanned_as_text(const PgdField *field)
+{
+	return field->column->type->oid == JSONOID;
+}
+
+static void
+note_keys(PgdScan *scan, const List *found, List **keys)
+{
 	MemoryContext row_context = MemoryContextSwitchTo(scan->context);
 
-	sighting->lacking +=
-		type == NULL && pgd_json_bool(scan->extra_value, "filled");
-	if (values[1].bad && type && sighting->stray_type == NULL)
-		sighting->stray_type = pstrdup(type);
 	each (char, key, found)
 		if (list_length(*keys) < MAX_KEYS && !pgd_text_in(key, *keys))
 			*keys = lappend(*keys, pstrdup(key));
 	MemoryContextSwitchTo(row_context);
+}
+
+static bool
+sight_row(PgdScan *scan, PgdValue *values)
+{
+	Sighting *sighting = scan->arg;
+	const PgdField *field = sighting->field;
+	Jsonb *document = scan->extra_value;
+	List *matches;
+	List *keys = NIL;
+
+	if (document && is_scanned_as_text(field))
+		document = pgd_document_parse(pgd_json_text(document, ""));
+	if (document == NULL)
+		return true;
+	matches = pgd_document_query(document, field->path);
+	sighting->lacking += matches == NIL;
+	if (values[1].bad && matches && sighting->stray_type == NULL)
+		sighting->stray_type =
+			stray_type(field, pgd_json_type(linitial(matches)));
+	each (char, path, sighting->key_paths)
+		each (Jsonb, key, pgd_document_query(document, path))
+			keys = lappend(keys, pgd_json_text(key, ""));
+	note_keys(scan, keys,
+			  matches || values[0].whole <= sighting->usual_until
+				  ? &sighting->usual_keys
+				  : &sighting->other_keys);
 	return true;
 }
 
-/* SQL for the keys of each object on the way to a field, as one array. */
-static char *
-keys_on_the_way(const char *column, const char *path)
+/* A jsonpath for the keys of each object on the way to a field. */
+static List *
+key_paths(const char *path)
 {
-	List *arrays = list_make1("'[]'::jsonb");
+	List *paths = NIL;
 	bool quoted = false;
 
 	for (const char *c = path; *c && (quoted || (*c != '?' && *c != '(')); c++)
@@ -95,32 +139,17 @@ keys_on_the_way(const char *column, const char *path)
 		else if (*c == '"')
 			quoted = !quoted;
 		else if (*c == '.' && !quoted)
-			arrays = lappend(
-				arrays,
-				psprintf("jsonb_path_query_array(%s, %s, '{}', true)", column,
-						 quote_literal_cstr(psprintf("%.*s.keyvalue().key",
-													 (int) (c - path), path))));
+			paths = lappend(
+				paths, psprintf("%.*s.keyvalue().key", (int) (c - path), path));
 	}
-	return pgd_text_join(arrays, " || ");
-}
-
-/* Some json is no jsonb, so any with a doubtful escape is passed over. */
-static char *
-as_jsonb(const PgdColumn *column)
-{
-	return pgd_text_replace(
-		column->type->oid == JSONOID
-			? "CASE WHEN @::text !~* '\\\\u(0000|d[89a-f])' THEN @::jsonb END"
-			: "@::jsonb",
-		"@", quote_identifier(column->name));
+	return paths;
 }
 
 static Sighting *
 sight(const PgdDefinition *definition, PgdField *field, const List *tallies,
 	  int64 usual_until)
 {
-	Sighting *sighting = palloc0(sizeof(Sighting));
-	char *column = as_jsonb(field->column);
+	Sighting *sighting = palloc(sizeof(Sighting));
 	PgdScan scan = {definition,
 					list_make2(linitial(definition->fields), field),
 					{((PgdTally *) linitial(tallies))->first,
@@ -128,12 +157,10 @@ sight(const PgdDefinition *definition, PgdField *field, const List *tallies,
 					sight_row,
 					sighting};
 
-	sighting->usual_until = usual_until;
-	scan.extra = psprintf(
-		"jsonb_build_object('type', jsonb_typeof(jsonb_path_query_first(%s, %s, "
-		"'{}', true)), 'filled', %s IS NOT NULL, 'keys', %s)",
-		column, quote_literal_cstr(field->path), column,
-		keys_on_the_way(column, field->path));
+	*sighting = (Sighting){field, key_paths(field->path), usual_until};
+	scan.extra =
+		psprintf(is_scanned_as_text(field) ? "to_jsonb(%s::text)" : "%s::jsonb",
+				 quote_identifier(field->column->name));
 	pgd_source_scan(&scan);
 	return sighting;
 }
@@ -158,13 +185,11 @@ static PgdAnomaly *
 find_retyped(const PgdDefinition *definition, PgdField *field,
 			 const List *tallies)
 {
-	char *type = sight(definition, field, tallies, PG_INT64_MIN)->stray_type;
+	const char *type =
+		sight(definition, field, tallies, PG_INT64_MIN)->stray_type;
 
-	if (pgd_text_equal(type, "number") &&
-		pgd_text_equal(field->path_type, "long"))
-		type = "a number that is no long";
 	return type ? anomaly(field, PGD_CHANGE_FIELD_RETYPED,
-						  path_as_it_was(field), type)
+						  path_as_it_was(field), pstrdup(type))
 				: NULL;
 }
 

@@ -11,9 +11,12 @@
 
 #include "access/xact.h"
 #include "catalog/pg_type.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
+#include "utils/typcache.h"
 
 #include "base/text.h"
 #include "pg/overlay.h"
@@ -46,11 +49,39 @@ pgd_overlay_clock(const PgdDefinition *definition)
 				 pgd_json_get(definition->settings, "time_zone")));
 }
 
-/* jsonb cannot hold all that json can. */
+/*
+ * Can to_jsonb() take every value of a type, and give what jsonb_to_recordset()
+ * turns back into that value?  An array in an array is read as a dimension.
+ */
+static bool
+survives_jsonb(Oid type, bool in_array)
+{
+	Oid base = getBaseType(type);
+	Oid element = get_element_type(base);
+	TupleDesc members;
+	Oid cast;
+
+	if (base == JSONOID || base == JSONBOID)
+		return base == JSONBOID && !in_array;
+	if (OidIsValid(element))
+		return !in_array && get_array_type(element) == base &&
+			   survives_jsonb(element, true);
+	if (!type_is_rowtype(base))
+		return find_coercion_pathway(JSONOID, base, COERCION_EXPLICIT, &cast) !=
+			   COERCION_PATH_FUNC;
+	members = lookup_rowtype_tupdesc_copy(base, -1);
+	for (int i = 0; i < members->natts; i++)
+		if (!TupleDescAttr(members, i)->attisdropped &&
+			!survives_jsonb(TupleDescAttr(members, i)->atttypid, false))
+			return false;
+	return true;
+}
+
+/* jsonb_to_recordset() reads such a string as a literal of the column's type. */
 static bool
 is_staged_as_text(const PgdColumn *column)
 {
-	return column->type->oid == JSONOID;
+	return !survives_jsonb(column->type->oid, column->type->array);
 }
 
 /* SQL for a row of a scan, as it is staged. */
@@ -117,10 +148,12 @@ as_table(const Batch *batch, const List *columns, const List *lost)
 		if (old && !is_rewritten(old, column) && !list_member_ptr(lost, column))
 		{
 			value = quote_identifier(old->name);
-			inputs = lappend(
-				inputs,
-				psprintf("%s %s", value,
-						 is_staged_as_text(old) ? "text" : column->type->name));
+
+			/* As json, the string that holds the text would itself be the value. */
+			inputs = lappend(inputs, psprintf("%s %s", value,
+											  old->type->oid == JSONOID
+												  ? "text"
+												  : column->type->name));
 			value = psprintf("%s::%s", value, column->type->name);
 		}
 		outputs = lappend(outputs, psprintf("%s AS %s", value,
@@ -134,6 +167,18 @@ static bool
 skip_row(PgdScan *scan, PgdValue *values)
 {
 	return true;
+}
+
+/* In SQL_ASCII, a jsonb escape beyond ASCII is "not supported". */
+static bool
+blames_value(int sqlerrcode)
+{
+	int category = ERRCODE_TO_CATEGORY(sqlerrcode);
+
+	return category == ERRCODE_DATA_EXCEPTION ||
+		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
+		   category == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
+		   category == ERRCODE_FEATURE_NOT_SUPPORTED;
 }
 
 /* Does a column's type take the value that each of these rows has for it? */
@@ -169,10 +214,7 @@ takes_all(const Batch *batch, PgdColumn *column, const List *rows)
 	RollbackAndReleaseCurrentSubTransaction();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
-	if (error &&
-		ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION &&
-		ERRCODE_TO_CATEGORY(error->sqlerrcode) !=
-			ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION)
+	if (error && !blames_value(error->sqlerrcode))
 		ReThrowError(error);
 	return error == NULL;
 }
@@ -253,7 +295,8 @@ scan_batch(PgdScan *scan, const PgdRow *stored)
 	{
 		const PgdColumn *old = as_staged(&batch, column);
 
-		if (old && (is_rewritten(old, column) ||
+		/* A literal does not fit a composite type that has gained a member. */
+		if (old && (is_rewritten(old, column) || is_staged_as_text(column) ||
 					strcmp(old->type->name, column->type->name) != 0))
 			changed = lappend(changed, column);
 	}

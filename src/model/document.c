@@ -1,0 +1,175 @@
+/*
+ * document.c
+ *		JSON that comes from a row, and may be more than Druid or jsonb can hold.
+ *
+ * The json type checks only the syntax of its text.  So nothing here raises an
+ * error for a value, which would fail the scan of all the rows around it.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/jsonapi.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+
+#include "base/compat.h"
+#include "model/document.h"
+
+/* A document some thousands deep overflows Druid's stack, and fails its task. */
+#define DEPTH_LIMIT 500
+
+#define ESCAPE_DIGITS 4
+
+/* The lexer only finds tokens: if it read their escapes, it would refuse \u0000. */
+static JsonLexContext *
+new_lexer(const char *json)
+{
+	return pgd_json_lexer(json, (int) strlen(json), GetDatabaseEncoding(),
+						  false);
+}
+
+/* False at the end of the text, or at a token that is invalid or too deep. */
+static bool
+next_token(JsonLexContext *lexer, int *depth)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (json_lex(lexer) != JSON_SUCCESS)
+		return false;
+	if (lexer->token_type == JSON_TOKEN_OBJECT_START ||
+		lexer->token_type == JSON_TOKEN_ARRAY_START)
+		++*depth;
+	else if (lexer->token_type == JSON_TOKEN_OBJECT_END ||
+			 lexer->token_type == JSON_TOKEN_ARRAY_END)
+		--*depth;
+	return lexer->token_type != JSON_TOKEN_END && *depth <= DEPTH_LIMIT;
+}
+
+/* The code of the \u escape that starts here, or 0 if none does. */
+static pg_wchar
+escaped_code(const char *c)
+{
+	char digits[ESCAPE_DIGITS + 1] = {0};
+
+	if (c[0] != '\\' || c[1] != 'u')
+		return 0;
+	memcpy(digits, c + 2, ESCAPE_DIGITS);
+	return (pg_wchar) strtoul(digits, NULL, 16);
+}
+
+/*
+ * Druid cannot store half of a surrogate pair.  Worse, it quotes it in the
+ * task's error, which the Overlord then cannot read, and no task starts again.
+ */
+static bool
+has_lone_surrogate(const JsonLexContext *string)
+{
+	const char *c = string->token_start;
+
+	while ((c = memchr(c, '\\', string->token_terminator - c)) != NULL)
+	{
+		if (is_utf16_surrogate_second(escaped_code(c)))
+			return true;
+		if (is_utf16_surrogate_first(escaped_code(c)))
+		{
+			c += 2 + ESCAPE_DIGITS;
+			if (!is_utf16_surrogate_second(escaped_code(c)))
+				return true;
+		}
+		c += 2;
+	}
+	return false;
+}
+
+/* Does Druid's long or double hold it? */
+static bool
+fits_number(const JsonLexContext *number)
+{
+	char *end;
+
+	errno = 0;
+	(void) strtoll(number->token_start, &end, 10);
+	return end == number->token_terminator
+			   ? errno == 0
+			   : isfinite(strtod(number->token_start, NULL));
+}
+
+/*
+ * The text that Druid is sent, or NULL if it cannot hold the document.  That is
+ * the same text, with quotes around each number that would overflow.  Unless
+ * parsed, Druid stores it as a string, in which any escape is harmless.
+ */
+text *
+pgd_document_encode(const char *json, bool parsed)
+{
+	JsonLexContext *lexer = new_lexer(json);
+	const char *copied = json;
+	StringInfoData out;
+	int depth = 0;
+
+	initStringInfo(&out);
+	while (next_token(lexer, &depth))
+	{
+		if (lexer->token_type == JSON_TOKEN_STRING && parsed &&
+			has_lone_surrogate(lexer))
+			return NULL;
+		if (lexer->token_type == JSON_TOKEN_NUMBER && !fits_number(lexer))
+		{
+			appendStringInfo(
+				&out, "%.*s\"%.*s\"", (int) (lexer->token_start - copied),
+				copied, (int) (lexer->token_terminator - lexer->token_start),
+				lexer->token_start);
+			copied = lexer->token_terminator;
+		}
+	}
+	if (lexer->token_type != JSON_TOKEN_END)
+		return NULL;
+	appendStringInfoString(&out, copied);
+	return cstring_to_text_with_len(out.data, out.len);
+}
+
+/* NULL if jsonb cannot hold the document, or if it is too deep for Druid. */
+Jsonb *
+pgd_document_parse(const char *json)
+{
+	MemoryContext context = CurrentMemoryContext;
+	JsonLexContext *lexer = new_lexer(json);
+	Jsonb *volatile document = NULL;
+	int depth = 0;
+
+	while (next_token(lexer, &depth))
+		continue;
+	if (lexer->token_type != JSON_TOKEN_END)
+		return NULL;
+
+	/* The parser holds nothing but memory, so no subtransaction is needed. */
+	PG_TRY();
+	{
+		document = DatumGetJsonbP(
+			DirectFunctionCall1(jsonb_in, CStringGetDatum(json)));
+	}
+	PG_CATCH();
+	{
+		/* In SQL_ASCII, an escape beyond ASCII is "not supported". */
+		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION &&
+			geterrcode() != ERRCODE_FEATURE_NOT_SUPPORTED &&
+			geterrcode() != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context);
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	return document;
+}
+
+/* What a jsonpath matches.  JSON's null is a NULL in the list. */
+List *
+pgd_document_query(const Jsonb *document, const char *path)
+{
+	Datum matches = DirectFunctionCall4(
+		jsonb_path_query_array, PointerGetDatum(document),
+		DirectFunctionCall1(jsonpath_in, CStringGetDatum(path)),
+		JsonbPGetDatum(pgd_json("{}")), BoolGetDatum(true));
+
+	return pgd_json_items(DatumGetJsonbP(matches), "");
+}
