@@ -5,6 +5,9 @@
  * An alert about a state is the only open one of its kind, and its text follows
  * the facts; one about an event stays as it was written.  Either is announced
  * when it opens, and again if its message changes.  run/webhook.c posts it.
+ *
+ * A key holds an alert's facts without its wording, so that a release that
+ * rewords one does not bring it back.
  */
 #include "postgres.h"
 
@@ -38,37 +41,46 @@ pgd_alert_raise(const PgdContract *contract, const char *kind,
 	pgd_alert_announce(contract);
 }
 
-bool
-pgd_alert_known(const PgdContract *contract, const char *message)
+/* Opens and announces an alert, unless one of its kind has had this non-null key. */
+void
+pgd_alert_raise_once(const PgdContract *contract, const char *kind,
+					 const char *key, const char *message, const char *detail,
+					 const char *hint)
 {
-	return pgd_sql(
-			   "SELECT FROM druid.alert WHERE contract = $1 AND message = $2",
-			   "it", contract->id, message) != NIL;
+	pgd_sql(
+		"INSERT INTO druid.alert (contract, kind, key, message, detail, hint) "
+		"SELECT $1, $2, $3, $4, $5, $6 WHERE NOT EXISTS (SELECT FROM "
+		"druid.alert WHERE contract = $1 AND kind = $2 AND key = $3)",
+		"ittttt", contract->id, kind, key, message, detail, hint);
+	pgd_alert_announce(contract);
 }
 
 /*
- * For a state.  Once dismissed, it opens again only with something new to say.
+ * For a state.  Once dismissed, it opens again only with another key.  An alert
+ * from release 0.1 has no key, and takes the first that it is given.
  */
 void
-pgd_alert_open(const PgdContract *contract, const char *kind,
+pgd_alert_open(const PgdContract *contract, const char *kind, const char *key,
 			   const char *message, const char *detail, const char *hint)
 {
 	PgdRow *last = pgd_sql_first(pgd_sql(
-		"SELECT id, closed_at, dismissed, (message, detail, hint) IS NOT "
-		"DISTINCT FROM ($3, $4, $5) AS same FROM druid.alert "
-		"WHERE contract = $1 AND kind = $2 ORDER BY id DESC LIMIT 1",
-		"itttt", contract->id, kind, message, detail, hint));
-	bool open = last && pgd_row_null(last, "closed_at");
+		"SELECT id FROM (SELECT * FROM druid.alert WHERE contract = $1 AND kind = $2 "
+		"ORDER BY id DESC LIMIT 1) a WHERE closed_at IS NULL OR dismissed AND "
+		"coalesce(key = $3, true)",
+		"itt", contract->id, kind, key));
 
-	if (pgd_row_bool(last, "same") && (open || pgd_row_bool(last, "dismissed")))
-		return;
-	if (open)
+	if (last == NULL)
 		pgd_sql(
-			"UPDATE druid.alert SET announced = announced AND message = $2, "
-			"message = $2, detail = $3, hint = $4 WHERE id = $1",
-			"lttt", pgd_row_int(last, "id"), message, detail, hint);
-	else
-		pgd_alert_add(contract, kind, message, detail, hint);
+			"INSERT INTO druid.alert (contract, kind, key, message, detail, hint) "
+			"VALUES ($1, $2, $3, $4, $5, $6)",
+			"ittttt", contract->id, kind, key, message, detail, hint);
+	else if (
+		!pgd_sql(
+			"UPDATE druid.alert SET announced = announced AND (dismissed OR message = $3), "
+			"key = $2, message = $3, detail = $4, hint = $5 WHERE id = $1 AND "
+			"(key, message, detail, hint) IS DISTINCT FROM ($2, $3, $4, $5) RETURNING 1",
+			"ltttt", pgd_row_int(last, "id"), key, message, detail, hint))
+		return;
 	pgd_alert_announce(contract);
 }
 

@@ -271,7 +271,7 @@ note_silence(const PgdContract *contract, const PgdStream *stream,
 				"l", stream->id)),
 			"again"))
 		pgd_alert_open(
-			contract, "silent",
+			contract, "silent", "",
 			psprintf(
 				"the stream of contract \"%s\" brings none of the table's new rows",
 				contract->name),

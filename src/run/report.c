@@ -113,18 +113,23 @@ pgd_report_quarantine(const PgdAssessment *assessment)
 	const PgdContract *contract = assessment->contract;
 	PgdProblem *obstacle = pgd_settle_obstacle(assessment);
 	List *deltas = NIL;
+	List *key = NIL;
 	List *details = NIL;
 
 	each (PgdChange, change, assessment->drift)
 		if (change->class == PGD_CLASS_BREAKING)
 		{
 			deltas = lappend(deltas, pgd_classify_describe(change));
+			key = lappend(key, psprintf("%d %s", change->attnum,
+										pgd_change_codes[change->kind]));
 			details =
 				lappend(details,
 						psprintf("%s: %s %s", (char *) llast(deltas),
 								 change->effect, authorship(contract, change)));
 		}
 	pgd_alert_open(contract, "quarantine",
+				   psprintf("%d: %s", contract->accepted->revision,
+							pgd_text_join(key, ",")),
 				   psprintf("contract \"%s\" is quarantined: %s",
 							contract->name,
 							pgd_text_clip(pgd_text_join(deltas, "; "), 1000)),
@@ -145,7 +150,7 @@ pgd_report_staging(const PgdContract *contract, bool full)
 		pgd_alert_close(contract, "staging");
 	else
 		pgd_alert_open(
-			contract, "staging",
+			contract, "staging", full ? "full" : "near",
 			psprintf("staging for contract \"%s\" is %s", contract->name,
 					 full ? "full" : "nearly full"),
 			psprintf("It holds %s of %s. Rows that do not fit are loaded later "
@@ -172,7 +177,14 @@ report_gaps(const PgdContract *contract)
 				"gap <> 'none' AND state = 'kept' ORDER BY since",
 				"ii", contract->id, contract->accepted->version);
 	List *details = NIL;
+	uint64 key = 0;
 
+	each (PgdRow, bucket, buckets)
+		key += pgd_text_hash(psprintf(
+			INT64_FORMAT " %s " INT64_FORMAT " " INT64_FORMAT,
+			pgd_row_instant(bucket, "since"), pgd_row_text(bucket, "gap"),
+			pgd_row_int(bucket, "druid_rows"),
+			pgd_row_int(bucket, "source_rows")));
 	each (PgdRow, bucket, buckets)
 		details =
 			lappend(details,
@@ -186,7 +198,7 @@ report_gaps(const PgdContract *contract)
 		pgd_alert_close(contract, "gap");
 	else
 		pgd_alert_open(
-			contract, "gap",
+			contract, "gap", psprintf(UINT64_FORMAT, key),
 			psprintf("contract \"%s\" has changes that would erase history if "
 					 "they were loaded",
 					 contract->name),
@@ -205,6 +217,7 @@ report_unloadable(const PgdContract *contract)
 		pgd_row_int(pgd_sql_first(pgd_sql_lookup("progress", &contract->id, 1)),
 					"timeless");
 	List *details = NIL;
+	List *key = list_make1(psprintf(INT64_FORMAT, timeless));
 
 	if (timeless > 0)
 		details = list_make1(psprintf(INT64_FORMAT
@@ -219,6 +232,10 @@ report_unloadable(const PgdContract *contract)
 			"jsonb_array_elements(tally -> 'totals') t WHERE contract = $1 AND "
 			"version = $2 AND bad_values > 0 AND t ? 'bad' GROUP BY 1 ORDER BY 1",
 			"ii", contract->id, contract->accepted->version))
+	{
+		key =
+			lappend(key, psprintf("%s=" INT64_FORMAT, pgd_row_text(row, "name"),
+								  pgd_row_int(row, "bad")));
 		details = lappend(
 			details,
 			psprintf(INT64_FORMAT " values of \"%s\" are null in Druid, in %s.",
@@ -226,11 +243,12 @@ report_unloadable(const PgdContract *contract)
 					 pgd_calendar_interval(
 						 (PgdRange){pgd_row_instant(row, "since"),
 									pgd_row_instant(row, "until")})));
+	}
 	if (details == NIL)
 		pgd_alert_close(contract, "unloadable");
 	else
 		pgd_alert_open(
-			contract, "unloadable",
+			contract, "unloadable", pgd_text_join(key, ","),
 			psprintf(
 				"contract \"%s\" has rows or values that Druid cannot hold",
 				contract->name),
@@ -247,7 +265,7 @@ report_lacking(const PgdContract *contract)
 
 	if (pgd_files_absent(contract))
 		pgd_alert_open(
-			contract, "missing",
+			contract, "missing", "",
 			psprintf("contract \"%s\" has found no files", contract->name),
 			"No path that was looked at had a row; druid.batches has them as 'empty'.",
 			"Check the paths in input, as seen from Druid's hosts. For files older than lookback, use druid_load.");
@@ -255,7 +273,7 @@ report_lacking(const PgdContract *contract)
 		pgd_alert_close(contract, "missing");
 	else
 		pgd_alert_open(
-			contract, "missing",
+			contract, "missing", pgd_text_join(names, ","),
 			psprintf(
 				"the newest files of contract \"%s\" have no value for \"%s\"",
 				contract->name, pgd_text_join(names, "\", \"")),
@@ -302,9 +320,12 @@ pgd_report_nulls(const PgdContract *contract, const List *names,
 							 contract->accepted->datasource,
 							 pgd_text_join(names, "\", \""));
 
-	if (names && !pgd_alert_known(contract, message))
-		pgd_alert_raise(
-			contract, "carry", message,
+	if (names)
+		pgd_alert_raise_once(
+			contract, "carry",
+			psprintf("%d: %s", contract->accepted->version,
+					 pgd_text_join(names, ",")),
+			message,
 			psprintf(
 				"Buckets that the table no longer has whole are copied from version "
 				"%d; they are 'kept' in druid.batches. %s",
@@ -366,14 +387,14 @@ pgd_report_takeover(const PgdContract *contract)
 void
 pgd_report_failure(const PgdContract *contract)
 {
-	PgdRow *job = pgd_sql_first(
-		pgd_sql("SELECT error, hint FROM druid.job WHERE contract = $1 "
-				"AND open AND state = 'failed' ORDER BY id LIMIT 1",
-				"i", contract->id));
+	PgdRow *job = pgd_sql_first(pgd_sql(
+		"SELECT sqlstate, error, hint FROM druid.job WHERE contract = $1 "
+		"AND open AND state = 'failed' ORDER BY id LIMIT 1",
+		"i", contract->id));
 
 	if (job)
 		pgd_alert_open(
-			contract, "failure",
+			contract, "failure", pgd_row_text(job, "sqlstate"),
 			psprintf("contract \"%s\" is not being loaded", contract->name),
 			pgd_row_text(job, "error"), pgd_row_text(job, "hint"));
 	else
@@ -393,12 +414,12 @@ pgd_report_merged(const PgdContract *contract, const List *merged, int64 job)
 					   contract->name);
 	PgdRange range;
 
-	if (merged == NIL || (job && pgd_alert_known(contract, message)))
+	if (merged == NIL)
 		return;
 	range = (PgdRange){((PgdRange *) linitial(merged))->since,
 					   ((PgdRange *) llast(merged))->until};
-	pgd_alert_raise(
-		contract, "merged", message,
+	pgd_alert_raise_once(
+		contract, "merged", job ? psprintf(INT64_FORMAT, job) : NULL, message,
 		psprintf(
 			"In %s, Druid has rounded times to more than a bucket, so none can be replaced by itself.",
 			pgd_calendar_interval(range)),

@@ -136,7 +136,7 @@ record_trouble(const PgdContract *contract, const PgdStream *stream,
 		"lbttt", stream->id, failed, unpack_sql_state(error->sqlerrcode), text,
 		error->hint);
 	if (failed)
-		pgd_alert_open(contract, "stream",
+		pgd_alert_open(contract, "stream", unpack_sql_state(error->sqlerrcode),
 					   psprintf("the stream of contract \"%s\" needs attention",
 								contract->name),
 					   text, error->hint);

@@ -56,7 +56,7 @@ conclude(const PgdRound *round)
 	if (skipping && !pgd_stream_debezium(round->definition->settings))
 	{
 		pgd_alert_open(
-			round->contract, "skipped",
+			round->contract, "skipped", round->found->misfit,
 			psprintf("the stream of contract \"%s\" skips records",
 					 round->contract->name),
 			psprintf("For one, %s.", round->found->misfit),
