@@ -82,4 +82,7 @@ pgd_proclock_after(SHM_QUEUE *list, PROCLOCK *after)
 #define pg_noreturn __attribute__((noreturn))
 #endif
 
+/* By number, to build with a libcurl before 7.87, which refuses the option. */
+#define PGD_CURLOPT_QUICK_EXIT ((CURLoption) 322)
+
 #endif

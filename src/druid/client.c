@@ -17,6 +17,8 @@
 #include "base/text.h"
 #include "druid/client.h"
 #include "druid/failure.h"
+#include "druid/redact.h"
+#include "model/destination.h"
 
 #define MAX_URLS 16
 
@@ -89,6 +91,7 @@ favourite(const PgdCall *call)
 /*
  * Prepares a call in the current memory context, with which it ends.  Needs a
  * transaction, for the encoding; nothing is sent until pgd_client_advance().
+ * Refuses a spec that would have Druid take a login where it may not go.
  */
 PgdCall *
 pgd_client_call(const PgdCluster *cluster, PgdService service, const char *path,
@@ -98,6 +101,7 @@ pgd_client_call(const PgdCluster *cluster, PgdService service, const char *path,
 	const char *secrets[] = {cluster->password, cluster->jdbc_password,
 							 cluster->input_password, cluster->webhook};
 
+	pgd_destination_check(cluster, pgd_json_get(body, "spec.ioConfig"));
 	call->service = service;
 	call->server = pstrdup(cluster->name);
 	call->path = pstrdup(path);
@@ -208,6 +212,19 @@ stated_reason(const PgdCall *call)
 	return reason ? reason : pgd_json_text(json, "error");
 }
 
+static const char *
+redirect_target(const PgdCall *call)
+{
+	const char *location = call->transfer->location;
+
+	if (location == NULL || call->service == PGD_WEBHOOK)
+		return "another address";
+	return pgd_text_clip(
+		pgd_redact_quote(pnstrdup(location, strcspn(location, "?#")),
+						 call->secrets),
+		200);
+}
+
 static void
 raise_unreached(const PgdCall *call)
 {
@@ -236,12 +253,7 @@ raise_unreached(const PgdCall *call)
 		ERROR,
 		(errcode(call->only_redirects ? ERRCODE_CONFIG_FILE_ERROR
 									  : ERRCODE_CONNECTION_FAILURE),
-		 errmsg(
-			 "%s redirects to %s", peer(call),
-			 transfer->location && call->service != PGD_WEBHOOK
-				 ? pgd_text_clip(
-					   pgd_failure_mask(transfer->location, call->secrets), 200)
-				 : "another address"),
+		 errmsg("%s redirects to %s", peer(call), redirect_target(call)),
 		 errdetail("No listed address answered as the leader, and logins are "
 				   "sent to no other."),
 		 errhint("List every address in option %s of server %s.",

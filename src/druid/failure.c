@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "druid/failure.h"
-#include "model/spec.h"
+#include "druid/redact.h"
 
 #define MAX_CAUSE 400
 
@@ -100,28 +100,6 @@ static const struct
 	 true},
 };
 
-/* Overwrites the random part of every token in place. */
-void
-pgd_failure_mask_tokens(char *text)
-{
-	while (text && (text = strstr(text, PGD_TOKEN_PREFIX)) != NULL)
-	{
-		text += strlen(PGD_TOKEN_PREFIX);
-		memset(text, '*', strspn(text, "0123456789abcdef"));
-	}
-}
-
-char *
-pgd_failure_mask(const char *text, const List *secrets)
-{
-	char *masked = pstrdup(text);
-
-	pgd_failure_mask_tokens(masked);
-	each (char, secret, secrets)
-		masked = pgd_text_replace(masked, secret, "***");
-	return masked;
-}
-
 /* Steps over "org.example.SomeException: " as often as it stands there. */
 static const char *
 skip_classes(const char *line)
@@ -143,14 +121,16 @@ pgd_failure_cause(const char *trace, const List *secrets)
 {
 	static const char *const leads[] = {
 		"Caused by: ", "PSQLException: ", "problem: "};
-	const char *line = trace;
+	const char *line = pgd_redact_mask(trace, secrets);
 
 	for (size_t i = 0; i < lengthof(leads); i++)
 		for (const char *hit = line; (hit = strstr(hit, leads[i])) != NULL;
 			 line = hit)
 			hit += strlen(leads[i]);
-	line = pgd_failure_mask(skip_classes(line), secrets);
-	return pgd_text_clip(pnstrdup(line, strcspn(line, "\n")), MAX_CAUSE);
+	line = skip_classes(line);
+	return pgd_text_clip(
+		pgd_redact_quote(pnstrdup(line, strcspn(line, "\n")), secrets),
+		MAX_CAUSE);
 }
 
 /*

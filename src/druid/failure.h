@@ -9,8 +9,6 @@
 #define PGD_READ_MISFIT "the source changed after the job was planned"
 #define PGD_READ_SHRANK "the source lost rows after the job was planned"
 
-extern void pgd_failure_mask_tokens(char *text);
-extern char *pgd_failure_mask(const char *text, const List *secrets);
 extern char *pgd_failure_cause(const char *trace, const List *secrets);
 pg_noreturn extern void pgd_failure_raise(const char *context,
 										  const char *trace,

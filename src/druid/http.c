@@ -157,6 +157,9 @@ pgd_http_start(const PgdRequest *request)
 	SET(CONNECTTIMEOUT_MS, (long) Min(request->timeout_ms, CONNECT_TIMEOUT_MS));
 	SET(SSL_VERIFYPEER, request->verify_tls ? 1L : 0L);
 	SET(SSL_VERIFYHOST, request->verify_tls ? 2L : 0L);
+
+	/* Else ending a transfer waits for the thread that resolves its host. */
+	(void) curl_easy_setopt(transfer->easy, PGD_CURLOPT_QUICK_EXIT, 1L);
 	if (request->direct)
 		SET(PROXY, "");
 	if (request->ca_file)
@@ -314,5 +317,19 @@ pgd_http_escape(const char *text)
 	require(escaped != NULL);
 	copy = pstrdup(escaped);
 	curl_free(escaped);
+	return copy;
+}
+
+/* The reverse.  In a form's encoding, a plus sign is a space. */
+char *
+pgd_http_unescape(const char *text, bool form)
+{
+	char *plain = curl_easy_unescape(
+		NULL, form ? pgd_text_replace(text, "+", " ") : text, 0, NULL);
+	char *copy;
+
+	require(plain != NULL);
+	copy = pstrdup(plain);
+	curl_free(plain);
 	return copy;
 }

@@ -33,5 +33,6 @@ extern void pgd_http_wait(long timeout_ms);
 extern char *pgd_http_clean_url(const char *typed, bool base,
 								const char **fault);
 extern char *pgd_http_escape(const char *text);
+extern char *pgd_http_unescape(const char *text, bool form);
 
 #endif

@@ -18,12 +18,14 @@ typedef struct PgdCluster
 
 	/* From the user mapping, and secret. */
 	bool mapped;
+	bool borrowed; /* it is PUBLIC's, and the role does not own the server */
 	char *user;
 	char *password;
 	char *jdbc_user;
 	char *jdbc_password;
 	char *input_user;
 	char *input_password;
+	char *input_hosts; /* as typed */
 	char *webhook;
 } PgdCluster;
 

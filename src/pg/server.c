@@ -154,6 +154,9 @@ pgd_server_cluster(Oid oid, const char *name, Oid role)
 
 	cluster->mapped = has_mapping(role, server->serverid) ||
 					  has_mapping(InvalidOid, server->serverid);
+	cluster->borrowed = cluster->mapped &&
+						!has_mapping(role, server->serverid) &&
+						!has_privs_of_role(role, server->owner);
 	if (cluster->mapped)
 		secrets = GetUserMapping(role, server->serverid)->options;
 	cluster->user = option(secrets, "user", true);
@@ -162,6 +165,7 @@ pgd_server_cluster(Oid oid, const char *name, Oid role)
 	cluster->jdbc_password = option(secrets, "jdbc_password", false);
 	cluster->input_user = option(secrets, "input_user", true);
 	cluster->input_password = option(secrets, "input_password", false);
+	cluster->input_hosts = option(secrets, "input_hosts", true);
 	cluster->webhook = option(secrets, "webhook", true);
 	return cluster;
 }

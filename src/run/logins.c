@@ -8,23 +8,28 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_authid.h"
+#include "commands/dbcommands.h"
+#include "libpq/crypt.h"
 #include "mb/pg_wchar.h"
 #include "tcop/tcopprot.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "base/json.h"
 #include "base/text.h"
-#include "druid/failure.h"
-#include "model/spec.h"
+#include "druid/http.h"
 #include "run/logins.h"
 #include "run/shared.h"
+#include "run/token.h"
 
 /* One refusal could be someone's typing error. */
 #define REFUSALS 2
 
-#define TASK_QUERY "SELECT * FROM druid.read("
-
 static emit_log_hook_type next_log_hook;
+static bool had_token; /* one that was issued for this session's role */
 static bool limited;
 
 /*
@@ -40,12 +45,22 @@ pgd_logins_limit_session(void)
 	limited = true;
 }
 
-static void
-note_refusal(const char *reason)
+/* Empty until the client has been authenticated. */
+static const char *
+session_role(void)
 {
-	PgdRefusal refusal = {GetCurrentTimestamp()};
+	const char *role = GetConfigOption("session_authorization", true, false);
 
-	strlcpy(refusal.reason, reason, sizeof(refusal.reason));
+	return role ? role : "";
+}
+
+static void
+note_refusal(const ErrorData *error)
+{
+	PgdRefusal refusal = {GetCurrentTimestamp(), error->sqlerrcode};
+
+	namestrcpy(&refusal.role, session_role());
+	strlcpy(refusal.reason, error->message, sizeof(refusal.reason));
 	SpinLockAcquire(&pgd_shared->logins_lock);
 	pgd_shared
 		->refusals[pgd_shared->nrefusals++ % lengthof(pgd_shared->refusals)] =
@@ -63,18 +78,13 @@ on_log(ErrorData *error)
 		(category == ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION ||
 		 category == ERRCODE_INVALID_CATALOG_NAME ||
 		 error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE))
-		note_refusal(error->message);
+		note_refusal(error);
 
-	if (debug_query_string && strstr(debug_query_string, PGD_TOKEN_PREFIX))
-	{
-		error->hide_stmt = true;
-		pgd_failure_mask_tokens(error->message);
-		pgd_failure_mask_tokens(error->detail);
-		pgd_failure_mask_tokens(error->context);
-		if (error->elevel == ERROR && !limited &&
-			strncmp(debug_query_string, TASK_QUERY, strlen(TASK_QUERY)) == 0)
-			pgd_logins_limit_session();
-	}
+	had_token |= debug_query_string &&
+				 pgd_token_is_for(debug_query_string, session_role());
+	pgd_token_mask_report(error);
+	if (error->elevel == ERROR && had_token && !limited)
+		pgd_logins_limit_session();
 
 	/* Every task ends so, and a FATAL in the log would wake someone. */
 	if (limited && error->sqlerrcode == ERRCODE_IDLE_SESSION_TIMEOUT)
@@ -110,47 +120,178 @@ pgd_logins_note_read(const char *role)
 	SpinLockRelease(&pgd_shared->logins_lock);
 }
 
+static char *
+database_of(const char *jdbc_url)
+{
+	const char *path = strchr(jdbc_url + strlen("jdbc:postgresql://"), '/');
+	char *name = pgd_http_unescape(
+		path ? pnstrdup(path + 1, strcspn(path + 1, "?")) : "", true);
+
+	return pnstrdup(name, pg_encoding_verifymbstr(GetDatabaseEncoding(), name,
+												  (int) strlen(name)));
+}
+
+static bool
+can_log_in(Oid role)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(AUTHOID, ObjectIdGetDatum(role));
+
+	return tuple && ((Form_pg_authid) GETSTRUCT(tuple))->rolcanlogin;
+}
+
+/* NULL if the role has no password, or an expired one. */
+static char *
+stored_password(const char *role)
+{
+	const char *detail;
+
+	return get_role_password(role, (void *) &detail);
+}
+
+static bool
+password_verifies(const char *role, const char *password)
+{
+	char *stored = stored_password(role);
+	const char *detail;
+
+	return stored &&
+		   plain_crypt_verify(
+			   role, stored,
+			   pg_server_to_any(password, (int) strlen(password), PG_UTF8),
+			   (void *) &detail) == STATUS_OK;
+}
+
+/* It changes with the mapping's login, and with the role's password. */
+static uint64
+login_hash(const PgdCluster *cluster)
+{
+	return pgd_text_hash(pgd_json_print(
+		pgd_json("[%s,%s,%s,%s]", cluster->jdbc_url, cluster->jdbc_user,
+				 cluster->jdbc_password, stored_password(cluster->jdbc_user))));
+}
+
+static bool
+names(const PgdRefusal *refusal, const char *name)
+{
+	return strstr(refusal->reason, psprintf("\"%s\"", name)) != NULL;
+}
+
 /*
- * Why logins as a role have been refused, if since then they have been and it
- * has read nothing.  The server's message names the role, or else the database
- * in the URL.
+ * Was this very role asked for its password, and not one whose name has quotes?
+ * If not, a mapping would be a way to try passwords past pg_hba.conf.
+ */
+static bool
+is_wrong_password(const PgdRefusal *refusal, const char *role)
+{
+	return refusal->sqlerrcode == ERRCODE_INVALID_PASSWORD &&
+		   strcmp(strchr(refusal->reason, '"'), psprintf("\"%s\"", role)) == 0;
+}
+
+/* Why, by the catalog, the mapping's login must meet this refusal; or NULL. */
+static char *
+confirmed_fault(const PgdRefusal *refusal, const PgdCluster *cluster,
+				const char *database)
+{
+	const char *name = cluster->jdbc_user;
+	Oid role = get_role_oid(name, true);
+	Oid target = get_database_oid(database, true);
+
+	if (!OidIsValid(role))
+		return psprintf("role \"%s\" does not exist", name);
+	if (!can_log_in(role))
+		return psprintf("role \"%s\" is not permitted to log in", name);
+	if (is_wrong_password(refusal, name) && cluster->jdbc_password &&
+		!password_verifies(name, cluster->jdbc_password))
+		return psprintf(
+			"password authentication failed for user \"%s\", as the password is wrong or has expired",
+			name);
+	if (refusal->sqlerrcode == ERRCODE_UNDEFINED_DATABASE &&
+		!OidIsValid(target))
+		return psprintf("database \"%s\" does not exist", database);
+	if (refusal->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE &&
+		OidIsValid(target) &&
+		!DatumGetBool(DirectFunctionCall3(
+			has_database_privilege_id_id, ObjectIdGetDatum(role),
+			ObjectIdGetDatum(target), CStringGetTextDatum("CONNECT"))))
+		return psprintf("role \"%s\" lacks CONNECT on database \"%s\"", name,
+						database);
+	return NULL;
+}
+
+/* The refusals since then that may be Druid's. */
+static List *
+refusals_of(const char *role, const char *database, TimestampTz since)
+{
+	PgdRefusal *all = palloc(sizeof(pgd_shared->refusals));
+	List *found = NIL;
+
+	SpinLockAcquire(&pgd_shared->logins_lock);
+	memcpy(all, pgd_shared->refusals, sizeof(pgd_shared->refusals));
+	SpinLockRelease(&pgd_shared->logins_lock);
+
+	for (size_t i = 0; i < lengthof(pgd_shared->refusals); i++)
+		if (all[i].at > since &&
+			(*NameStr(all[i].role)
+				 ? namestrcmp(&all[i].role, role) == 0 &&
+					   (names(&all[i], database) || names(&all[i], role))
+				 : names(&all[i], role)))
+			found = lappend(found, &all[i]);
+	return found;
+}
+
+/*
+ * A sentence if, since then, logins like Druid's have been refused and its role
+ * has read nothing; else NULL.  It has no word that a client chose.
+ *
+ * Anyone can fail to log in, so it is certain only if the catalog confirms it.
+ * The catalog's password does not count for a login that has worked in spite of
+ * it, as one does that pg_hba.conf trusts.
  */
 char *
 pgd_logins_refusal(const PgdCluster *cluster, TimestampTz since, bool *certain)
 {
 	const char *role = cluster->jdbc_user;
-	const char *jdbc_url = cluster->jdbc_url;
-	const char *path =
-		jdbc_url ? strchr(jdbc_url + strlen("jdbc:postgresql://"), '/') : NULL;
-	char *database = path ? psprintf("database \"%.*s\" does not exist",
-									 (int) strcspn(path + 1, "?"), path + 1)
-						  : NULL;
-	char *quoted = psprintf("\"%s\"", role);
-	TimestampTz *read_at = last_read(role);
-	PgdRefusal refusals[lengthof(pgd_shared->refusals)];
-	char *reason = NULL;
+	TimestampTz *read_at;
+	uint64 login;
+	uint64 *proven;
 	bool has_read;
-	int count = 0;
+	bool has_worked;
+	char *database;
+	List *refusals;
+	int checked = 0;
 
+	*certain = false;
+	if (role == NULL || cluster->jdbc_url == NULL)
+		return NULL;
+	read_at = last_read(role);
+	login = login_hash(cluster);
+	proven = &pgd_shared->proven[login % lengthof(pgd_shared->proven)];
 	SpinLockAcquire(&pgd_shared->logins_lock);
 	has_read = *read_at > since;
-	memcpy(refusals, pgd_shared->refusals, sizeof(refusals));
+	if (has_read)
+		*proven = login;
+	has_worked = *proven == login;
 	SpinLockRelease(&pgd_shared->logins_lock);
-
-	for (size_t i = 0; i < lengthof(refusals) && !has_read; i++)
-		if (refusals[i].at > since &&
-			(strstr(refusals[i].reason, quoted) ||
-			 pgd_text_equal(refusals[i].reason, database)))
-		{
-			reason = refusals[i].reason;
-			count++;
-		}
-	*certain = true;
-	if (count < REFUSALS)
+	if (has_read)
 		return NULL;
 
-	/* The client chose some of these bytes. */
-	return pnstrdup(reason,
-					pg_encoding_verifymbstr(GetDatabaseEncoding(), reason,
-											(int) strlen(reason)));
+	database = database_of(cluster->jdbc_url);
+	refusals = refusals_of(role, database, since);
+	if (list_length(refusals) < REFUSALS)
+		return NULL;
+	each (PgdRefusal, refusal, refusals)
+	{
+		char *fault;
+
+		/* To verify a password takes milliseconds, so it is done once. */
+		if (is_wrong_password(refusal, role) && (has_worked || checked++))
+			continue;
+		fault = confirmed_fault(refusal, cluster, database);
+		*certain = fault != NULL;
+		if (fault)
+			return fault;
+	}
+	return psprintf(
+		"logins as \"%s\" have failed, and may be Druid's; see pg_hba.conf and the server's log",
+		role);
 }

@@ -15,7 +15,6 @@
 #include "access/xlog.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
-#include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -31,6 +30,7 @@
 #include "run/logins.h"
 #include "run/settle.h"
 #include "run/shield.h"
+#include "run/token.h"
 #include "run/watchdog.h"
 
 #define REPLAY_WAIT_MS 60000
@@ -270,19 +270,6 @@ try_gather(Reading *reading)
 	return error == NULL;
 }
 
-static void
-prepare_session(void)
-{
-	char *query = pstrdup(debug_query_string ? debug_query_string : "");
-
-	pgd_logins_limit_session();
-
-	/* The rows are printed after we return, and must not be rounded. */
-	SetConfigOption("extra_float_digits", "1", PGC_USERSET, PGC_S_OVERRIDE);
-	pgd_failure_mask_tokens(query);
-	pgstat_report_activity(STATE_RUNNING, query);
-}
-
 PG_FUNCTION_INFO_V1(pgd_read);
 Datum
 pgd_read(PG_FUNCTION_ARGS)
@@ -291,26 +278,26 @@ pgd_read(PG_FUNCTION_ARGS)
 					   text_to_cstring(PG_GETARG_TEXT_PP(2)),
 					   GetUserNameFromId(GetSessionUserId(), false),
 					   (ReturnSetInfo *) fcinfo->resultinfo};
-	bool plausible =
-		strncmp(reading.token, PGD_TOKEN_PREFIX, strlen(PGD_TOKEN_PREFIX)) == 0;
+	bool issued = pgd_token_is_for(reading.token, reading.reader);
 	TimestampTz began = GetCurrentTimestamp();
 
 	pgd_version_check(ERROR);
 	pgd_caller_result(fcinfo);
-	if (plausible)
-		prepare_session();
+	pgd_token_mask_session();
+	if (issued)
+		pgd_logins_limit_session();
 	for (;;)
 	{
 		/*
 		 * The token was stored after the plan, so once it is here, so is all
 		 * else.
 		 */
-		bool replaying = plausible && RecoveryInProgress();
+		bool replaying = issued && RecoveryInProgress();
 
 		if (!try_gather(&reading))
 			continue;
 		if (reading.known)
-			return (Datum) 0;
+			break;
 		if (!replaying)
 			ereport(ERROR,
 					(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -326,4 +313,8 @@ pgd_read(PG_FUNCTION_ARGS)
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
+
+	/* The rows are printed after we return, and must not be rounded. */
+	SetConfigOption("extra_float_digits", "1", PGC_USERSET, PGC_S_OVERRIDE);
+	return (Datum) 0;
 }

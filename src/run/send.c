@@ -21,6 +21,7 @@
 #include "run/notice.h"
 #include "run/report.h"
 #include "run/send.h"
+#include "run/token.h"
 
 static void
 on_posted(PgdActivity *activity)
@@ -132,8 +133,7 @@ post(PgdErrand *errand)
 {
 	const PgdCluster *cluster = errand->cluster;
 	const PgdTask *task = errand->task;
-	char *token =
-		psprintf(PGD_TOKEN_PREFIX "%s", pgd_text_random(PGD_TOKEN_BYTES));
+	char *token = pgd_token_issue(cluster->jdbc_user);
 	Jsonb *spec = pgd_send_spec(errand->contract, errand->definition, task,
 								cluster, token);
 

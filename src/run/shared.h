@@ -47,7 +47,9 @@ typedef struct PgdEviction
 typedef struct PgdRefusal
 {
 	TimestampTz at;
-	char reason[256];
+	int sqlerrcode;
+	NameData role;	  /* empty unless it had been authenticated */
+	char reason[256]; /* the client chose some of these bytes */
 } PgdRefusal;
 
 typedef struct PgdShared
@@ -67,6 +69,7 @@ typedef struct PgdShared
 	uint32 nrefusals;
 	PgdRefusal refusals[32]; /* the latest, in a ring */
 	TimestampTz read_at[64]; /* by the hash of the role that read */
+	uint64 proven[64];		 /* hashes of logins that have worked */
 } PgdShared;
 
 /* NULL without shared_preload_libraries. */

@@ -17,6 +17,7 @@
 #include "base/compat.h"
 #include "base/text.h"
 #include "druid/client.h"
+#include "model/destination.h"
 
 typedef struct Option
 {
@@ -75,6 +76,14 @@ check_jdbc_url(const char *name, const char *value)
 }
 
 static void
+check_hosts(const char *name, const char *value)
+{
+	if (!pgd_destination_valid_hosts(value))
+		refuse(name, "it is not a list of hosts",
+			   "Write it as 'files.example.com, *.kafka.example.com:9093'.");
+}
+
+static void
 check_bool(const char *name, const char *value)
 {
 	bool parsed;
@@ -110,6 +119,8 @@ static const Option options[] = {
 	 "access_key accesskeyid"},
 	{"input_password", UserMappingRelationId, NULL, false,
 	 "secret_key secretaccesskey"},
+	{"input_hosts", UserMappingRelationId, check_hosts, false,
+	 "input_host hosts allowed_hosts"},
 	{"webhook", UserMappingRelationId, check_webhook, false, "webhook_url"},
 };
 

@@ -1,0 +1,9 @@
+#ifndef PGD_REDACT_H
+#define PGD_REDACT_H
+
+#include "nodes/pg_list.h"
+
+extern char *pgd_redact_mask(const char *text, const List *secrets);
+extern char *pgd_redact_quote(const char *text, const List *secrets);
+
+#endif
