@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "base/text.h"
+#include "model/destination.h"
 #include "model/input.h"
 #include "model/mapping.h"
 #include "model/stream.h"
@@ -212,6 +213,9 @@ pgd_evolve(PG_FUNCTION_ARGS)
 
 	pgd_caller_result(fcinfo);
 	require_worker(contract);
+	if (pgd_json_get(contract->seen->settings, "input"))
+		pgd_destination_check(pgd_store_cluster(contract),
+							  pgd_json_get(contract->seen->settings, "input"));
 	assessment = assess_for_acceptance(contract);
 	action = action_of(assessment);
 	if (!has_written && !assessment->drift && !contract->held)

@@ -18,6 +18,7 @@
 
 #include "base/compat.h"
 #include "base/text.h"
+#include "model/destination.h"
 #include "model/mapping.h"
 #include "model/stream.h"
 #include "model/structure.h"
@@ -307,6 +308,8 @@ pgd_pin_create(const Jsonb *given, PgdShape *shape, List *reserved)
 	contract.proved_at = GetCurrentTimestamp();
 
 	first = pgd_pin_draft(given, shape, contract.name);
+	pgd_destination_check(pgd_store_cluster(&contract),
+						  pgd_json_get(first->settings, "input"));
 	pgd_caller_raise(pgd_store_claim(&contract, first->datasource));
 
 	pgd_store_create(&contract);
@@ -421,6 +424,10 @@ pgd_alter(PG_FUNCTION_ARGS)
 	if (shape)
 		shape->former_schema = shape->former_name = NULL;
 	alter_settings(wanted, given);
+	if (pgd_json_get(given, "input") || pgd_json_get(given, "owner") ||
+		pgd_json_get(given, "server"))
+		pgd_destination_check(pgd_store_cluster(contract),
+							  pgd_json_get(wanted->settings, "input"));
 	pgd_settle_reassess(assessment);
 	if (pgd_json_get(given, "tuning") && !wanted->problems)
 		check_tuning(pgd_settle_revision(assessment));
