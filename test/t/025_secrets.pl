@@ -38,23 +38,21 @@ $node->sql("ALTER ROLE druid_reader SET $_")
   for 'log_statement = "all"', 'log_min_duration_statement = 0',
   'auto_explain.log_min_duration = 0', 'auto_explain.log_verbose = on';
 
-# A stranger fails to log in all through a load, whose read waits at a gate.
-my $slow = PgDruid::Proxy->new($druid->overlord);
-$node->create_server('slow', server => { overlord => $slow->url });
-my $source = PgDruid::Source->new($node, 'logged', server => 'slow', gated => 1);
-my $held = $slow->on(POST => qr{/task$}, hold => 'request');
+# A stranger fails to log in, while the task waits for a connection.
+my $overlord = PgDruid::Proxy->new($druid->overlord);
+$node->create_server('proxied', server => { overlord => $overlord->url });
+my $source = PgDruid::Source->new($node, 'logged', server => 'proxied', gated => 1);
+$node->sql('ALTER ROLE druid_reader CONNECTION LIMIT 0');
 $source->hold('druid')->call('evolve');
-$slow->wait_for($held);
-$slow->release($held);
-my $shown = '';
-poll(
-	"Druid's read",
+my $shown = poll(
+	'the refused logins in druid.status',
 	sub {
 		as_role($_, 'guess', '') for 'druid_reader', '"druid_reader" call 555';
-		$shown .= $node->sql('TABLE druid.status');
-		return $node->sql(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
+		my $status = $node->sql('TABLE druid.status');
+		return $status =~ /logins as "druid_reader" have failed|JDBC login/ && $status;
 	});
 unlike($shown, qr/call 555/, "a stranger's words are not shown");
+$node->sql('ALTER ROLE druid_reader CONNECTION LIMIT -1');
 like(
 	$node->sql("SELECT query FROM pg_stat_activity WHERE pid = @{[ $source->held('druid') ]}"),
 	qr/druid\.read\(.*'pgdruid-token-\*+'/,
@@ -155,14 +153,14 @@ my @quotes = (
 	[ $long => 'Bad a \"long\" pass/word\\\\1 here', qr/: Bad \*{3} here$/ ],
 	[ $long => 'Bad a%20%22long%22%20pass%2fword%5C1', $withheld ]);
 my $broker = PgDruid::Proxy->new($druid->broker);
-$node->sql("ALTER SERVER slow OPTIONS (SET broker '@{[ $broker->url ]}')");
+$node->sql("ALTER SERVER proxied OPTIONS (SET broker '@{[ $broker->url ]}')");
 $source->call('pause');
 for my $quote (@quotes)
 {
 	my ($secret, $said, $quoted) = @$quote;
 	my $rule = $broker->on('*', qr/^/, status => 500, body => JSON::PP->new->encode({ error => $said }));
 	my $error = $node->error(<<~"SQL");
-		ALTER USER MAPPING FOR CURRENT_USER SERVER slow OPTIONS (SET jdbc_password '$secret');
+		ALTER USER MAPPING FOR CURRENT_USER SERVER proxied OPTIONS (SET jdbc_password '$secret');
 		SELECT druid_verify('@{[ $source->name ]}');
 		SQL
 
@@ -174,7 +172,7 @@ for my $quote (@quotes)
 my $files = PgDruid::Proxy->new($druid->overlord);
 $files->on('*', qr/^/, status => 200, body => '{"at": "2024-01-10T01:00:00Z", "n": 7}');
 $node->create_server('shared', role => 'PUBLIC',
-	server => { overlord => $slow->url },
+	server => { overlord => $overlord->url },
 	mapping => { input_user => 'lake', input_password => 'lake-secret', input_hosts => '127.0.0.1' });
 my %inputs = (
 	files => qq({"type": "http", "uris": ["@{[ $files->url ]}/a"], "intervals": "2024-01-10/2024-01-11"}),
@@ -196,7 +194,7 @@ $node->sql(<<~"SQL") for sort keys %inputs;
 like($node->error("SELECT druid_wait('$tenants{$_}')"),
 	qr/does not let the login for input go to "127\.0\.0\.1:/, "$_: a host that is no longer listed is refused")
   for sort keys %inputs;
-is(scalar(grep { $_->{body} =~ /lake-secret/ } $slow->requests), 0, 'and Druid is not given the login');
+is(scalar(grep { $_->{body} =~ /lake-secret/ } $overlord->requests), 0, 'and Druid is not given the login');
 $node->sql(<<~"SQL");
 	SELECT druid_unpin('$tenants{stream}');
 	ALTER USER MAPPING FOR PUBLIC SERVER shared OPTIONS (SET input_hosts '127.0.0.1');
@@ -237,7 +235,7 @@ like($nameless->until_status('error IS NOT NULL')->status('error'),
 ok(-e "$directory/asked", 'and it was the one that hangs');
 PgDruid::Source->new($node, 'named')->call('evolve')->arrives('the worker goes on with other work');
 
-$node->sql("ALTER SERVER slow OPTIONS (SET broker 'http://hangs.invalid:1')");
+$node->sql("ALTER SERVER proxied OPTIONS (SET broker 'http://hangs.invalid:1')");
 like(
 	$node->error("SET statement_timeout = '500ms'; SELECT druid_verify('@{[ $source->name ]}')"),
 	qr/statement timeout/, "a user's session can be cancelled meanwhile");
