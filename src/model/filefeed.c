@@ -54,12 +54,18 @@ whole_only(const char *value)
 		"@", value);
 }
 
+static bool
+is_nested(const PgdField *field)
+{
+	return field->path || field->array || field->encoding == PGD_AS_JSON;
+}
+
 static char *
 expression_of(const PgdDefinition *definition, const PgdField *field)
 {
 	char *value =
 		first_present(pgd_shape_names_of(definition->shape, field->column));
-	bool nested = field->path || field->array || field->encoding == PGD_AS_JSON;
+	bool nested = is_nested(field);
 
 	/* An adopted spec reads its fields as it always did. */
 	if (field->declared || field->hidden)
@@ -129,6 +135,53 @@ wants_every_row(const PgdDefinition *definition)
 			!pgd_adopted_filters(definition));
 }
 
+/* An expression for a sentence about a field's bad JSON, or else for otherwise. */
+static char *
+json_fault(const PgdDefinition *definition, const PgdField *field,
+		   char *otherwise)
+{
+	char *value =
+		first_present(pgd_shape_names_of(definition->shape, field->column));
+	char *parsed = is_delimited(definition)
+					   ? psprintf("try_parse_json(%s)", value)
+					   : value;
+	char *opening = psprintf("a value of \"%s\"", field->source);
+	char *fault = otherwise;
+
+	if (field->encoding == PGD_AS_JSON)
+		fault = psprintf(
+			"if(regexp_like(to_json_string(%s), %s), %s, %s)", parsed,
+			literal("\\p{Cs}"),
+			literal(psprintf("%s has half of a surrogate pair", opening)),
+			fault);
+	if (is_delimited(definition))
+		fault =
+			psprintf("if(notnull(%s) && isnull(%s) && !regexp_like(%s, %s), "
+					 "concat(%s, regexp_replace(%s, %s, '?')), %s)",
+					 value, parsed, value, literal("^\\s*null\\s*$"),
+					 literal(psprintf("%s is no JSON: ", opening)), value,
+					 literal("\\P{ASCII}"), fault);
+	return fault;
+}
+
+/*
+ * The Overlord cannot read a task's error that has half of a surrogate pair.
+ * Druid would quote one from a document, or make one by cutting its quotation of
+ * text that is no JSON.  So such a row fails first, where its time is read:
+ * parse_json() passes a number, and quotes a sentence.
+ */
+static char *
+checked_time(const PgdDefinition *definition, char *time)
+{
+	char *digits = psprintf("cast(%s, 'STRING')", time);
+	char *checked = digits;
+
+	each (PgdField, field, definition->fields)
+		if (is_nested(field) && !field->declared && !field->hidden)
+			checked = json_fault(definition, field, checked);
+	return checked == digits ? time : psprintf("parse_json(%s)", checked);
+}
+
 /*
  * Druid would throw away a row that is outside the task's intervals, and
  * publish the rest. A null time is a parse error instead, so that nothing is
@@ -172,6 +225,7 @@ read_time(PgdFeed *feed, const PgdDefinition *definition, const PgdLoad *load)
 		time = psprintf("if(%s >= " INT64_FORMAT " && %s < " INT64_FORMAT
 						", %s, null)",
 						time, range.since, time, range.until, time);
+	time = checked_time(definition, time);
 	if (strcmp(time, PGD_TIME_FIELD) != 0)
 		feed->transforms =
 			lappend(feed->transforms, pgd_spec_transform(PGD_TIME_FIELD, time));

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type_d.h"
+#include "mb/pg_wchar.h"
 #include "utils/json.h"
 
 #include "base/text.h"
@@ -238,7 +240,11 @@ pgd_spec_metric(const PgdField *field)
 						field->input ? pgd_json("%s", field->input) : NULL);
 }
 
-/* Druid looks for parameters in a query, so punctuation goes as an escape. */
+/*
+ * Druid looks for parameters in a query, so punctuation goes as an escape.  So
+ * does what Java holds as a surrogate pair: Druid quotes the query in a failed
+ * task's error, and may cut that between the two halves.
+ */
 static char *
 sql_identifier(const char *name)
 {
@@ -248,7 +254,13 @@ sql_identifier(const char *name)
 	initStringInfo(&out);
 	for (const unsigned char *c = (const unsigned char *) name; *c; c++)
 	{
-		if (IS_HIGHBIT_SET(*c) || isalnum(*c) || *c == '_')
+		if (GetDatabaseEncoding() == PG_UTF8 && pg_utf_mblen(c) == 4)
+		{
+			appendStringInfo(&out, "\\+%06X", utf8_to_unicode(c));
+			c += 3;
+			escaped = true;
+		}
+		else if (IS_HIGHBIT_SET(*c) || isalnum(*c) || *c == '_')
 			appendStringInfoChar(&out, (char) *c);
 		else
 		{
@@ -273,17 +285,36 @@ column_list(const PgdDefinition *definition)
 	return pgd_text_join(columns, ", ");
 }
 
-/* For rows as encode.c makes them, wherever they come from. */
+/*
+ * An expression for JSON text, or for null where document.c would find half of
+ * a surrogate pair in it.  Escaped backslashes and whole pairs are set aside.
+ */
+static char *
+unless_lone_surrogate(const char *json)
+{
+	return psprintf(
+		"if(regexp_like(regexp_replace(%s, '%s', ''), '%s'), null, %s)", json,
+		"(?i)\\\\\\\\\\\\\\\\|\\\\\\\\ud[89ab]..\\\\\\\\ud[c-f]..",
+		"(?i)\\\\\\\\ud[89a-f]", json);
+}
+
+/*
+ * For rows as encode.c makes them, wherever they come from.  Debezium alone
+ * passes on the text of a json value unread.
+ */
 PgdFeed *
-pgd_spec_row_feed(const PgdDefinition *definition)
+pgd_spec_row_feed(const PgdDefinition *definition, bool debezium)
 {
 	PgdFeed *feed = palloc0(sizeof(PgdFeed));
 
 	each (PgdField, field, definition->fields)
 	{
-		char *parsed =
-			psprintf("parse_json(%s)", pgd_spec_identifier(field->name));
+		char *json = pgd_spec_identifier(field->name);
+		char *parsed;
 
+		if (debezium && field->column && field->column->type->oid == JSONOID)
+			json = unless_lone_surrogate(json);
+		parsed = psprintf("parse_json(%s)", json);
 		if (field->metric)
 			feed->metrics = lappend(feed->metrics, pgd_spec_metric(field));
 		else if (field->array)
@@ -303,7 +334,7 @@ PgdFeed *
 pgd_spec_table_feed(const PgdDefinition *definition, const PgdLoad *load,
 					const PgdAccess *access)
 {
-	PgdFeed *feed = pgd_spec_row_feed(definition);
+	PgdFeed *feed = pgd_spec_row_feed(definition, false);
 	char *columns = column_list(definition);
 	List *queries = NIL;
 

@@ -31,7 +31,8 @@ typedef struct PgdFeed
 
 extern Jsonb *pgd_spec_task(const PgdDefinition *definition, const char *id,
 							const List *intervals, const PgdFeed *feed);
-extern PgdFeed *pgd_spec_row_feed(const PgdDefinition *definition);
+extern PgdFeed *pgd_spec_row_feed(const PgdDefinition *definition,
+								  bool debezium);
 extern PgdFeed *pgd_spec_table_feed(const PgdDefinition *definition,
 									const PgdLoad *load,
 									const PgdAccess *access);

@@ -247,7 +247,8 @@ pgd_streamfeed(const PgdDefinition *definition, const List *cuts)
 	}
 	else
 	{
-		feed = pgd_spec_row_feed(definition);
+		feed = pgd_spec_row_feed(definition,
+								 pgd_stream_debezium(definition->settings));
 		feed->io = pgd_json_get(definition->settings, "input");
 		read_records(feed, definition, cuts);
 	}
