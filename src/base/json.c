@@ -11,6 +11,8 @@
 
 #include <math.h>
 
+#include "common/jsonapi.h"
+#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
 #include "utils/memutils.h"
@@ -98,21 +100,23 @@ pgd_json(const char *format, ...)
 	return json;
 }
 
+/* Looks no further than the first token that is not JSON's. */
 bool
 pgd_json_too_deep(const char *text)
 {
-	bool quoted = false;
+	JsonLexContext *lexer =
+		pgd_json_lexer(text, (int) strlen(text), GetDatabaseEncoding(), false);
 	int depth = 0;
 
-	for (const char *c = text; *c && depth <= PGD_JSON_MAX_DEPTH; c++)
-	{
-		if (*c == '\\' && c[1])
-			c++;
-		else if (*c == '"')
-			quoted = !quoted;
-		else if (!quoted)
-			depth += (*c == '[' || *c == '{') - (*c == ']' || *c == '}');
-	}
+	while (depth <= PGD_JSON_MAX_DEPTH && json_lex(lexer) == JSON_SUCCESS &&
+		   lexer->token_type != JSON_TOKEN_END)
+		if (lexer->token_type == JSON_TOKEN_OBJECT_START ||
+			lexer->token_type == JSON_TOKEN_ARRAY_START)
+			depth++;
+		else if (lexer->token_type == JSON_TOKEN_OBJECT_END ||
+				 lexer->token_type == JSON_TOKEN_ARRAY_END)
+			depth--;
+	pfree(lexer);
 	return depth > PGD_JSON_MAX_DEPTH;
 }
 

@@ -45,6 +45,36 @@ pgd_text_without(const List *texts, const char *text)
 	return rest;
 }
 
+/* Orders cells of one list by their texts, and then by their places. */
+static int
+compare_cells(const ListCell *a, const ListCell *b)
+{
+	const ListCell *first = lfirst(a);
+	const ListCell *second = lfirst(b);
+	int order = strcmp(lfirst(first), lfirst(second));
+
+	return order ? order : (first > second) - (first < second);
+}
+
+/* The first of each text, in their order.  The list may be long. */
+List *
+pgd_text_distinct(const List *texts)
+{
+	List *firsts = list_copy(texts);
+	List *cells = NIL;
+	const char *previous = NULL;
+
+	for (int i = 0; i < list_length(firsts); i++)
+		cells = lappend(cells, list_nth_cell(firsts, i));
+	list_sort(cells, compare_cells);
+	each (ListCell, cell, cells)
+		if (pgd_text_equal(lfirst(cell), previous))
+			lfirst(cell) = NULL;
+		else
+			previous = lfirst(cell);
+	return pgd_text_without(firsts, NULL);
+}
+
 char *
 pgd_text_trim(const char *text)
 {

@@ -35,7 +35,7 @@ typedef struct Adopting
 	List *transforms;
 	List *inputs;
 	List *orphans;
-	Jsonb *reads;
+	List *reads;	  /* for each derived column, an array of its inputs */
 	Jsonb *timestamp; /* keys of timestampSpec to keep */
 } Adopting;
 
@@ -141,7 +141,7 @@ derive(Adopting *a, char *name, const List *fields)
 						   : lappend(inputs, field);
 	}
 	a->result->derived = lappend(a->result->derived, name);
-	a->reads = pgd_json_set(a->reads, name, pgd_json("%S", inputs));
+	a->reads = lappend(a->reads, pgd_json("%S", inputs));
 }
 
 static PgdColumn *
@@ -633,7 +633,8 @@ adopt_columns(Adopting *a)
 			"'counted':%b,'rollup':%b,'keys':%j}",
 			a->dimensions, a->result->derived, a->kept_metrics, a->transforms,
 			pgd_json_get(spec->transform_spec.json, "filter"), a->inputs,
-			a->reads, a->orphans, counted, spec->rollup, other_keys(a)));
+			a->reads ? pgd_json_object(a->result->derived, a->reads) : NULL,
+			a->orphans, counted, spec->rollup, other_keys(a)));
 }
 
 /* Only the parts that say where Druid connects can hold a secret. */

@@ -8,8 +8,6 @@
  */
 #include "postgres.h"
 
-#include "utils/formatting.h"
-
 #include "base/compat.h"
 #include "base/text.h"
 #include "model/foreign.h"
@@ -62,43 +60,138 @@ add_read(List *reads, char *name)
 	return lappend(reads, name);
 }
 
-static const char *
-end_of_quote(const char *quote)
-{
-	const char *c = quote + 1;
-
-	while (*c && *c != *quote)
-		c += *c == '\\' && c[1] ? 2 : 1;
-	return c + (*c != '\0');
-}
-
 static bool
 is_word(char c)
 {
-	return isalnum((unsigned char) c) || c == '_' || c == '$';
+	return (!IS_HIGHBIT_SET(c) && isalnum((unsigned char) c)) || c == '_' ||
+		   c == '$';
 }
 
-/* The identifiers in a Druid expression. */
+static bool
+starts_with(const char *text, const char *start)
+{
+	return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* Is it the type in an array's literal, as in ARRAY<LONG>[1] or <LONG>[1]? */
+static bool
+is_element_type(const char *c)
+{
+	return starts_with(c, "<LONG>") || starts_with(c, "<DOUBLE>") ||
+		   starts_with(c, "<STRING>") || starts_with(c, "<ARRAY<");
+}
+
+/* Where a token of a Druid expression ends. */
+static const char *
+end_of_token(const char *c)
+{
+	const char *end = c + 1;
+
+	if (*c == '"' || *c == '\'')
+	{
+		while (*end && *end != *c)
+			end += *end == '\\' && end[1] ? 2 : 1;
+		return end + (*end != '\0');
+	}
+	while ((is_word(*c) || is_element_type(c)) &&
+		   (is_word(*end) || (*end == '.' && isdigit((unsigned char) *c))))
+		end++;
+	return end;
+}
+
+static const char *
+next_token(const char *c)
+{
+	c = end_of_token(c);
+	return c + strspn(c, " \t\r\n");
+}
+
+/* Its escapes are JSON's and \', and it may hold a line break as it is. */
+static char *
+unquote(const char *c, const char *end)
+{
+	StringInfoData json;
+	char *name;
+
+	initStringInfo(&json);
+	for (; c < end; c++)
+		if ((unsigned char) *c < ' ')
+			appendStringInfo(&json, "\\u%04x", *c);
+		else if (*c == '\\' && c[1] == '\\')
+			appendBinaryStringInfo(&json, c++, 2);
+		else if (*c != '\\' || c[1] != '\'')
+			appendStringInfoChar(&json, *c);
+	name = pgd_json_text(pgd_json_parse(json.data), "");
+	pfree(json.data);
+	return name;
+}
+
+/* The name that a token is; NULL for a function's, and for any other token. */
+static char *
+variable_at(const char *c)
+{
+	const char *end = end_of_token(c);
+	char *word;
+
+	if (*next_token(c) == '(')
+		return NULL;
+	if (*c == '"')
+		return unquote(c, end);
+	if (!is_word(*c) || isdigit((unsigned char) *c) ||
+		(starts_with(c, "ARRAY<") && is_element_type(end)))
+		return NULL;
+	word = pnstrdup(c, end - c);
+	return strcmp(word, "null") == 0 || strcmp(word, "NaN") == 0 ||
+				   strcmp(word, "Infinity") == 0
+			   ? NULL
+			   : word;
+}
+
+/* The parameters, if "x ->" or "(x, y) ->" starts here. */
+static List *
+lambda_at(const char *c)
+{
+	List *names = NIL;
+
+	for (c = *c == '(' ? next_token(c) : c; *c && variable_at(c);)
+	{
+		names = lappend(names, variable_at(c));
+		c = next_token(c);
+		c = *c == ',' ? next_token(c) : c;
+	}
+	return starts_with(*c == ')' ? next_token(c) : c, "->") ? names : NIL;
+}
+
+/* The fields that a Druid expression reads. */
 static List *
 expression_reads(List *reads, const char *c)
 {
-	while (*c)
-	{
-		const char *end = c + 1;
-		char *name = NULL;
+	List *bound = NIL;	/* the parameters of the lambdas around c */
+	List *depths = NIL; /* and how deep each one's lambda is */
+	int depth = 0;
 
-		if (*c == '"' || *c == '\'')
-			end = end_of_quote(c);
-		while (is_word(*c) && is_word(*end))
-			end++;
-		if (*c == '"')
-			name = pgd_json_text(pgd_json_parse(pnstrdup(c, end - c)), "");
-		else if (is_word(*c) && !isdigit((unsigned char) *c) &&
-				 end[strspn(end, " ")] != '(')
-			name = pnstrdup(c, end - c);
-		if (name && (*c == '"' || strcmp(name, "null") != 0))
+	for (; *c; c = next_token(c))
+	{
+		char *name = variable_at(c);
+
+		CHECK_FOR_INTERRUPTS();
+		depth += (*c == '(' || *c == '[') - (*c == ')' || *c == ']');
+
+		/* A lambda is a function's first argument, so a comma ends it. */
+		while (*c == ',' && bound && llast_int(depths) >= depth)
+		{
+			bound = list_delete_last(bound);
+			depths = list_delete_last(depths);
+		}
+		if ((is_word(*c) || *c == '"') && *next_token(c) == '(')
+			each (char, parameter, lambda_at(next_token(next_token(c))))
+				if (list_length(bound) < MAX_ITEMS)
+				{
+					bound = lappend(bound, parameter);
+					depths = lappend_int(depths, depth + 1);
+				}
+		if (name && !pgd_text_in(name, bound))
 			reads = add_read(reads, name);
-		c = end;
 	}
 	return reads;
 }
@@ -257,18 +350,24 @@ pgd_foreign_read(const Jsonb *document)
 	spec->discovers = spec->dimensions == NIL ||
 					  pgd_json_bool(dimensions, "useSchemaDiscovery") ||
 					  pgd_json_bool(dimensions, "includeAllDimensions");
+	spec->folds_case = pgd_json_bool(spec->io.json, "inputSource.foldCase");
 	each (char, text, pgd_json_texts(spec->io.json, "inputSource.sqls"))
 		if (list_length(spec->queries) < MAX_QUERIES_READ)
 			spec->queries = lappend(spec->queries, pgd_query_read(text));
 	return spec;
 }
 
-static char *
-as_druid_sees(const PgdForeign *spec, char *name)
+/* With foldCase, Druid puts the names of a query's columns in lower case. */
+static bool
+is_seen_as(const PgdForeign *spec, const char *name, const char *field)
 {
-	return pgd_json_bool(spec->io.json, "inputSource.foldCase")
-			   ? asc_tolower(name, strlen(name))
-			   : name;
+	while (*name && *field == (spec->folds_case ? (char) pg_ascii_tolower(*name)
+												: *name))
+	{
+		name++;
+		field++;
+	}
+	return *name == '\0' && *field == '\0';
 }
 
 /* The column of the sql source's result that has this name. */
@@ -277,7 +376,7 @@ pgd_foreign_output(const PgdForeign *spec, const char *field)
 {
 	each (PgdOutput, output,
 		  spec->queries ? ((PgdQuery *) linitial(spec->queries))->outputs : NIL)
-		if (strcmp(as_druid_sees(spec, output->name), field) == 0)
+		if (is_seen_as(spec, output->name, field))
 			return output;
 	return NULL;
 }
@@ -317,7 +416,7 @@ pgd_foreign_field(const PgdForeign *spec, const PgdShape *shape,
 		return (PgdProvenance){.computed = output != NULL};
 	if (query && column == NULL)
 		each (PgdColumn, other, shape->columns)
-			if (strcmp(as_druid_sees(spec, other->name), field) == 0)
+			if (is_seen_as(spec, other->name, field))
 				column = other;
 	if (column)
 		return (PgdProvenance){column, true};

@@ -37,7 +37,8 @@ typedef struct PgdForeign
 	char *time_format;
 	bool rollup;
 	bool discovers; /* it takes fields that it does not list */
-	List *queries;	/* of PgdQuery, for an sql input source */
+	bool folds_case;
+	List *queries; /* of PgdQuery, for an sql input source */
 } PgdForeign;
 
 /* Where the spec gets one field of its input. */

@@ -51,21 +51,37 @@ is_secret(const char *key)
 	return strcmp(lower, "key") == 0;
 }
 
-/* A URL without the login in it, and without a query that signs it. */
+/*
+ * A text without the login in any of its URLs, and without a query that signs
+ * one.  It may be a list, or a URL that no parser takes.
+ */
 static char *
 without_login(const char *text)
 {
-	const char *host = strstr(text, "://");
-	const char *at =
-		host ? memchr(host + 3, '@', strcspn(host + 3, "/")) : NULL;
-	char *clean = at ? psprintf("%.*s%s", (int) (host + 3 - text), text, at + 1)
-					 : pstrdup(text);
-	char *query = host ? strchr(clean, '?') : NULL;
+	const char *host;
+	char *query;
+	StringInfoData clean;
 
+	if (strstr(text, "://") == NULL)
+		return (char *) text;
+	initStringInfo(&clean);
+	while ((host = strstr(text, "://")) != NULL)
+	{
+		host += strlen("://");
+		appendBinaryStringInfo(&clean, text, (int) (host - text));
+		text = host;
+
+		/* A password may hold an @ too. */
+		for (const char *c = host; *c && *c != '/'; c++)
+			if (*c == '@')
+				text = c + 1;
+	}
+	appendStringInfoString(&clean, text);
+	query = strchr(clean.data, '?');
 	if (query &&
 		(is_secret(query) || strstr(asc_tolower(query, strlen(query)), "sig")))
 		*query = '\0';
-	return clean;
+	return clean.data;
 }
 
 /* A copy of any JSON without what may be a secret; their keys go to removed. */
@@ -108,15 +124,18 @@ pgd_input_without_secrets(const Jsonb *json, List **removed)
 	return keys ? pgd_json_object(keys, items) : (Jsonb *) json;
 }
 
-/* The pattern that starts at a brace, or NULL: braces also make globs. */
+/*
+ * The pattern that starts at a brace, or NULL: braces also make globs.  In JSON
+ * text, it ends within its string.
+ */
 static char *
 pattern_at(const char *brace)
 {
-	size_t length = strcspn(brace + 1, "{},");
+	size_t length = strcspn(brace + 1, "{},\"");
 	char *pattern = pnstrdup(brace + 1, length);
 
 	if (brace[length + 1] != '}' || strspn(pattern, "yMdH") == 0 ||
-		!pgd_timeformat_check(psprintf("yyyy%s", pattern)))
+		!pgd_timeformat_check(psprintf("yyyy %s", pattern)))
 		return NULL;
 	return pattern;
 }
@@ -411,18 +430,18 @@ pgd_input_source(const Jsonb *input, PgdRange range, const char *user,
 	if (period == NULL)
 		return add_login(source, user, password);
 
-	/*
-	 * A pattern has no character that JSON escapes, so the text can be filled
-	 * in.
-	 */
+	/* Only letters and quotes change, and JSON escapes neither. */
 	source = pgd_json_parse(expand_text(pgd_json_print(source), range.since));
 	for (int64 start = range.since; templates && start < range.until;
 		 start = pgd_calendar_next(period, start))
+	{
+		CHECK_FOR_INTERRUPTS();
 		each (char, template, templates)
-			if (!pgd_text_in(expand_text(template, start), prefixes))
-				prefixes = lappend(prefixes, expand_text(template, start));
+			prefixes = lappend(prefixes, expand_text(template, start));
+	}
 	if (prefixes)
-		source = pgd_json_set(source, "prefixes", pgd_json("%S", prefixes));
+		source = pgd_json_set(source, "prefixes",
+							  pgd_json("%S", pgd_text_distinct(prefixes)));
 	return add_login(source, user, password);
 }
 

@@ -24,7 +24,8 @@ typedef struct Check
 	const PgdForeign *spec;
 	const PgdShape *shape;
 	List *findings;
-	List *used; /* columns that reach Druid in some form */
+	List *used;		/* columns that reach Druid in some form */
+	List *followed; /* computed fields whose columns are among those */
 } Check;
 
 /*
@@ -131,18 +132,23 @@ trace(Check *c, const char *field, bool transformed, const char *path,
 		pgd_foreign_field(c->spec, c->shape, field, transformed);
 	PgdOutput *output = pgd_foreign_output(c->spec, field);
 	PgdItem *flattened = pgd_foreign_item(c->spec->flattened, field);
-	char *expression =
-		flattened ? pgd_json_text(flattened->node.json, "expr") : NULL;
 	bool unselected = c->spec->queries && pgd_shape_column(c->shape, field);
 
 	CHECK_FOR_INTERRUPTS();
 	if (from.column && !pgd_text_in(from.column->name, c->used))
 		c->used = lappend(c->used, from.column->name);
-	if (output)
-		c->used = list_concat(c->used, output->columns);
-	each (PgdColumn, column, expression ? c->shape->columns : NIL)
-		if (strstr(expression, column->name))
-			c->used = lappend(c->used, column->name);
+	if ((output || flattened) && !pgd_text_in(field, c->followed))
+	{
+		char *expression =
+			flattened ? pgd_json_text(flattened->node.json, "expr") : NULL;
+
+		c->followed = lappend(c->followed, (char *) field);
+		c->used = list_concat(c->used, output ? output->columns : NIL);
+		each (PgdColumn, column, expression ? c->shape->columns : NIL)
+			if (strstr(expression, column->name) &&
+				!pgd_text_in(column->name, c->used))
+				c->used = lappend(c->used, column->name);
+	}
 	if (!from.column && !from.computed && consequence &&
 		list_length(c->findings) < MAX_FINDINGS)
 		pgd_foreign_note(
@@ -370,16 +376,10 @@ pgd_meaning_check(const PgdForeign *spec, const PgdShape *shape,
 	each (PgdItem, item, spec->metrics)
 		check_metric(&c, item);
 	each (PgdItem, item, spec->transforms)
-	{
-		char *expression = pgd_json_text(item->node.json, "expression");
-
 		each (char, name, item->reads)
 			trace(&c, name, false, item->node.path,
-				  !expression || strstr(expression, "->") ||
-						  strchr(expression, '[') || strcmp(name, "__time") == 0
-					  ? NULL
-					  : "the transform reads null");
-	}
+				  strcmp(name, "__time") == 0 ? NULL
+											  : "the transform reads null");
 	each (char, name, spec->filter_reads)
 		trace(&c, name, true,
 			  pgd_foreign_child(spec->transform_spec, "filter").path,

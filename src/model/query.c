@@ -10,30 +10,87 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_target.h"
 #include "parser/parser.h"
+#include "parser/scanner.h"
 
 #include "base/text.h"
 #include "model/query.h"
 
 #define MAX_QUERY 100000
 
-/* Druid takes a colon before a name, and a question mark, for a parameter. */
-bool
-pgd_query_has_parameter(const char *text)
+/*
+ * The text that Druid hands to the JDBC driver.  Outside of quotes, and so even
+ * in a comment, a backslash escapes, and a colon before a name is a parameter.
+ */
+static char *
+as_sent(const char *text, bool *has_named)
 {
+	StringInfoData out;
 	char quote = '\0';
 
+	*has_named = false;
+	initStringInfo(&out);
 	for (const char *c = text; *c; c++)
 	{
-		if (quote)
+		if (quote == '\'' && *c == '\\' && c[1] == '\'')
+			appendStringInfoChar(&out, *c++);
+		else if (quote)
 			quote = (char) (*c == quote ? '\0' : quote);
 		else if (*c == '\'' || *c == '"')
 			quote = *c;
-		else if ((*c == '\\' && c[1]) || (*c == '?' && c[1] == '?'))
+		else if (*c == '\\' && c[1])
 			c++;
-		else if (*c == '?' || (*c == ':' && isalnum((unsigned char) c[1])))
-			return true;
+		else if (*c == ':' && c[1])
+			*has_named |= isalnum((unsigned char) c[1]) || strchr("_.#", c[1]);
+		appendStringInfoChar(&out, *c);
 	}
-	return false;
+	return out.data;
+}
+
+/* In a PG_CATCH.  The grammar holds only memory, and needs no subtransaction. */
+static void
+forget_error(MemoryContext context)
+{
+	if (geterrcode() == ERRCODE_QUERY_CANCELED)
+		PG_RE_THROW();
+	MemoryContextSwitchTo(context);
+	FlushErrorState();
+}
+
+static bool
+has_token(const char *text, const char *token)
+{
+	MemoryContext context = CurrentMemoryContext;
+	volatile bool found = false;
+
+	PG_TRY();
+	{
+		core_yy_extra_type extra;
+		core_yyscan_t scanner =
+			scanner_init(text, &extra, &ScanKeywords, ScanKeywordTokens);
+		core_YYSTYPE value;
+		YYLTYPE at;
+
+		while (!found && core_yylex(&value, &at, scanner) != 0)
+			found = strncmp(text + at, token, strlen(token)) == 0;
+		scanner_finish(scanner);
+	}
+	PG_CATCH();
+	{
+		forget_error(context);
+	}
+	PG_END_TRY();
+	return found;
+}
+
+/* To the driver, a single question mark is one, except in quotes or a comment. */
+bool
+pgd_query_has_parameter(const char *text)
+{
+	bool has_named;
+	char *sent = pgd_text_replace(as_sent(text, &has_named), "??", " ");
+
+	return has_named || (strchr(sent, '?') &&
+						 has_token(pgd_text_replace(sent, "?", " $0 "), "$0 "));
 }
 
 static SelectStmt *
@@ -42,21 +99,18 @@ parse_select(const char *text)
 	MemoryContext context = CurrentMemoryContext;
 	List *volatile statements = NIL;
 	Node *statement;
+	bool has_named;
 
-	/* The grammar holds nothing but memory, so no subtransaction is needed. */
 	PG_TRY();
 	{
 		if (strlen(text) <= MAX_QUERY)
 			statements = raw_parser(
-				pgd_text_replace(pgd_text_replace(text, "\\:", ":"), "??", "?"),
+				pgd_text_replace(as_sent(text, &has_named), "??", "?"),
 				RAW_PARSE_DEFAULT);
 	}
 	PG_CATCH();
 	{
-		if (geterrcode() == ERRCODE_QUERY_CANCELED)
-			PG_RE_THROW();
-		MemoryContextSwitchTo(context);
-		FlushErrorState();
+		forget_error(context);
 	}
 	PG_END_TRY();
 	statement = list_length(statements) == 1

@@ -11,12 +11,13 @@
 
 #include "base/compat.h"
 #include "base/text.h"
-#include "model/input.h"
 #include "model/metric.h"
 #include "model/settings.h"
 #include "model/structure.h"
+#include "model/timeformat.h"
 
 #define MAX_UNKNOWN_KEYS 50
+#define DIGITS "0123456789"
 #define PATTERN_LETTERS "GCYxweEyDMdaKhHkmsSzZ"
 
 #define TASK_KEYS                                                                  \
@@ -205,7 +206,7 @@ check_name(List **findings, const PgdItem *item, List **taken)
 }
 
 static void
-check_dimension(List **findings, const PgdForeign *spec, const PgdItem *item)
+check_dimension(List **findings, const PgdItem *item, const List *excluded)
 {
 	List *types = pgd_text_words("string long float double json auto spatial");
 	char *handling = pgd_json_text(item->node.json, "multiValueHandling");
@@ -227,8 +228,7 @@ check_dimension(List **findings, const PgdForeign *spec, const PgdItem *item)
 				pgd_text_clip(item->type, NAMEDATALEN)),
 			pgd_text_suggest(item->type, types));
 	if (item->name && strcmp(item->name, "__time") != 0 &&
-		pgd_text_in(item->name, pgd_json_texts(spec->dimensions_spec.json,
-											   "dimensionExclusions")))
+		pgd_text_in(item->name, excluded))
 		refused(
 			findings, item->node.path,
 			psprintf(
@@ -269,6 +269,8 @@ check_metric(List **findings, const PgdItem *item)
 static void
 check_columns(List **findings, const PgdForeign *spec)
 {
+	List *excluded =
+		pgd_json_texts(spec->dimensions_spec.json, "dimensionExclusions");
 	List *taken = NIL;
 
 	expect(findings, pgd_foreign_child(spec->dimensions_spec, "dimensions"),
@@ -286,7 +288,7 @@ check_columns(List **findings, const PgdForeign *spec)
 		if (list_member_ptr(spec->metrics, item))
 			check_metric(findings, item);
 		else
-			check_dimension(findings, spec, item);
+			check_dimension(findings, item, excluded);
 	}
 	each (PgdItem, item, spec->transforms)
 	{
@@ -372,20 +374,53 @@ check_granularity(List **findings, PgdNode node)
 				pgd_text_suggest(name, names));
 }
 
+/* Does it start with a date in the usual form, such as 2026-02-30, that is none? */
+static bool
+has_false_date(const char *text)
+{
+	int64 instant;
+
+	return strspn(text, DIGITS) == 4 && text[4] == '-' &&
+		   strspn(text + 5, DIGITS) == 2 && text[7] == '-' &&
+		   strspn(text + 8, DIGITS) == 2 &&
+		   !pgd_timeformat_parse_utc(pnstrdup(text, 10), &instant);
+}
+
+/* To Druid, all the digits that a time starts with are its year. */
+static bool
+read_end(const char *text, int64 *instant)
+{
+	return strspn(text, DIGITS) == 4 && pgd_timeformat_parse_utc(text, instant);
+}
+
+/* Druid reads more forms than we do, so this finds only what is surely wrong. */
+static bool
+is_no_interval(const char *text)
+{
+	const char *slash = strchr(text, '/');
+	PgdRange range;
+
+	if (slash == NULL)
+		return true;
+	if (strpbrk(text, "Pp") == NULL &&
+		text[strspn(text, DIGITS "/+-:.,TtWwZz")] != '\0')
+		return true;
+	return strchr(text, ' ') || has_false_date(text) ||
+		   has_false_date(slash + 1) ||
+		   (read_end(pnstrdup(text, slash - text), &range.since) &&
+			read_end(slash + 1, &range.until) && range.since > range.until);
+}
+
 static void
 check_intervals(List **findings, const PgdForeign *spec)
 {
 	PgdNode intervals = pgd_foreign_child(spec->granularity, "intervals");
 	List *texts = pgd_json_texts(intervals.json, "");
 	PgdNode drop = pgd_foreign_child(spec->io, "dropExisting");
-	PgdRange range;
 
 	expect(findings, intervals, "array", false);
 	each (char, text, texts)
-		if (strchr(pgd_text_trim(text), ' ') ||
-			(!pgd_input_parse_interval(text, &range) &&
-			 strpbrk(text, "P") == NULL &&
-			 !(*text == '-' && strchr(text, '/'))))
+		if (is_no_interval(pgd_text_trim(text)))
 		{
 			refused(
 				findings, intervals.path,

@@ -31,30 +31,42 @@ static const char *const fields[] = {"yyyy", "MM", "dd", "HH",
 									 "mm",	 "ss", "SSS"};
 
 #define NFIELDS ((int) lengthof(fields))
+#define YEAR_FIELD 0
 #define FRACTION (NFIELDS - 1)
 #define TOKEN_LITERAL (-1)
 #define TOKEN_INVALID (-2)
 #define TOKEN_END (-3)
 
-/* Steps over the next field or literal character, and says which it was. */
+/*
+ * Steps over the next field or literal character, and says which it was.  As in
+ * Joda, two quotes stand for one, and a field is a whole run of one letter.
+ */
 static int
-next_token(const char **pattern, bool *quoted)
+next_token(const char **pattern, bool *quoted, int *width)
 {
-	for (; **pattern == '\''; ++*pattern)
-		*quoted = !*quoted;
-	if (**pattern == '\0')
-		return TOKEN_END;
-	if (*quoted || !isalpha((unsigned char) **pattern))
+	const char *start;
+
+	if (**pattern == '\'' && (*pattern)[1] != '\'')
 	{
+		*quoted = !*quoted;
 		++*pattern;
+	}
+	start = *pattern;
+	if (*start == '\0')
+		return TOKEN_END;
+	if (*quoted || IS_HIGHBIT_SET(*start) || !isalpha((unsigned char) *start))
+	{
+		*pattern += *start == '\'' ? 2 : 1;
 		return TOKEN_LITERAL;
 	}
+	while (**pattern == *start)
+		++*pattern;
+	*width = (int) (*pattern - start);
 	for (int i = 0; i < NFIELDS; i++)
-		if (strncmp(*pattern, fields[i], strlen(fields[i])) == 0)
-		{
-			*pattern += strlen(fields[i]);
+		if (*start == *fields[i] &&
+			(*width == strlen(fields[i]) ||
+			 (i == FRACTION && (*width == 6 || *width == 9))))
 			return i;
-		}
 	return TOKEN_INVALID;
 }
 
@@ -65,16 +77,21 @@ pgd_timeformat_check(const char *typed)
 	char *format = pgd_text_trim(typed);
 	const char *at = format;
 	bool quoted = false;
+	bool has_year = false;
 	int token;
+	int width;
 
 	for (size_t i = 0; i < lengthof(formats); i++)
 		if (pg_strcasecmp(format, formats[i].name) == 0 ||
 			pg_strcasecmp(format, formats[i].synonym) == 0)
 			return pstrdup(formats[i].name);
-	while ((token = next_token(&at, &quoted)) != TOKEN_END)
+	while ((token = next_token(&at, &quoted, &width)) != TOKEN_END)
+	{
 		if (token == TOKEN_INVALID)
 			return NULL;
-	return strstr(format, "yyyy") ? format : NULL;
+		has_year |= token == YEAR_FIELD;
+	}
+	return has_year ? format : NULL;
 }
 
 /* How many of a numeric format's units make a second; 0 for a text format. */
@@ -107,14 +124,16 @@ read_digits(const char **text, int most, int *value)
 	return count;
 }
 
-/* The digits after a second's point, as milliseconds. */
+/* Up to so many digits after a second's point, as milliseconds. */
 static bool
-read_fraction(const char **text, int *millis)
+read_fraction(const char **text, int most, int *millis)
 {
 	int count = read_digits(text, 3, millis);
 
 	for (int i = count; i < 3; i++)
 		*millis *= 10;
+	for (; count < most && isdigit((unsigned char) **text); count++)
+		++*text;
 	return count > 0;
 }
 
@@ -158,22 +177,25 @@ parse_pattern(const char *pattern, const char *text, pg_tz *zone,
 	int values[NFIELDS] = {0, 1, 1};
 	bool quoted = false;
 	int token;
+	int width;
 
-	while ((token = next_token(&pattern, &quoted)) != TOKEN_END)
+	while ((token = next_token(&pattern, &quoted, &width)) != TOKEN_END)
 	{
 		if (token == TOKEN_LITERAL && *text++ == pattern[-1])
 			continue;
-		if (token < 0 || !(token == FRACTION
-							   ? read_fraction(&text, &values[token])
-							   : read_digits(&text, (int) strlen(fields[token]),
-											 &values[token])))
+		if (token < 0 ||
+			!(token == FRACTION ? read_fraction(&text, width, &values[token])
+								: read_digits(&text, width, &values[token])))
 			return false;
 	}
 	return *text == '\0' && to_instant(values, zone, 0, instant);
 }
 
-/* Up to three pairs of digits, with or without colons; at least one. */
-static bool
+/*
+ * Reads up to three pairs of digits, with or without colons, and says how many
+ * there were; 0 if one is incomplete.
+ */
+static int
 read_clock(const char **text, int *values)
 {
 	for (int i = 0; i < 3; i++)
@@ -182,9 +204,9 @@ read_clock(const char **text, int *values)
 		int count = read_digits(text, 2, &values[i]);
 
 		if (count != 2)
-			return count == 0 && !expected;
+			return count == 0 && !expected ? i : 0;
 	}
-	return true;
+	return 3;
 }
 
 /*
@@ -197,6 +219,7 @@ parse_iso(const char *text, pg_tz *zone, int64 *instant)
 {
 	int values[NFIELDS] = {0};
 	int offset[3] = {0};
+	int pairs;
 	int sign;
 
 	for (int i = 0; i < 3; i++)
@@ -210,11 +233,12 @@ parse_iso(const char *text, pg_tz *zone, int64 *instant)
 	}
 	if (*text == '\0')
 		return to_instant(values, zone, 0, instant);
-	if (!skip(&text, "Tt ") || !read_clock(&text, &values[3]) ||
-		isdigit((unsigned char) *text) ||
-		(skip(&text, ".,") && !read_fraction(&text, &values[FRACTION])))
+	pairs = skip(&text, "Tt ") ? read_clock(&text, &values[3]) : 0;
+
+	/* Only a second has a fraction: 10:30.5 is ambiguous. */
+	if (pairs == 0 || (pairs == 3 && skip(&text, ".,") &&
+					   !read_fraction(&text, PG_INT32_MAX, &values[FRACTION])))
 		return false;
-	text += strspn(text, "0123456789"); /* beyond the millisecond */
 	skip(&text, " ");
 	if (*text == '\0')
 		return to_instant(values, zone, 0, instant);
@@ -270,10 +294,11 @@ pgd_timeformat_print(const char *pattern, int64 instant)
 	StringInfoData out;
 	bool quoted = false;
 	int token;
+	int width;
 
 	pgd_calendar_split(instant, &tm);
 	initStringInfo(&out);
-	while ((token = next_token(&pattern, &quoted)) >= TOKEN_LITERAL)
+	while ((token = next_token(&pattern, &quoted, &width)) >= TOKEN_LITERAL)
 	{
 		int values[NFIELDS] = {tm.tm_year, tm.tm_mon, tm.tm_mday,
 							   tm.tm_hour, tm.tm_min, tm.tm_sec};
@@ -281,8 +306,7 @@ pgd_timeformat_print(const char *pattern, int64 instant)
 		if (token == TOKEN_LITERAL)
 			appendStringInfoChar(&out, pattern[-1]);
 		else
-			appendStringInfo(&out, "%0*d", (int) strlen(fields[token]),
-							 values[token]);
+			appendStringInfo(&out, "%0*d", width, values[token]);
 	}
 	return out.data;
 }
