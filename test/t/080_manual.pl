@@ -235,6 +235,10 @@ like(dry_run('operations', 'DROP SERVER druid CASCADE; CREATE ROLE app_owner', '
 is(dry_run('operations', 'SELECT druid_pause(name) FROM druid.status', q{SELECT count(*) FROM druid.status WHERE state = 'paused'}) =~ s/\s//gr,
 	0, 'and its takeover');
 
+is(run('upgrading'), 't', 'upgrading.md on a database that needs no update');
+is( dry_run('upgrading', 'SELECT druid_pause(name) FROM druid.status', q{SELECT count(*) FROM druid.status WHERE state = 'paused'}) =~ s/\s//gr,
+	0, 'and its steps after a restore');
+
 delete $unrun{migrations};
 is(join(' ', grep { @{ $unrun{$_} } } sort keys %unrun), '', 'no page has an example that was not run');
 

@@ -8,6 +8,9 @@ use warnings FATAL => 'all';
 use parent 'PostgreSQL::Test::Cluster';
 
 use Carp qw(croak);
+use File::Basename qw(dirname);
+use File::Copy qw(copy);
+use File::Spec;
 use PgDruid::Druid;
 use PgDruid::Poll qw(poll);
 
@@ -25,12 +28,15 @@ INIT
 #   name     'main'
 #   conf     more lines for postgresql.conf
 #   init     arguments for init(), such as { allows_streaming => 1 }
+#   release  a directory with an earlier release's files, to run until upgrade()
 #   server, mapping   as for install()
 sub create
 {
 	my ($class, %options) = @_;
-	my $self = $class->new($options{name} // 'main');
+	my $self =
+	  $class->new($options{name} // 'main', install_path => $options{release} && _copy_installation());
 
+	$self->_replace_files(glob "$options{release}/pg_druid*") if $options{release};
 	$self->init(
 		extra => [
 			qw(--username=postgres --encoding=UTF8 --no-locale),
@@ -50,6 +56,66 @@ sub create
 	$self->sql("CREATE ROLE druid_reader LOGIN PASSWORD '$reader_password'");
 	$self->install('postgres', %options);
 	return $self;
+}
+
+# The directories of the installation that all tests share.
+sub _shared
+{
+	my (@options) = @_;
+	return split /\n/, (PostgreSQL::Test::Utils::run_command([ 'pg_config', @options ]))[0];
+}
+
+# conda's programs find their files by a path that is written into them. This
+# puts another of the same length in its place: a short link, and slashes.
+sub _relocate
+{
+	my ($from, $to) = @_;
+	my $link = PostgreSQL::Test::Utils::tempdir_short() . '/pg';
+	my $padded = $link . '/' x (length($from) - length $link);
+
+	symlink $to, $link or croak "could not make $link: $!";
+	for my $program (glob "$to/bin/{postgres*,pg_config}")
+	{
+		my $bytes = PostgreSQL::Test::Utils::slurp_file($program);
+		truncate $program, 0 or croak "could not rewrite $program: $!";
+		PostgreSQL::Test::Utils::append_to_file($program, $bytes =~ s/\Q$from\E/$padded/gr);
+	}
+	return;
+}
+
+# Copies that installation, and returns the copy's install_path.
+sub _copy_installation
+{
+	my $copy = File::Spec->rel2abs(PostgreSQL::Test::Utils::tempdir('install'));
+	my @directories = _shared(qw(--bindir --pkglibdir --sharedir));
+	my $prefix = dirname($directories[0]);
+
+	PostgreSQL::Test::Utils::system_or_bail(qw(rsync -rlR), @directories, $copy);
+	_relocate($prefix, "$copy$prefix") if -d "$prefix/conda-meta";
+	return "$copy$prefix";
+}
+
+# Makes these the only files of pg_druid in the node's own installation.
+sub _replace_files
+{
+	my ($self, @files) = @_;
+	my ($lib, $share) = map { scalar $self->config_data($_) } qw(--pkglibdir --sharedir);
+
+	croak "$lib is shared with other tests" if $lib eq (_shared('--pkglibdir'))[0];
+	unlink glob "$lib/pg_druid.so $share/extension/pg_druid*";
+	copy($_, /\.so$/ ? $lib : "$share/extension") or croak "could not copy $_: $!" for @files;
+	return;
+}
+
+# Stops a node that runs an earlier release, and starts it on this build's files.
+sub upgrade
+{
+	my ($self) = @_;
+	my ($lib, $share) = _shared(qw(--pkglibdir --sharedir));
+
+	$self->stop;
+	$self->_replace_files(glob "$lib/pg_druid.so $share/extension/pg_druid*");
+	return $self->start;
 }
 
 sub reader_password { return $reader_password; }
