@@ -68,6 +68,16 @@ pgd_round_ask(const PgdRound *round, const char *what, const Jsonb *body,
 					 body, next);
 }
 
+/* The answer to that.  A 404 passes: Druid gives it while anyone replaces the spec. */
+Jsonb *
+pgd_round_answer(const PgdActivity *activity)
+{
+	if (pgd_client_status(activity->answered) == 404)
+		ereport(ERROR, (errcode(ERRCODE_CONNECTION_EXCEPTION),
+						errmsg("the Overlord does not know the supervisor")));
+	return pgd_client_answer(activity->answered, "object");
+}
+
 void
 pgd_round_ask_report(const PgdRound *round, const char *task, PgdStep next)
 {

@@ -36,6 +36,7 @@ extern PgdRound *pgd_round_open(PgdActivity *activity);
 extern Jsonb *pgd_round_keep(const PgdRound *round, const Jsonb *json);
 extern void pgd_round_ask(const PgdRound *round, const char *what,
 						  const Jsonb *body, PgdStep next);
+extern Jsonb *pgd_round_answer(const PgdActivity *activity);
 extern void pgd_round_ask_report(const PgdRound *round, const char *task,
 								 PgdStep next);
 extern bool pgd_round_since_act(const PgdRound *round, int ms);

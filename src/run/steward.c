@@ -40,7 +40,7 @@ on_acted(PgdActivity *activity)
 
 	if (!strstr(answer, "already suspended") &&
 		!strstr(answer, "already running"))
-		pgd_client_answer(activity->answered, "object");
+		pgd_round_answer(activity);
 }
 
 /*
@@ -109,8 +109,7 @@ static void
 on_offsets(PgdActivity *activity)
 {
 	PgdRound *round = pgd_round_open(activity);
-	Jsonb *offsets =
-		pgd_supervisor_offsets(pgd_client_answer(activity->answered, "object"));
+	Jsonb *offsets = pgd_supervisor_offsets(pgd_round_answer(activity));
 
 	if (round == NULL)
 		return;
@@ -296,7 +295,7 @@ ask_for_model(const PgdRound *round)
 static void
 on_seeded(PgdActivity *activity)
 {
-	pgd_client_answer(activity->answered, "object");
+	pgd_round_answer(activity);
 	pgd_sql("UPDATE druid.stream SET seeding = false WHERE id = $1", "l",
 			pgd_activity_id(activity));
 }
@@ -497,8 +496,7 @@ on_spec(PgdActivity *activity)
 	/* Druid has no supervisor while anyone replaces it, so it is asked twice. */
 	if (!live && is_ours(round) && !is_retired(round) && !stream->stopped_at &&
 		stream->attempts == 0)
-		ereport(ERROR, (errcode(ERRCODE_CONNECTION_EXCEPTION),
-						errmsg("the Overlord does not know the supervisor")));
+		pgd_round_answer(activity);
 
 	/* Our last POST has arrived, and this is how Druid spells it. */
 	if (stream->sending &&

@@ -217,8 +217,7 @@ on_status(PgdActivity *activity)
 
 	if (round == NULL)
 		return;
-	status = pgd_json_get(pgd_client_answer(activity->answered, "object"),
-						  "payload");
+	status = pgd_json_get(pgd_round_answer(activity), "payload");
 	errors = pgd_json_items(status, "recentErrors");
 	state = pgd_json_text(status, "state");
 

@@ -63,6 +63,14 @@ $proxy->start;
 $node->sql("SELECT druid_wait('$name')");
 is($node->sql('SELECT state, lag, lag_time FROM druid.status'), 'ready||00:00:01.5', 'its lag is a time');
 
+# Druid has no supervisor while anyone replaces it.
+my $replaced = $proxy->on(GET => qr{/supervisor/$name/status$}, status => 404, body => '{}');
+answer(qr{/supervisor/$name/status$}, { payload => { state => 'RUNNING' } });
+$node->wait_for('SELECT attempts > 0 FROM druid.stream');
+is($node->sql('SELECT sqlstate FROM druid.stream'), '08000', 'a status that is missing is a fault that passes');
+$proxy->release($replaced);
+$node->wait_for('SELECT attempts FROM druid.stream', 0);
+
 $proxy->on(GET => qr{/task_\d/reports$}, status => 200,
 	body => encode_json({ ingestionStatsAndErrors => { payload => { errorMsg => 'a.b.SomeException: Rate exceeded' } } }));
 has_tasks(qw(FAILED FAILED FAILED RUNNING));
