@@ -6,6 +6,8 @@ import java.lang.reflect.Constructor;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.Map;
@@ -26,8 +28,9 @@ import org.joda.time.format.DateTimeFormat;
 import org.skife.jdbi.v2.ColonPrefixNamedParamStatementRewriter;
 
 /**
- * What Druid's own libraries make of a text, for test/t/090_fuzz.pl. A line of input has a parser's
- * name, an option and a text, in hexadecimal. Its answer is "ok" and the result, or "error".
+ * What Druid's own libraries make of a text, for test/t/090_fuzz.pl. The input names files. A
+ * line in one has a parser's name, an option and a text, in hexadecimal. Its answer is "ok" and the
+ * result, or "error".
  */
 public class Reference {
   private static final HexFormat HEX = HexFormat.of();
@@ -109,17 +112,21 @@ public class Reference {
     return new String(HEX.parseHex(hex), StandardCharsets.UTF_8);
   }
 
+  private static String reply(String[] words) {
+    try {
+      Object result = answer(decode(words[0]), decode(words[1]), decode(words[2]));
+      return "ok " + HEX.formatHex(result.toString().getBytes(StandardCharsets.UTF_8));
+    } catch (Exception e) {
+      return "error ";
+    }
+  }
+
   public static void main(String[] arguments) throws Exception {
     BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
 
-    for (String line; (line = input.readLine()) != null; ) {
-      String[] words = line.split(" ", -1);
-      try {
-        Object result = answer(decode(words[0]), decode(words[1]), decode(words[2]));
-        byte[] bytes = result.toString().getBytes(StandardCharsets.UTF_8);
-        System.out.println("reference ok " + HEX.formatHex(bytes));
-      } catch (Exception e) {
-        System.out.println("reference error ");
+    for (String path; (path = input.readLine()) != null; ) {
+      for (String line : Files.readAllLines(Path.of(path))) {
+        System.out.println("reference " + reply(line.split(" ", -1)));
       }
     }
   }

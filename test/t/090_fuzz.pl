@@ -34,9 +34,11 @@ sub micros { my ($value) = @_; return "(extract(epoch FROM $value) * 1000000)::i
 # Each is true if our answer is right, given the reference's. Undefined is a refusal.
 sub same { my ($ours, $theirs) = @_; return ($ours // 'refused') eq ($theirs // 'refused'); }
 sub same_if_both { my ($ours, $theirs) = @_; return !defined $ours || !defined $theirs || $ours eq $theirs; }
-sub same_if_ours { my ($ours, $theirs) = @_; return !defined $ours || same($ours, $theirs); }
 sub same_if_theirs { my ($ours, $theirs) = @_; return !defined $theirs || same($ours, $theirs); }
 sub accepted_if_theirs { my ($ours, $theirs) = @_; return !defined $theirs || $ours eq 'true'; }
+
+# We take the spaces around a pattern for no part of it.
+sub same_if_trimmed { my ($ours, $theirs, $input) = @_; return !defined $ours || $input =~ /\A\s|\s\z/ || same($ours, $theirs); }
 
 # Joda takes a pattern that has no field, but finds no time by it.
 sub accepted_if_timed { my ($ours, $theirs, $input) = @_; return $input =~ s/'[^']*'?//gr !~ /[A-Za-z]/ || accepted_if_theirs($ours, $theirs); }
@@ -44,10 +46,11 @@ sub accepted_if_timed { my ($ours, $theirs, $input) = @_; return $input =~ s/'[^
 # Druid takes all of 20240331 for a year, where ISO 8601 has a date.
 sub same_if_dashed { my ($ours, $theirs, $input) = @_; return $input =~ m{(^|/)\s*[0-9]{5}} || same_if_both($ours, $theirs); }
 
+# No column has a NUL in its name.
 sub same_names
 {
 	my ($ours, $theirs) = @_;
-	my $sorted = sub { join "\0", sort @{ $json->decode(shift) } };
+	my $sorted = sub { join "\0", sort grep { !/\0/ } @{ $json->decode(shift) } };
 	return !defined $theirs || $sorted->($ours) eq $sorted->($theirs);
 }
 
@@ -68,7 +71,7 @@ my @targets = (
 	[ time => 'iso', 'iso', [ postgres => millis("${iso}::timestamptz"), \&same_if_both ], [ time => 'iso', \&same_if_dashed ] ],
 	(map { [ time => $_, 'number' ] } qw(auto posix nano)),
 	(map { [ time => $_, 'clock', [ time => $_, \&same_if_both ] ] } 'dd.MM.yyyy HH:mm:ss.SSSSSS'),
-	[ pattern => 1_709_254_923_000, 'pattern', [ pattern => 1_709_254_923_000, \&same_if_ours ] ],
+	[ pattern => 1_709_254_923_000, 'pattern', [ pattern => 1_709_254_923_000, \&same_if_trimmed ] ],
 	[ part => 'format', 'pattern', [ format => '', \&accepted_if_timed ] ],
 	[ interval => '', 'interval', [ interval => '', \&same_if_dashed ] ],
 	[ part => 'intervals', 'interval', [ interval => '', \&accepted_if_theirs ] ],

@@ -48,6 +48,17 @@ sub new
 # How many texts our parsers have been given.
 sub count { my ($self) = @_; return $self->{count}; }
 
+# Inputs go by file, as IPC::Run can fail on a pipe that is full.
+sub _file_of
+{
+	my ($self, $content) = @_;
+	my $path = $self->{node}->basedir . '/inputs';
+
+	unlink $path;
+	PostgreSQL::Test::Utils::append_to_file($path, $content);
+	return $path;
+}
+
 sub _answer
 {
 	my ($outcome, $bytes, $microseconds, $hex) = @_;
@@ -71,12 +82,13 @@ sub ours
 	while (@answers < @texts)
 	{
 		my $list = join ',', map { _hex($_) . ' ' } @texts[ @answers .. $#texts ];
-		my ($status, undef, $messages) = $node->psql('postgres', <<~"SQL", timeout => $PostgreSQL::Test::Utils::timeout_default);
+		my $script = $self->_file_of(<<~"SQL");
 			SET client_min_messages = error;
 			SET log_min_error_statement = panic;
 			SELECT count(fuzz('$parser', \$o\$$option\$o\$, convert_from(decode(hex, 'hex'), 'UTF8')))
 			FROM unnest(string_to_array('$list', ',')) AS hex;
 			SQL
+		my ($status, undef, $messages) = $node->psql('postgres', "\\i '$script'", timeout => $PostgreSQL::Test::Utils::timeout_default);
 
 		push @answers, _answer($1, $2, $3, $4) while $messages =~ /INFO:  fuzz (\S+) (\d+) (\d+) ?(\w*)$/mg;
 		last unless $status;
@@ -94,7 +106,7 @@ sub druids
 	my $call = join ' ', map { _hex($_) } $parser, $option;
 	my @values;
 
-	$self->{to_java} = join '', map { "$call " . _hex($_) . "\n" } @texts;
+	$self->{to_java} = $self->_file_of(join '', map { "$call " . _hex($_) . "\n" } @texts) . "\n";
 	while (@values < @texts)
 	{
 		$self->{java}->pump;
