@@ -81,6 +81,19 @@ has_lone_surrogate(const JsonLexContext *string)
 	return false;
 }
 
+/*
+ * Druid's parser takes a key that starts with \u0000 for the same key without it,
+ * and the other way round, in any document that the process reads later.
+ */
+static bool
+has_nul(const char *c, const char *end)
+{
+	for (; (c = memchr(c, '\\', end - c)) != NULL; c += 2)
+		if (strncmp(c, "\\u0000", 2 + ESCAPE_DIGITS) == 0)
+			return true;
+	return false;
+}
+
 /* Does Druid's long or double hold it? */
 static bool
 fits_number(const JsonLexContext *number)
@@ -104,6 +117,7 @@ pgd_document_encode(const char *json, bool parsed)
 {
 	JsonLexContext *lexer = new_lexer(json);
 	const char *copied = json;
+	const char *previous = json;
 	StringInfoData out;
 	int depth = 0;
 
@@ -113,6 +127,10 @@ pgd_document_encode(const char *json, bool parsed)
 		if (lexer->token_type == JSON_TOKEN_STRING && parsed &&
 			has_lone_surrogate(lexer))
 			return NULL;
+		if (lexer->token_type == JSON_TOKEN_COLON && parsed &&
+			has_nul(previous, lexer->token_start))
+			return NULL;
+		previous = lexer->token_start;
 		if (lexer->token_type == JSON_TOKEN_NUMBER && !fits_number(lexer))
 		{
 			appendStringInfo(

@@ -177,6 +177,7 @@ sub _json_object
 		# Each key is a column in Druid, which takes time to write.
 		my $key = $i == 1 && $self->_one_in(4) ? $self->_json_string : _joined(qq{"$i"});
 
+		$key->{bad} ||= $key->{text} =~ /\\u0000/;
 		push @members, _joined($key, ':1') if $self->_one_in(6);
 		push @members, _joined($key, $self->_pick(':', " :\n\t"), $self->_json($depth - 1));
 	}
