@@ -160,7 +160,7 @@ pgd_wire_advice(const PgdType *type)
 char *
 pgd_wire_path(const char *jsonpath)
 {
-	char *program = ".";
+	StringInfo program = makeStringInfo();
 	const char *c = jsonpath + 1;
 
 	if (*jsonpath != '$')
@@ -186,10 +186,10 @@ pgd_wire_path(const char *jsonpath)
 					   : NULL;
 		if (step == NULL)
 			return NULL;
-		program = psprintf("%s[%s]", program, step);
+		appendStringInfo(program, "[%s]", step);
 		c += length + 1;
 	}
-	return program;
+	return psprintf(".%s", program->data);
 }
 
 /*

@@ -15,7 +15,10 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
+#include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -36,6 +39,7 @@ typedef struct Doomed
 {
 	Oid relid;
 	const PgdStatement *statement;
+	List *contracts;
 } Doomed;
 
 /*
@@ -86,11 +90,10 @@ ranged_jobs(const PgdContract *contract, Oid relid)
 		"i", contract->id);
 }
 
-/* The statement holds the table's lock. */
 static int64
 count_unloaded(const PgdContract *contract, Oid relid, TransactionId compared)
 {
-	Relation table = table_open(relid, NoLock);
+	Relation table = table_open(relid, AccessShareLock);
 	BlockNumber pages = table->rd_rel->relam == HEAP_TABLE_AM_OID
 							? RelationGetNumberOfBlocks(table)
 							: 0;
@@ -123,36 +126,13 @@ count_unloaded(const PgdContract *contract, Oid relid, TransactionId compared)
 		table_endscan(scan);
 		UnregisterSnapshot(snapshot);
 	}
-	table_close(table, NoLock);
+	table_close(table, AccessShareLock);
 	return count;
 }
 
+/* Finds the contracts for which Druid keeps the rows that source loses. */
 static void
-check_contract(const Doomed *doomed, Oid source, int id)
-{
-	PgdContract *contract = pgd_store_load(id);
-	PgdRow *progress = pgd_sql_first(pgd_sql_lookup("progress", &id, 1));
-	int64 rows;
-
-	if (contract == NULL || !contract->started || contract->copy ||
-		contract->seen->shape->oid != source ||
-		pgd_json_get(contract->seen->settings, "input") ||
-		pgd_json_is(contract->seen->settings, "on_delete", "mirror") ||
-		!pgd_source_is_readable(contract->seen->shape, contract->owner))
-		return;
-	rows =
-		count_unloaded(contract, doomed->relid,
-					   (TransactionId) pgd_row_int(progress, "compared_xid"));
-	if (rows > 0)
-		pgd_journal_add((PgdEvent){
-			PGD_EVENT_LOST, InvalidOid, id, 0, doomed->statement,
-			MemoryContextStrdup(TopTransactionContext,
-								psprintf("at least " INT64_FORMAT " in \"%s\"",
-										 rows, get_rel_name(doomed->relid)))});
-}
-
-static void
-check_source(const Doomed *doomed, Oid source)
+find_contracts(Doomed *doomed, Oid source)
 {
 	int32 key = (int32) source;
 	List *seen = NIL;
@@ -160,22 +140,52 @@ check_source(const Doomed *doomed, Oid source)
 	each (PgdRow, row, pgd_sql_lookup("watch", &key, 0))
 	{
 		int id = (int) pgd_row_int(row, "contract");
+		PgdContract *contract =
+			list_member_int(seen, id) ? NULL : pgd_store_load(id);
 
-		if (!list_member_int(seen, id))
-			check_contract(doomed, source, id);
 		seen = lappend_int(seen, id);
+		if (contract && contract->started && !contract->copy &&
+			contract->seen->shape->oid == source &&
+			!pgd_json_get(contract->seen->settings, "input") &&
+			!pgd_json_is(contract->seen->settings, "on_delete", "mirror") &&
+			pgd_source_is_readable(contract->seen->shape, contract->owner))
+			doomed->contracts = lappend(doomed->contracts, contract);
 	}
 	each (HeapTupleData, tuple,
 		  pgd_facts_scan(InheritsRelationId, InheritsRelidSeqnoIndexId,
 						 Anum_pg_inherits_inhrelid, source, NULL))
-		check_source(doomed, ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent);
+		find_contracts(doomed,
+					   ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent);
 }
 
 static void
-check_table(void *arg)
+find_all_contracts(void *arg)
 {
 	if (pgd_sql_installed())
-		check_source(arg, ((Doomed *) arg)->relid);
+		find_contracts(arg, ((Doomed *) arg)->relid);
+}
+
+static void
+record_losses(void *arg)
+{
+	const Doomed *doomed = arg;
+
+	each (PgdContract, contract, doomed->contracts)
+	{
+		PgdRow *progress =
+			pgd_sql_first(pgd_sql_lookup("progress", &contract->id, 1));
+		int64 rows = count_unloaded(
+			contract, doomed->relid,
+			(TransactionId) pgd_row_int(progress, "compared_xid"));
+
+		if (rows > 0)
+			pgd_journal_add((PgdEvent){
+				PGD_EVENT_LOST, InvalidOid, contract->id, 0, doomed->statement,
+				MemoryContextStrdup(
+					TopTransactionContext,
+					psprintf("at least " INT64_FORMAT " in \"%s\"", rows,
+							 get_rel_name(doomed->relid)))});
+	}
 }
 
 /* To be called just before a table's rows go. */
@@ -184,9 +194,19 @@ pgd_loss_check(Oid relid, const PgdStatement *statement)
 {
 	Doomed doomed = {relid, statement};
 
-	if (get_rel_relkind(relid) == RELKIND_RELATION &&
-		OidIsValid(get_namespace_oid("druid", true)))
-		pgd_shield(check_table, &doomed, false);
+	if (get_rel_relkind(relid) != RELKIND_RELATION ||
+		!OidIsValid(get_namespace_oid("druid", true)) ||
+		!pgd_shield(find_all_contracts, &doomed, false) ||
+		doomed.contracts == NIL)
+		return;
+
+	/*
+	 * TRUNCATE calls its hook just before it checks the privilege and waits for
+	 * this lock.  Wait here, to count the rows that are committed meanwhile.
+	 */
+	if (pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) == ACLCHECK_OK)
+		LockRelationOid(relid, AccessExclusiveLock);
+	pgd_shield(record_losses, &doomed, false);
 }
 
 /*

@@ -66,7 +66,7 @@ constant_zone(const FuncCall *call)
 static bool
 is_column(const Node *node, const char *column)
 {
-	const Node *last =
+	Node *last =
 		IsA(node, ColumnRef) ? llast(((ColumnRef *) node)->fields) : NULL;
 
 	return last && IsA(last, String) && strcmp(strVal(last), column) == 0;

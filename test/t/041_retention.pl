@@ -49,6 +49,15 @@ story partitions => { pin => $direct, create => $partitioned },
 	$s->expect($s->alert('loss'), qr/Removed by postgres: TRUNCATE \w+_7/, 'and opens an alert');
 	$s->add_days(7, 7);
 	$s->expect($s->messages('DROP TABLE {t}_7'), qr/at least 4 in/, 'so does dropping them');
+
+	my ($writer, $eraser) = map { $s->session } 1, 2;
+	$writer->query_safe($s->expand(q{BEGIN; INSERT INTO {t} (id, ts) VALUES (59, '2024-01-05 01:00')}));
+	$eraser->query_until(qr/sent/, $s->expand("\\echo sent\nTRUNCATE {t}_5;\n"));
+	$s->wait_for(q{SELECT count(*) FROM pg_locks WHERE relation = '{t}_5'::regclass AND NOT granted}, 1);
+	$writer->query_safe('COMMIT');
+	$eraser->query('SELECT');
+	$_->quit for $writer, $eraser;
+	$s->expect($s->alert('loss'), qr/at least 1 in "\w+_5"/, 'a row counts that was committed while TRUNCATE waited');
   };
 
 story edge => { pin => "$direct, lookback => '1 year'" },
