@@ -51,7 +51,7 @@ run_tap() {
 }
 
 run_tap_tests() {
-	local name other together=() alone=() main=() older=()
+	local name other together=() alone=() main=() older=() fuzz=()
 	export WEED=$PGD_CACHE/seaweedfs/bin/weed
 	for name in "${tap[@]}"; do
 		if [[ $name == *s3* && ! -x $WEED ]]; then
@@ -66,6 +66,7 @@ run_tap_tests() {
 			*_alone) alone+=("$name") ;;
 			*main*) main+=("$name") older+=("$name") together+=("$name") ;;
 			*_stream*) together=("$name" "${together[@]}") ;; # the longest, so first
+			*_fuzz) fuzz+=("$name") together+=("$name") ;;
 			*_union) older+=("$name") together+=("$name") ;;
 			*) together+=("$name") ;;
 		esac
@@ -76,7 +77,7 @@ run_tap_tests() {
 		acquire_druid "$druid_version"
 		for other in "${also[@]}"; do
 			select_build "$other"
-			run_tap "${main[@]}"
+			if [[ $other == sanitize ]]; then run_tap "${main[@]}" "${fuzz[@]}"; else run_tap "${main[@]}"; fi
 		done
 		select_build main
 		run_tap "${together[@]}"
