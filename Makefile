@@ -12,9 +12,9 @@ PG_CFLAGS = -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare \
 SHLIB_LINK = -lcurl
 
 # These need only a running server. dev/test adds those that need preloading or Druid.
-REGRESS = setup $(filter-out setup pg_druid--%, \
-	$(basename $(notdir $(sort $(wildcard sql/*.sql)))))
-REGRESS_OPTS = --encoding=UTF8 --no-locale
+REGRESS = setup $(filter-out setup, \
+	$(basename $(notdir $(sort $(wildcard test/sql/*.sql)))))
+REGRESS_OPTS = --inputdir=test --encoding=UTF8 --no-locale
 ISOLATION = $(filter-out ddl_readers, \
 	$(basename $(notdir $(sort $(wildcard test/specs/*.spec)))))
 ISOLATION_OPTS = --inputdir=test --load-extension=pg_druid
@@ -29,5 +29,8 @@ include $(PGXS)
 $(OBJS): $(wildcard src/*/*.h)
 
 # A fresh install and an update end with the same views, functions and grants.
-sql/%.sql: sql/%.sql.in $(sort $(wildcard sql/common/*.sql))
+COMMON = $(sort $(wildcard sql/common/*.sql))
+sql/pg_druid--0.2.sql: sql/install.sql $(COMMON)
+	cat $^ >$@
+sql/pg_druid--0.1--0.2.sql: sql/update/0.1-before.sql $(COMMON) sql/update/0.1-after.sql
 	cat $^ >$@

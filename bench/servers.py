@@ -96,7 +96,7 @@ class Server:
         def is_drained() -> bool:
             state, error = (
                 self.rows("""
-                    SELECT state, error FROM druid.job WHERE open
+                    SELECT state, error FROM druid.jobs WHERE finished_at IS NULL
                     ORDER BY state <> 'failed' LIMIT 1""")
                 or [(None, None)]
             )[0]

@@ -111,7 +111,7 @@ def by_hand(datasource: str, rows: int) -> float:
 
 def catching_up(server: Server) -> Figure:
     server.run(f"SELECT druid_pause('{TABLE}')")
-    poll(lambda: server.value("SELECT stopped_at FROM druid.stream"))
+    poll(lambda: server.value("SELECT stopped_at FROM druid.supervisor"))
     server.run(f"""
         INSERT INTO {TABLE} SELECT now(), 'C' || n % 20, 'D' || n % 4, n
         FROM generate_series(1, {BACKLOG}) n""")

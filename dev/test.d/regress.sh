@@ -19,7 +19,7 @@ accept_result() {
 
 # run_suite regress|unloaded|isolation NAME...
 run_suite() {
-	local suite=$1 out=$logs/$build_name-$1 name expected=expected preload=pg_druid
+	local suite=$1 out=$logs/$build_name-$1 name expected=test/expected preload=pg_druid
 	shift
 	(($#)) || return 0
 	local chosen=" $* " tests=(setup) lists
@@ -29,7 +29,7 @@ run_suite() {
 	lists=(REGRESS="${tests[*]}" ISOLATION=)
 	case $suite in
 		unloaded) preload='' ;;
-		isolation) expected=test/expected tests=("$@") lists=(REGRESS= ISOLATION="$*") ;;
+		isolation) tests=("$@") lists=(REGRESS= ISOLATION="$*") ;;
 	esac
 
 	# Without an expected file, pg_regress would give up on the later tests.

@@ -39,7 +39,7 @@ LEFT JOIN LATERAL (SELECT * FROM druid.pending WHERE contract = c.id
 -- A paused contract's supervisor must still be suspended, which may take a probe.
 CREATE OR REPLACE VIEW druid.probing AS
 SELECT id FROM druid.standing s
-WHERE NOT copy AND EXISTS (SELECT FROM druid.stream WHERE contract = s.id AND stopped_at IS NULL);
+WHERE NOT copy AND EXISTS (SELECT FROM druid.supervisor WHERE contract = s.id AND stopped_at IS NULL);
 COMMENT ON VIEW druid.probing IS 'internal: contracts whose supervisor may be running';
 
 -- What each open job waits for.  The worker stores a code where only it can know.
@@ -71,21 +71,21 @@ SELECT j.id AS job, j.contract, w.code, concat_ws(': ', CASE w.code
 FROM druid.job j
 JOIN druid.standing s ON s.id = j.contract
 LEFT JOIN LATERAL (SELECT * FROM druid.task WHERE job = j.id
-                   ORDER BY sent_at IS NULL, position LIMIT 1) t ON true,
+                   ORDER BY state = 'new', position LIMIT 1) t ON true,
 LATERAL (SELECT CASE
     WHEN druid.has_process(0) IS NULL THEN 'preload'
     WHEN current_setting('pg_druid.worker') = 'off' THEN 'off'
-    WHEN j.noticed AND j.error IS NOT NULL AND j.run_at > now() THEN 'retry'
+    WHEN j.state <> 'new' AND j.error IS NOT NULL AND j.run_at > now() THEN 'retry'
     WHEN j.wait IS NOT NULL THEN j.wait
-    WHEN t.sent_at IS NOT NULL THEN coalesce(t.wait, 'task')
-    WHEN j.phase = 'scan' AND druid.has_process(j.id) THEN 'scan'
-    WHEN j.phase = 'scan' AND j.run_at > now() THEN 'scanner'
+    WHEN t.state <> 'new' THEN coalesce(t.wait, 'task')
+    WHEN j.state = 'scanning' AND druid.has_process(j.id) THEN 'scan'
+    WHEN j.state = 'scanning' AND j.run_at > now() THEN 'scanner'
     WHEN NOT druid.has_process(0) THEN 'worker'
     WHEN j.kind <> 'probe' AND EXISTS (SELECT FROM druid.job
         WHERE contract = j.contract AND open AND kind = 'probe') THEN 'probe'
     WHEN t.id IS NOT NULL THEN 'max_tasks'
-    WHEN j.state = 'queued' THEN 'queue'
-    WHEN j.phase = 'scan' THEN 'scan'
+    WHEN j.state IN ('new', 'queued') THEN 'queue'
+    WHEN j.state = 'scanning' THEN 'scan'
     ELSE 'check' END) w (code)
 WHERE j.open AND NOT s.paused;
 
@@ -97,38 +97,38 @@ CREATE OR REPLACE FUNCTION druid.agenda(timeline int, max_tasks int)
 RETURNS TABLE (kind text, key text, run_at timestamptz, urgent boolean)
 LANGUAGE sql STABLE AS $$
 WITH open AS MATERIALIZED (
-    SELECT j.id, j.contract, j.kind, j.state, j.phase, j.run_at, j.noticed,
+    SELECT j.id, j.contract, j.kind, j.state, j.failed, j.run_at,
            s.server_oid, s.copy, s.paused,
            j.kind = 'probe' OR s.timeline = $1 AS proven
     FROM druid.job j JOIN druid.standing s ON s.id = j.contract
     WHERE j.open),
 current AS (
     SELECT DISTINCT ON (contract) * FROM open
-    WHERE noticed AND proven
+    WHERE state <> 'new' AND proven
       AND (NOT paused OR (kind = 'probe' AND contract IN (TABLE druid.probing)))
-    ORDER BY contract, kind <> 'probe', phase = 'check',
-             state = 'failed' AND run_at > now(), id),
+    ORDER BY contract, kind <> 'probe', state IN ('queued', 'checking'),
+             failed AND run_at > now(), id),
 jobs AS (
-    SELECT id, run_at, phase, row_number() OVER (
-               PARTITION BY server_oid, run_at > now(), phase = 'scan'
+    SELECT id, run_at, row_number() OVER (
+               PARTITION BY server_oid, run_at > now(), state = 'scanning'
                ORDER BY state = 'queued', run_at, id) AS place
     FROM current WHERE id NOT IN (SELECT job FROM druid.task)),
 tasks AS (
-    SELECT t.id, t.sent_at, t.stop, j.run_at, row_number() OVER (
+    SELECT t.id, t.state, j.run_at, row_number() OVER (
                PARTITION BY s.server_oid, j.run_at > now()
-                   AND (t.sent_at IS NULL OR j.state = 'failed')
-               ORDER BY t.sent_at IS NULL, t.turn, t.position) AS place
-    FROM (SELECT id, job, sent_at, stop, position, row_number() OVER (
+                   AND (t.state = 'new' OR j.failed)
+               ORDER BY t.state = 'new', t.turn, t.position) AS place
+    FROM (SELECT id, job, state, position, row_number() OVER (
               PARTITION BY job ORDER BY position) AS turn FROM druid.task) t
     JOIN druid.job j ON j.id = t.job
     JOIN druid.standing s ON s.id = j.contract
     WHERE CASE j.kind WHEN 'probe' THEN NOT s.paused OR s.id IN (TABLE druid.probing)
                       ELSE NOT s.paused AND s.timeline = $1 END)
-SELECT DISTINCT 'notice', contract::text, '-infinity'::timestamptz, true
-FROM open WHERE NOT noticed AND NOT copy
+SELECT DISTINCT 'intake', contract::text, '-infinity'::timestamptz, true
+FROM open WHERE state = 'new' AND NOT copy
 UNION ALL
-SELECT 'task', id, run_at, stop IS NOT NULL
-FROM tasks WHERE sent_at IS NOT NULL OR place <= $2
+SELECT 'task', id, run_at, state = 'stopping'
+FROM tasks WHERE state <> 'new' OR place <= $2
 UNION ALL
 SELECT 'job', id::text, run_at, false FROM jobs WHERE place <= 8
 UNION ALL
@@ -138,9 +138,9 @@ UNION ALL
  ORDER BY s.server_oid, a.post_at, a.id)
 UNION ALL
 SELECT 'stream', m.id::text,
-       CASE WHEN woken OR (paused AND settled AND stopped_at IS NULL)
+       CASE WHEN paused AND state IN ('running', 'suspended') AND seen_generation = generation
             THEN '-infinity' ELSE run_at END, false
-FROM druid.stream m JOIN druid.standing s ON s.id = m.contract
+FROM druid.supervisor m JOIN druid.standing s ON s.id = m.contract
 WHERE s.timeline = $1 AND NOT copy
 UNION ALL
 SELECT 'refresh', NULL, min(refresh_at), false FROM druid.progress
@@ -162,8 +162,8 @@ wanted (contract, kind) AS (
     SELECT id, 'probe' FROM druid.standing s
     WHERE (s.timeline < $1 OR s.timeline > $1) AND started
       AND (NOT paused OR id IN (TABLE druid.probing)))
-INSERT INTO druid.job (contract, version, kind, noticed)
-SELECT contract, l.version, w.kind, true
+INSERT INTO druid.job (contract, version, kind, state)
+SELECT contract, l.version, w.kind, 'queued'
 FROM wanted w JOIN druid.latest l USING (contract)
 WHERE NOT EXISTS (SELECT FROM druid.job j
                   WHERE j.contract = w.contract AND j.kind = w.kind AND j.open);
@@ -183,7 +183,7 @@ DELETE FROM druid.task t WHERE t.contract = $1;
 DELETE FROM druid.progress p WHERE p.contract = $1;
 DELETE FROM druid.bucket b WHERE b.contract = $1;
 DELETE FROM druid.merged m WHERE m.contract = $1;
-DELETE FROM druid.stream s WHERE s.contract = $1;
+DELETE FROM druid.supervisor s WHERE s.contract = $1;
 DELETE FROM druid.staged_bucket s WHERE s.contract = $1;
 DELETE FROM druid.staged_batch s WHERE s.contract = $1;
 DELETE FROM druid.alert a WHERE a.contract = $1;

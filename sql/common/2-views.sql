@@ -7,14 +7,14 @@ SELECT c.name,
        CASE WHEN c.paused THEN 'paused'
             WHEN l.held THEN 'quarantined'
             WHEN NOT c.started THEN 'pinned'
-            WHEN (j.failed OR m.failed) AND NOT j.unnoticed THEN 'failed'
+            WHEN (j.failed OR m.failed) AND NOT j.has_new THEN 'failed'
             WHEN j.asked OR p.serving <> l.version THEN 'loading'
-            WHEN m.resting THEN 'paused'
+            WHEN m.suspended_by = 'person' THEN 'paused'
             ELSE 'ready' END AS state,
        coalesce(s.version, l.version) AS version,
        coalesce(s.datasource, l.datasource) AS datasource,
        nullif(l.datasource, coalesce(s.datasource, l.datasource)) AS building,
-       l.revision, p.compared_at, m.lag, m.lag_time,
+       l.revision, p.compared_at, m.lag, m.lag_ms * interval '1 ms' AS lag_time,
        j.buckets_done, j.buckets_done + j.buckets_left AS buckets,
        j.rows_done, j.rows_done + j.rows_left AS rows,
        date_trunc('second', (clock_timestamp() - j.started_at)
@@ -23,11 +23,11 @@ SELECT c.name,
         WHERE contract = c.id AND closed_at IS NULL) AS alerts,
        CASE WHEN c.copy THEN 'this database is a copy of the one that '
                              'Druid was reading'
-            WHEN NOT j.unnoticed THEN coalesce(e.error, m.error, CASE WHEN m.resting
+            WHEN NOT j.has_new THEN coalesce(e.error, m.error, CASE WHEN m.suspended_by = 'person'
                 THEN 'someone has suspended its supervisor' END) END AS error,
        CASE WHEN c.copy THEN format('Once jdbc_url leads here, and no other '
                 'database writes this datasource, run SELECT druid_resume(%L).', c.name)
-            WHEN NOT j.unnoticed THEN coalesce(e.hint, m.hint, CASE WHEN m.resting
+            WHEN NOT j.has_new THEN coalesce(e.hint, m.hint, CASE WHEN m.suspended_by = 'person'
                 THEN 'Resume the supervisor in Druid.' END) END AS hint,
        (SELECT waiting_for FROM druid.job_wait WHERE contract = c.id
         ORDER BY code IN ('queue', 'probe'), code = 'retry', job LIMIT 1) AS waiting_for
@@ -38,8 +38,8 @@ LEFT JOIN LATERAL (SELECT version, datasource FROM druid.revision
                    WHERE contract = c.id AND version = p.serving
                    ORDER BY revision DESC LIMIT 1) s ON true
 CROSS JOIN LATERAL (
-    SELECT bool_or(state = 'failed') AS failed, coalesce(bool_or(NOT noticed), false) AS unnoticed,
-           bool_or(kind NOT IN ('refresh', 'sweep') OR NOT noticed) AS asked,
+    SELECT bool_or(failed) AS failed, coalesce(bool_or(state = 'new'), false) AS has_new,
+           bool_or(kind NOT IN ('refresh', 'sweep') OR state = 'new') AS asked,
            sum(buckets_done) AS buckets_done, sum(buckets_left) AS buckets_left,
            sum(rows_done + t.rows_read)::bigint AS rows_done,
            sum(rows_left - t.rows_read)::bigint AS rows_left,
@@ -50,8 +50,8 @@ CROSS JOIN LATERAL (
     WHERE contract = c.id AND open) j
 LEFT JOIN LATERAL (SELECT error, hint FROM druid.job
                    WHERE contract = c.id AND open AND error IS NOT NULL
-                   ORDER BY state <> 'failed', id LIMIT 1) e ON true
-LEFT JOIN LATERAL (SELECT * FROM druid.stream WHERE contract = c.id
+                   ORDER BY NOT failed, id LIMIT 1) e ON true
+LEFT JOIN LATERAL (SELECT * FROM druid.supervisor WHERE contract = c.id
                    ORDER BY error IS NULL, version DESC LIMIT 1) m ON true;
 COMMENT ON VIEW druid.status IS
     'each contract''s state, the datasource to query, and any load or error';
@@ -92,10 +92,15 @@ COMMENT ON VIEW druid.changes IS
     'every change that a contract has seen, and who made it';
 
 CREATE OR REPLACE VIEW druid.jobs WITH (security_barrier) AS
-SELECT j.id, c.name AS contract, j.kind, j.version, j.state, j.since, j.until,
+SELECT j.id, c.name AS contract, j.kind, j.version,
+       CASE WHEN j.failed THEN 'failed'
+            WHEN j.state = 'new' THEN 'queued'
+            WHEN j.state IN ('checking', 'scanning', 'loading') THEN 'running'
+            ELSE j.state END AS state,
+       j.since, j.until,
        j.buckets_done, j.buckets_done + j.buckets_left AS buckets,
        j.rows_done, j.rows_done + j.rows_left AS rows,
-       ARRAY(SELECT id FROM druid.task WHERE job = j.id AND sent_at IS NOT NULL
+       ARRAY(SELECT id FROM druid.task WHERE job = j.id AND state <> 'new'
              ORDER BY position) AS tasks,
        j.attempts, j.error, j.hint,
        CASE WHEN j.open AND j.error IS NOT NULL THEN j.run_at END AS retry_at,

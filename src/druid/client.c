@@ -14,11 +14,11 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "base/text.h"
 #include "druid/client.h"
-#include "druid/failure.h"
+#include "druid/errors.h"
 #include "druid/redact.h"
 #include "model/destination.h"
+#include "util/text.h"
 
 #define MAX_URLS 16
 
@@ -94,9 +94,11 @@ favourite(const PgdCall *call)
  * Refuses a spec that would have Druid take a login where it may not go.
  */
 PgdCall *
-pgd_client_call(const PgdCluster *cluster, PgdService service, const char *path,
-				const Jsonb *body, int timeout_ms)
+pgd_client_call(const PgdCluster *cluster, PgdDruidRequest request,
+				int timeout_ms)
 {
+	PgdService service = request.service;
+	const Jsonb *body = request.body;
 	PgdCall *call = palloc0(sizeof(PgdCall));
 	const char *secrets[] = {cluster->password, cluster->jdbc_password,
 							 cluster->input_password, cluster->webhook};
@@ -104,7 +106,7 @@ pgd_client_call(const PgdCluster *cluster, PgdService service, const char *path,
 	pgd_destination_check(cluster, pgd_json_get(body, "spec.ioConfig"));
 	call->service = service;
 	call->server = pstrdup(cluster->name);
-	call->path = pstrdup(path);
+	call->path = pstrdup(request.path);
 	call->context = CurrentMemoryContext;
 	call->only_redirects = true;
 	call->request =
@@ -303,14 +305,13 @@ pgd_client_check(const PgdCall *call)
 
 	reason = stated_reason(call);
 	if (status == 400 && reason)
-		pgd_failure_raise(psprintf("%s refused the request", peer(call)),
-						  reason, call->secrets,
-						  ERRCODE_EXTERNAL_ROUTINE_EXCEPTION);
+		pgd_errors_raise(psprintf("%s refused the request", peer(call)), reason,
+						 call->secrets, ERRCODE_EXTERNAL_ROUTINE_EXCEPTION);
 	ereport(
 		ERROR,
 		(errcode(ERRCODE_CONNECTION_EXCEPTION),
 		 errmsg("%s answered HTTP %d", peer(call), status),
-		 reason ? errdetail("%s", pgd_failure_cause(reason, call->secrets)) : 0,
+		 reason ? errdetail("%s", pgd_errors_cause(reason, call->secrets)) : 0,
 		 errhint("See Druid's log if this does not pass.")));
 }
 
@@ -334,10 +335,18 @@ pgd_client_answer(const PgdCall *call, const char *type)
 	return json;
 }
 
-/* What an answer to /task/ID/reports says of rows and errors; NULL if nothing. */
+/* The same, but NULL if the service has no such thing. */
 Jsonb *
-pgd_client_report(const PgdCall *call)
+pgd_client_answer_if_any(const PgdCall *call, const char *type)
 {
-	return pgd_json_get(pgd_json_parse(pgd_client_text(call)),
-						"ingestionStatsAndErrors.payload");
+	return pgd_client_status(call) == 404 ? NULL
+										  : pgd_client_answer(call, type);
+}
+
+/* As pgd_client_check(), for a thing that may not exist. */
+void
+pgd_client_check_if_any(const PgdCall *call)
+{
+	if (pgd_client_status(call) != 404)
+		pgd_client_check(call);
 }

@@ -1,9 +1,9 @@
-#ifndef PGD_CLIENT_H
-#define PGD_CLIENT_H
+#ifndef PGD_DRUID_CLIENT_H
+#define PGD_DRUID_CLIENT_H
 
-#include "base/json.h"
 #include "druid/http.h"
 #include "model/cluster.h"
+#include "util/json.h"
 
 typedef enum PgdService
 {
@@ -11,6 +11,15 @@ typedef enum PgdService
 	PGD_BROKER,
 	PGD_WEBHOOK
 } PgdService;
+
+/* What to ask a service: a POST if there is a body, else a GET. */
+typedef struct PgdDruidRequest
+{
+	PgdService service;
+	const char *path;
+	const Jsonb *body;
+	bool reads_rows; /* and so may take long */
+} PgdDruidRequest;
 
 /* A question for whichever of a service's addresses can answer it. */
 typedef struct PgdCall
@@ -30,15 +39,15 @@ typedef struct PgdCall
 
 extern List *pgd_client_urls(const char *option, const char *typed);
 extern char *pgd_client_escape(const char *text);
-extern PgdCall *pgd_client_call(const PgdCluster *cluster, PgdService service,
-								const char *path, const Jsonb *body,
-								int timeout_ms);
+extern PgdCall *pgd_client_call(const PgdCluster *cluster,
+								PgdDruidRequest request, int timeout_ms);
 extern bool pgd_client_advance(PgdCall *call);
 extern const char *pgd_client_service(const PgdCall *call);
 extern int pgd_client_status(const PgdCall *call);
 extern char *pgd_client_text(const PgdCall *call);
 extern void pgd_client_check(const PgdCall *call);
 extern Jsonb *pgd_client_answer(const PgdCall *call, const char *type);
-extern Jsonb *pgd_client_report(const PgdCall *call);
+extern Jsonb *pgd_client_answer_if_any(const PgdCall *call, const char *type);
+extern void pgd_client_check_if_any(const PgdCall *call);
 
 #endif

@@ -13,9 +13,8 @@
 
 #include "utils/timestamp.h"
 
-#include "base/compat.h"
-#include "base/text.h"
 #include "druid/http.h"
+#include "util/text.h"
 
 #define CONNECT_TIMEOUT_MS 10000
 #define MAX_URL 2000

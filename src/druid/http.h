@@ -1,5 +1,5 @@
-#ifndef PGD_HTTP_H
-#define PGD_HTTP_H
+#ifndef PGD_DRUID_HTTP_H
+#define PGD_DRUID_HTTP_H
 
 #define PGD_HTTP_MAX_ANSWER (16 * 1024 * 1024)
 

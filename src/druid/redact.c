@@ -11,10 +11,10 @@
 
 #include "utils/json.h"
 
-#include "base/text.h"
 #include "druid/http.h"
 #include "druid/redact.h"
-#include "model/spec.h"
+#include "druid/spec.h"
+#include "util/text.h"
 
 #define STARS "***"
 #define LONG_SECRET 16
@@ -45,8 +45,8 @@ secret_length_at(const char *text, const List *secrets)
 {
 	size_t length = 0;
 
-	each (char, secret, secrets)
-		each (char, spelling, spellings(secret))
+	foreach_ptr(char, secret, secrets)
+		foreach_ptr(char, spelling, spellings(secret))
 			if (strncmp(text, spelling, strlen(spelling)) == 0)
 				length = Max(length, strlen(spelling));
 	return length;
@@ -125,9 +125,9 @@ pgd_redact_mask(const char *text, const List *secrets)
 		c += strlen(PGD_TOKEN_PREFIX);
 		memset(c, '*', strspn(c, "0123456789abcdef"));
 	}
-	each (char, secret, secrets)
-		each (char, spelling,
-			  strlen(secret) >= LONG_SECRET ? spellings(secret) : NIL)
+	foreach_ptr(char, secret, secrets)
+		foreach_ptr(char, spelling,
+					strlen(secret) >= LONG_SECRET ? spellings(secret) : NIL)
 			masked = pgd_text_replace(masked, spelling, STARS);
 	return masked;
 }
@@ -151,7 +151,7 @@ shows(const char *text, const char *secret)
 {
 	char *padded = psprintf("  %s", text);
 
-	each (char, spelling, spellings(secret))
+	foreach_ptr(char, spelling, spellings(secret))
 		for (char *c = padded + 2; (c = strstr(c, spelling)) != NULL; c++)
 			if (strlen(secret) >= LONG_SECRET ||
 				((!continues_word(c - 1, -1) || c[-2] == '\\') &&
@@ -166,10 +166,10 @@ pgd_redact_quote(const char *text, const List *secrets)
 {
 	char *masked = pgd_redact_mask(text, secrets);
 
-	each (char, view,
-		  list_make3(masked, pgd_http_unescape(masked, false),
-					 pgd_http_unescape(masked, true)))
-		each (char, secret, secrets)
+	foreach_ptr(char, view,
+				list_make3(masked, pgd_http_unescape(masked, false),
+						   pgd_http_unescape(masked, true)))
+		foreach_ptr(char, secret, secrets)
 			if (shows(view, secret))
 				return pstrdup(WITHHELD);
 	return masked;

@@ -1,5 +1,5 @@
-#ifndef PGD_REDACT_H
-#define PGD_REDACT_H
+#ifndef PGD_DRUID_REDACT_H
+#define PGD_DRUID_REDACT_H
 
 #include "nodes/pg_list.h"
 

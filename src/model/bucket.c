@@ -7,8 +7,8 @@
  */
 #include "postgres.h"
 
-#include "base/text.h"
 #include "model/bucket.h"
+#include "util/compat.h"
 
 const char *const pgd_bucket_states[] = {
 	"queued",  "loading", "verified", "provisional", "kept",
@@ -18,16 +18,17 @@ const char *const pgd_bucket_gaps[] = {"none",	  "gained",	 "thinned",
 
 /* Retention takes a bucket's earliest rows. */
 static bool
-eroded(const PgdEntry *entry, const PgdTally *source)
+eroded(const PgdLedgerEntry *entry, const PgdFingerprint *source)
 {
-	return entry->tally == NULL || source->first > entry->tally->first;
+	return entry->fingerprint == NULL ||
+		   source->first > entry->fingerprint->first;
 }
 
 static bool
-has_later_rows(const PgdEntry *entry, const PgdTally *source)
+has_later_rows(const PgdLedgerEntry *entry, const PgdFingerprint *source)
 {
-	return entry->tally && source->rows > 0 &&
-		   source->last > entry->tally->last;
+	return entry->fingerprint && source->rows > 0 &&
+		   source->last > entry->fingerprint->last;
 }
 
 /*
@@ -35,74 +36,80 @@ has_later_rows(const PgdEntry *entry, const PgdTally *source)
  * earliest row is gone, any further sign of retention is enough.
  */
 static bool
-lost_rows(const PgdEntry *entry, const PgdTally *source, PgdKeeping keeping)
+lost_rows(const PgdLedgerEntry *entry, const PgdFingerprint *source,
+		  PgdRetention retention)
 {
 	if (source->rows < entry->druid_rows)
 		return true;
-	return keeping.edge && entry->druid_rows > 0 && entry->tally &&
+	return retention.edge && entry->druid_rows > 0 && entry->fingerprint &&
 		   eroded(entry, source) &&
-		   (keeping.old || source->rows < entry->source_rows ||
+		   (retention.old || source->rows < entry->source_rows ||
 			has_later_rows(entry, source));
 }
 
-/* Can the verdict depend on PgdKeeping.edge, which may cost a query? */
+/* Can the verdict depend on PgdRetention.edge, which may cost a query? */
 bool
-pgd_bucket_minds_edge(const PgdEntry *entry, const PgdTally *source, bool old)
+pgd_bucket_depends_on_edge(const PgdLedgerEntry *entry,
+						   const PgdFingerprint *source, bool old)
 {
 	if (source->rows == 0 && old)
 		return entry->gap == PGD_GAP_EMPTIED;
 	return entry->state == PGD_BUCKET_ADOPTED ||
-		   lost_rows(entry, source, (PgdKeeping){.old = old, .edge = true});
+		   lost_rows(entry, source, (PgdRetention){.old = old, .edge = true});
 }
 
 /* Is an adopted bucket known to hold the very rows that the table had? */
 bool
-pgd_bucket_is_whole(const PgdEntry *entry)
+pgd_bucket_matches_table(const PgdLedgerEntry *entry)
 {
-	return entry->exact && entry->tally->rows == entry->druid_rows;
+	return entry->exact && entry->fingerprint->rows == entry->druid_rows;
 }
 
 static bool
-would_erase_history(const PgdEntry *entry, const PgdTally *source,
-					PgdKeeping keeping)
+would_erase_history(const PgdLedgerEntry *entry, const PgdFingerprint *source,
+					PgdRetention retention)
 {
 	/* A row with a mistyped year has been corrected. */
-	if (keeping.future && !keeping.edge && entry->state != PGD_BUCKET_ADOPTED &&
-		entry->state != PGD_BUCKET_KEPT)
+	if (retention.future && !retention.edge &&
+		entry->state != PGD_BUCKET_ADOPTED && entry->state != PGD_BUCKET_KEPT)
 		return false;
 	if (entry->state == PGD_BUCKET_KEPT &&
 		(entry->source_rows < entry->druid_rows || entry->gap != PGD_GAP_NONE))
 		return true;
-	if (entry->state == PGD_BUCKET_ADOPTED && !pgd_bucket_is_whole(entry))
-		return keeping.old || keeping.edge || source->rows < entry->druid_rows;
-	if (keeping.old &&
-		(pgd_tally_has_more(entry->tally, source) || keeping.relics))
+	if (entry->state == PGD_BUCKET_ADOPTED && !pgd_bucket_matches_table(entry))
+		return retention.old || retention.edge ||
+			   source->rows < entry->druid_rows;
+	if (retention.old &&
+		(pgd_fingerprint_has_more(entry->fingerprint, source) ||
+		 retention.extra_columns))
 		return true;
-	if (!lost_rows(entry, source, keeping))
+	if (!lost_rows(entry, source, retention))
 		return false;
 
 	/* It is Druid that has grown. */
-	if (keeping.doubles && entry->state == PGD_BUCKET_STREAMED &&
+	if (retention.doubles && entry->state == PGD_BUCKET_STREAMED &&
 		entry->source_rows > 0 && source->rows >= entry->source_rows &&
-		!keeping.edge && !eroded(entry, source))
+		!retention.edge && !eroded(entry, source))
 		return false;
 
 	/*
 	 * Among rows of one time, such as a date, nothing shows which were first.
 	 */
-	return source->rows == 0 || keeping.old ||
-		   (keeping.edge && (eroded(entry, source) ||
-							 entry->tally->first == entry->tally->last));
+	return source->rows == 0 || retention.old ||
+		   (retention.edge &&
+			(eroded(entry, source) ||
+			 entry->fingerprint->first == entry->fingerprint->last));
 }
 
 static PgdGap
-find_gap(const PgdEntry *entry, const PgdTally *source, PgdKeeping keeping)
+find_gap(const PgdLedgerEntry *entry, const PgdFingerprint *source,
+		 PgdRetention retention)
 {
 	int64 before = entry->state == PGD_BUCKET_KEPT ? entry->source_rows
 												   : entry->druid_rows;
 
 	/* A merged bucket's count is not its own, unless we loaded it and it still is. */
-	if (keeping.merged && !entry->exact && entry->gap != PGD_GAP_GAINED)
+	if (retention.compacted && !entry->exact && entry->gap != PGD_GAP_GAINED)
 		return (entry->state == PGD_BUCKET_KEPT ||
 				entry->state == PGD_BUCKET_VERIFIED) &&
 					   source->rows > entry->source_rows
@@ -112,13 +119,13 @@ find_gap(const PgdEntry *entry, const PgdTally *source, PgdKeeping keeping)
 		has_later_rows(entry, source))
 		return PGD_GAP_GAINED;
 	if (source->rows >= entry->druid_rows ||
-		(source->rows > 0 && pgd_tally_same(entry->tally, source)))
+		(source->rows > 0 && pgd_fingerprint_same(entry->fingerprint, source)))
 		return PGD_GAP_CHANGED;
 
 	/* Retention may pass over a stray old row, but it takes no recent bucket first. */
-	if (source->rows == 0 && keeping.old && entry->gap != PGD_GAP_EMPTIED)
+	if (source->rows == 0 && retention.old && entry->gap != PGD_GAP_EMPTIED)
 		return PGD_GAP_NONE;
-	if (keeping.edge)
+	if (retention.edge)
 		return PGD_GAP_NONE;
 	return source->rows > 0 ? PGD_GAP_THINNED : PGD_GAP_EMPTIED;
 }
@@ -128,25 +135,28 @@ find_gap(const PgdEntry *entry, const PgdTally *source, PgdKeeping keeping)
  * must be loaded.
  */
 bool
-pgd_bucket_judge(PgdEntry *entry, const PgdTally *source, PgdKeeping keeping)
+pgd_bucket_needs_load(PgdLedgerEntry *entry, const PgdFingerprint *source,
+					  PgdRetention retention)
 {
 	bool expired = entry->state == PGD_BUCKET_EXPIRED;
 	PgdBucketState state = PGD_BUCKET_QUEUED;
 	PgdGap gap = PGD_GAP_NONE;
 
-	if (entry->exact && pgd_tally_same(entry->tally, source) &&
-		entry->state == PGD_BUCKET_ADOPTED && !keeping.mirror)
+	if (entry->exact && pgd_fingerprint_same(entry->fingerprint, source) &&
+		entry->state == PGD_BUCKET_ADOPTED && !retention.mirror)
 		state = PGD_BUCKET_ADOPTED;
-	else if (entry->exact && pgd_tally_same(entry->tally, source) &&
+	else if (entry->exact && pgd_fingerprint_same(entry->fingerprint, source) &&
 			 entry->state != PGD_BUCKET_ADOPTED)
-		state = pgd_tally_has_more(entry->tally, source) ? PGD_BUCKET_KEPT
-														 : PGD_BUCKET_VERIFIED;
-	else if (keeping.merged ||
-			 (!keeping.mirror && would_erase_history(entry, source, keeping)))
+		state = pgd_fingerprint_has_more(entry->fingerprint, source)
+					? PGD_BUCKET_KEPT
+					: PGD_BUCKET_VERIFIED;
+	else if (retention.compacted ||
+			 (!retention.mirror &&
+			  would_erase_history(entry, source, retention)))
 	{
 		state = PGD_BUCKET_KEPT;
 
-		gap = expired ? PGD_GAP_NONE : find_gap(entry, source, keeping);
+		gap = expired ? PGD_GAP_NONE : find_gap(entry, source, retention);
 	}
 	entry->state =
 		expired && state != PGD_BUCKET_QUEUED ? PGD_BUCKET_EXPIRED : state;
@@ -160,31 +170,32 @@ pgd_bucket_judge(PgdEntry *entry, const PgdTally *source, PgdKeeping keeping)
  * totals are those of the current revision's fields.
  */
 void
-pgd_bucket_reindexed(PgdEntry *entry, const PgdTally *copied)
+pgd_bucket_reindexed(PgdLedgerEntry *entry, const PgdFingerprint *copied)
 {
 	List *totals = NIL;
 
-	if (entry->tally == NULL)
+	if (entry->fingerprint == NULL)
 	{
-		entry->tally = pgd_tally_new(entry->start, NIL, NULL);
-		entry->tally->first = entry->start - 1;
-		entry->tally->last = PGD_TIME_MAX;
+		entry->fingerprint = pgd_fingerprint_new(entry->start, NIL, NULL);
+		entry->fingerprint->first = entry->start - 1;
+		entry->fingerprint->last = PGD_TIME_MAX;
 	}
-	if (pgd_tally_has_more(entry->tally, copied))
-		entry->tally->hash = 0;
-	each (PgdTotal, total, copied->totals)
+	if (pgd_fingerprint_has_more(entry->fingerprint, copied))
+		entry->fingerprint->hash = 0;
+	foreach_ptr(PgdTotal, total, copied->totals)
 	{
-		PgdTotal *known = pgd_tally_total(entry->tally, total->name);
+		PgdTotal *known =
+			pgd_fingerprint_total(entry->fingerprint, total->name);
 
 		/*
 		 * No scan has hashed these values, but a hash says that there are some.
 		 */
 		if (known == NULL &&
-			(total->present || total->whole || total->real != 0))
+			(total->present || total->integer || total->real != 0))
 			total->hash = 1;
 		totals = lappend(totals, known ? known : total);
 	}
-	entry->tally->totals = totals;
+	entry->fingerprint->totals = totals;
 
 	/* It was kept only for the sake of a dropped column. */
 	if (entry->state == PGD_BUCKET_KEPT &&
@@ -202,32 +213,31 @@ pgd_bucket_reindexed(PgdEntry *entry, const PgdTally *copied)
  * table, or leave it empty.
  */
 bool
-pgd_bucket_flows(PgdEntry *entry, const PgdTally *source, const PgdFlow *flow,
-				 bool closed)
+pgd_bucket_left_to_stream(PgdLedgerEntry *entry, const PgdFingerprint *source,
+						  const PgdStreamPolicy *policy, bool closed)
 {
-	bool overdue = flow->strict || closed ||
-				   (flow->watching && entry->druid_rows < entry->source_rows);
+	bool overdue = policy->strict || closed ||
+				   (policy->watching && entry->druid_rows < entry->source_rows);
 
 	if (source->rows > entry->druid_rows
 			? overdue
-			: source->rows == entry->druid_rows || flow->debezium ||
-				  flow->erasing || entry->state != PGD_BUCKET_STREAMED ||
+			: source->rows == entry->druid_rows || policy->captures_table ||
+				  policy->erasing || entry->state != PGD_BUCKET_STREAMED ||
 				  (closed && source->rows > 0))
 		return false;
 	entry->state = PGD_BUCKET_STREAMED;
-	if (flow->watching)
+	if (policy->watching)
 		entry->source_rows = source->rows;
 	return true;
 }
 
 /* The start of the bucket that lies lookback before an instant. */
 int64
-pgd_bucket_horizon(const Jsonb *settings, int64 instant)
+pgd_bucket_horizon(const PgdSettings *settings, int64 instant)
 {
-	int64 horizon =
-		instant - (int64) (pgd_json_real(settings, "lookback") * 1000);
+	int64 horizon = instant - settings->lookback_ms;
 
 	if (horizon <= PGD_TIME_MIN)
 		return PGD_TIME_MIN;
-	return pgd_calendar_floor(pgd_settings_bucket(settings), horizon);
+	return pgd_calendar_floor(settings->bucket, horizon);
 }

@@ -1,7 +1,7 @@
-#ifndef PGD_BUCKET_H
-#define PGD_BUCKET_H
+#ifndef PGD_MODEL_BUCKET_H
+#define PGD_MODEL_BUCKET_H
 
-#include "model/tally.h"
+#include "model/fingerprint.h"
 
 typedef enum PgdBucketState
 {
@@ -27,53 +27,60 @@ typedef enum PgdGap
 } PgdGap;
 
 /* A line of the ledger. */
-typedef struct PgdEntry
+typedef struct PgdLedgerEntry
 {
 	int64 start;
 	PgdBucketState state;
 	PgdGap gap;
 	int64 druid_rows;
-	int64 source_rows; /* when last compared */
-	bool exact;		   /* Druid holds the very rows of tally */
-	PgdTally *tally;   /* of the last load */
-	bool foreign;	   /* Druid has rows, and no load of ours wrote them */
-} PgdEntry;
+	int64 source_rows;			 /* when last compared */
+	bool exact;					 /* Druid holds the very rows of fingerprint */
+	PgdFingerprint *fingerprint; /* of the last load */
+	bool foreign;	 /* Druid has rows, and no load of ours wrote them */
+	bool stored;	 /* the ledger has a row for it */
+	int64 loaded_at; /* by a task of ours; 0 if it never was */
+} PgdLedgerEntry;
 
-typedef struct PgdKeeping
+typedef struct PgdRetention
 {
 	bool mirror;
-	bool old;	  /* the bucket is older than lookback */
-	bool merged;  /* Druid has rolled it up with its neighbours */
-	bool edge;	  /* the table has no earlier row */
-	bool doubles; /* a stream may bring a row of the table twice */
-	bool future;  /* it has yet to begin */
-	bool relics;  /* a foreign bucket has a column that loads do not fill */
-} PgdKeeping;
+	bool old;		/* the bucket is older than lookback */
+	bool compacted; /* Druid has rolled it up with its neighbours */
+	bool edge;		/* the table has no earlier row */
+	bool doubles;	/* a stream may bring a row of the table twice */
+	bool future;	/* it has yet to begin */
+	bool
+		extra_columns; /* a foreign bucket has a column that loads do not fill */
+} PgdRetention;
 
 /* What is expected of buckets that a stream writes to. */
-typedef struct PgdFlow
+typedef struct PgdStreamPolicy
 {
 	bool stream;
-	bool debezium; /* every record comes from a row of the table */
-	bool strict;   /* no row is to be waited for */
+	bool captures_table; /* every record comes from a row of the table */
+	bool strict;		 /* no row is to be waited for */
 	bool
 		watching; /* the last such look was long enough ago for its rows to arrive */
 	bool erasing;		/* the table is right, even where it is empty */
 	bool doubting;		/* equal totals prove nothing of what it has written */
 	int64 closed_until; /* rows before this have had time to arrive */
-} PgdFlow;
+} PgdStreamPolicy;
 
 extern const char *const pgd_bucket_states[];
 extern const char *const pgd_bucket_gaps[];
 
-extern bool pgd_bucket_minds_edge(const PgdEntry *entry, const PgdTally *source,
-								  bool old);
-extern bool pgd_bucket_judge(PgdEntry *entry, const PgdTally *source,
-							 PgdKeeping keeping);
-extern void pgd_bucket_reindexed(PgdEntry *entry, const PgdTally *copied);
-extern bool pgd_bucket_flows(PgdEntry *entry, const PgdTally *source,
-							 const PgdFlow *flow, bool closed);
-extern int64 pgd_bucket_horizon(const Jsonb *settings, int64 instant);
-extern bool pgd_bucket_is_whole(const PgdEntry *entry);
+extern bool pgd_bucket_depends_on_edge(const PgdLedgerEntry *entry,
+									   const PgdFingerprint *source, bool old);
+extern bool pgd_bucket_needs_load(PgdLedgerEntry *entry,
+								  const PgdFingerprint *source,
+								  PgdRetention retention);
+extern void pgd_bucket_reindexed(PgdLedgerEntry *entry,
+								 const PgdFingerprint *copied);
+extern bool pgd_bucket_left_to_stream(PgdLedgerEntry *entry,
+									  const PgdFingerprint *source,
+									  const PgdStreamPolicy *policy,
+									  bool closed);
+extern int64 pgd_bucket_horizon(const PgdSettings *settings, int64 instant);
+extern bool pgd_bucket_matches_table(const PgdLedgerEntry *entry);
 
 #endif

@@ -1,5 +1,5 @@
-#ifndef PGD_CHANGE_H
-#define PGD_CHANGE_H
+#ifndef PGD_MODEL_CHANGE_H
+#define PGD_MODEL_CHANGE_H
 
 typedef enum PgdChangeKind
 {

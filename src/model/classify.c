@@ -7,14 +7,12 @@
  */
 #include "postgres.h"
 
-#include "base/text.h"
-#include "model/adopted.h"
 #include "model/classify.h"
 #include "model/input.h"
-#include "model/lineage.h"
 #include "model/mapping.h"
-#include "model/stream.h"
-#include "model/wire.h"
+#include "model/overrides.h"
+#include "model/revision.h"
+#include "util/text.h"
 
 #define UNAFFECTED "Druid's columns and values stay as they are."
 #define MAY_REFUSE "Druid's history may hold values that the check refuses."
@@ -37,7 +35,7 @@ typedef struct Comparison
 PgdChange *
 pgd_classify_find(const List *changes, const PgdChange *change)
 {
-	each (PgdChange, other, changes)
+	foreach_ptr(PgdChange, other, changes)
 		if (pgd_text_equal(other->column, change->column) &&
 			other->kind == change->kind &&
 			pgd_text_equal(other->was, change->was) &&
@@ -74,32 +72,35 @@ focus(Comparison *c, const PgdField *field)
 
 /* Is it there under any key?  A check can be renamed, an enum made again. */
 static bool
-has_value(const List *facts, const PgdFact *wanted)
+has_value(const List *dependencies, const PgdDependency *wanted)
 {
-	each (PgdFact, fact, facts)
-		if (fact->kind == wanted->kind &&
-			strcmp(fact->value, wanted->value) == 0)
+	foreach_ptr(PgdDependency, dependency, dependencies)
+		if (dependency->kind == wanted->kind &&
+			strcmp(dependency->value, wanted->value) == 0)
 			return true;
 	return false;
 }
 
 /* A view's fact that one of its columns has too is reported for the column. */
 static bool
-is_column_fact(const PgdDefinition *definition, const PgdFact *fact)
+is_column_dependency(const PgdDefinition *definition,
+					 const PgdDependency *dependency)
 {
-	each (PgdField, field, definition->fields)
-		if (field->column && pgd_shape_fact(field->column->facts, fact->key))
+	foreach_ptr(PgdField, field, definition->fields)
+		if (field->column &&
+			pgd_shape_dependency(field->column->dependencies, dependency->key))
 			return true;
 	return false;
 }
 
 static void
-fact_changed(Comparison *c, const PgdFact *old, const PgdFact *new)
+dependency_changed(Comparison *c, const PgdDependency *old,
+				   const PgdDependency *new)
 {
-	if (old->kind == PGD_FACT_LABEL)
+	if (old->kind == PGD_DEPENDENCY_LABEL)
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_VALUES_REWRITTEN, old->what,
 			   new->what, OTHER_VALUES);
-	else if (old->kind == PGD_FACT_MEANING)
+	else if (old->kind == PGD_DEPENDENCY_MEANING)
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_VALUES_REWRITTEN, NULL,
 			   psprintf("%s has changed", new->what), OTHER_VALUES);
 
@@ -110,37 +111,38 @@ fact_changed(Comparison *c, const PgdFact *old, const PgdFact *new)
 }
 
 static void
-fact_new(Comparison *c, const List *before, const PgdFact *new, bool retyped)
+dependency_new(Comparison *c, const List *before, const PgdDependency *new,
+			   bool retyped)
 {
-	if (new->kind == PGD_FACT_POLICY)
+	if (new->kind == PGD_DEPENDENCY_POLICY)
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_ROWS_RESTRICTED,
 			   "all rows visible", new->what,
 			   "Druid has no row security, and shows every row that it "
 			   "is given.");
 	else if (has_value(before, new))
 		return;
-	else if (new->kind == PGD_FACT_CHECK)
+	else if (new->kind == PGD_DEPENDENCY_CHECK)
 		report(c, PGD_CLASS_NARROWING, PGD_CHANGE_CHECK_ADDED, NULL, new->what,
 			   MAY_REFUSE);
-	else if (new->kind == PGD_FACT_LABEL && c->column && !retyped)
+	else if (new->kind == PGD_DEPENDENCY_LABEL && c->column && !retyped)
 		report(c, PGD_CLASS_COMPATIBLE, PGD_CHANGE_TYPE_EXTENDED, NULL,
 			   new->what, "It reaches Druid with the first row that has it.");
 }
 
 static void
-compare_facts(Comparison *c, const List *before, const List *after,
-			  bool retyped)
+compare_dependencies(Comparison *c, const List *before, const List *after,
+					 bool retyped)
 {
-	each (PgdFact, fact, after)
+	foreach_ptr(PgdDependency, dependency, after)
 	{
-		PgdFact *old = pgd_shape_fact(before, fact->key);
+		PgdDependency *old = pgd_shape_dependency(before, dependency->key);
 
-		if (c->column == NULL && is_column_fact(c->old, fact))
+		if (c->column == NULL && is_column_dependency(c->old, dependency))
 			continue;
 		if (old == NULL)
-			fact_new(c, before, fact, retyped);
-		else if (strcmp(old->value, fact->value) != 0)
-			fact_changed(c, old, fact);
+			dependency_new(c, before, dependency, retyped);
+		else if (strcmp(old->value, dependency->value) != 0)
+			dependency_changed(c, old, dependency);
 	}
 }
 
@@ -151,10 +153,12 @@ compare_labels(Comparison *c, const PgdColumn *before, const PgdColumn *after)
 		after->type->kind != PGD_KIND_ENUM ||
 		before->type->oid == after->type->oid)
 		return;
-	each (PgdFact, fact, before->facts)
-		if (fact->kind == PGD_FACT_LABEL && !has_value(after->facts, fact))
-			report(c, PGD_CLASS_NARROWING, PGD_CHANGE_LABEL_REMOVED, fact->what,
-				   NULL, "Druid's history may still hold it.");
+	foreach_ptr(PgdDependency, dependency, before->dependencies)
+		if (dependency->kind == PGD_DEPENDENCY_LABEL &&
+			!has_value(after->dependencies, dependency))
+			report(c, PGD_CLASS_NARROWING, PGD_CHANGE_LABEL_REMOVED,
+				   dependency->what, NULL,
+				   "Druid's history may still hold it.");
 }
 
 static void
@@ -164,6 +168,9 @@ compare_types(Comparison *c, const PgdField *old, const PgdField *new)
 	const PgdType *to = new->column->type;
 	PgdCast cast = pgd_type_cast(from, to);
 	PgdClass class = PGD_CLASS_BREAKING;
+	const PgdInputRoutine *input = c->new->settings->input;
+	const char *fault =
+		input->retype_fault ? input->retype_fault(from, to) : NULL;
 	const char *effect;
 
 	if (new->broken)
@@ -177,10 +184,8 @@ compare_types(Comparison *c, const PgdField *old, const PgdField *new)
 		effect = "It is a key, and joins on it rely on its type.";
 	else if (cast == PGD_CAST_ALTERS)
 		effect = "The conversion can change values. " OTHER_VALUES;
-	else if (pgd_stream_debezium(c->new->settings) &&
-			 pgd_wire_ambiguous(from, to))
-		effect =
-			"Debezium counts it in another unit, and its records do not say which.";
+	else if (fault)
+		effect = fault;
 	else if (cast == PGD_CAST_NARROWS)
 	{
 		class = PGD_CLASS_NARROWING;
@@ -241,7 +246,7 @@ compare_columns(Comparison *c, const PgdField *old, const PgdField *new)
 	bool renamed = c->same_source && strcmp(before->name, after->name) != 0;
 
 	c->name = after->name;
-	if (renamed && pgd_input_kind(c->new->settings) != PGD_INPUT_TABLE &&
+	if (renamed && c->new->settings->input->is_external &&
 		(new->needed || pgd_shape_column(c->new->shape, before->name)))
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_RENAMED, before->name,
 			   after->name,
@@ -270,9 +275,9 @@ compare_columns(Comparison *c, const PgdField *old, const PgdField *new)
 	if (before->not_null != after->not_null)
 		compare_nulls(c, old, new);
 	if (after->defaulted && !before->defaulted &&
-		pgd_stream_debezium(c->old->settings))
+		c->old->settings->input == c->new->settings->input)
 		report_default(c);
-	compare_facts(c, before->facts, after->facts, retyped);
+	compare_dependencies(c, before->dependencies, after->dependencies, retyped);
 	compare_labels(c, before, after);
 }
 
@@ -363,16 +368,13 @@ static const char *
 history_of_new(const Comparison *c)
 {
 	bool dropped = c->old->retired != NIL ||
-				   pgd_adopted_relics(c->new, PGD_TIME_MIN) != NIL;
+				   pgd_overrides_extra_columns(c->new, PGD_TIME_MIN) != NIL;
 
-	if (pgd_input_kind(c->new->settings) == PGD_INPUT_FILES)
-		return " from the files that have it; before lookback, history is null until druid_load names its range";
-	if (pgd_stream_is(c->new->settings) &&
-		!pgd_stream_debezium(c->new->settings))
-		return "; history is backfilled where the table has the rows, and null elsewhere";
-	each (PgdField, old, c->old->fields)
+	if (c->new->settings->input->new_field_history)
+		return c->new->settings->input->new_field_history;
+	foreach_ptr(PgdField, old, c->old->fields)
 		dropped |= pgd_definition_field(c->new, old->name) == NULL;
-	if (dropped && !pgd_json_is(c->new->settings, "on_delete", "mirror"))
+	if (dropped && !c->new->settings->mirror)
 		return ", and history is backfilled, except in old buckets that are kept for a dropped column or metric, until druid_reindex rewrites them";
 	return ", and history is backfilled";
 }
@@ -399,10 +401,9 @@ field_new(Comparison *c, const PgdField *new)
 						fills ? history_of_new(c)
 							  : " with the first row that has a value"))
 			->fills = fills;
-	if (fresh && new->column->type->kind == PGD_KIND_NUMERIC &&
-		pgd_stream_debezium(c->new->settings))
+	if (fresh && c->new->settings->input->new_column_advice)
 		((PgdChange *) llast(c->changes))->advice =
-			"Check that the connector has decimal.handling.mode=string, or its records are skipped.";
+			c->new->settings->input->new_column_advice(new->column);
 	if (fresh && new->column->defaulted)
 		report_default(c);
 }
@@ -411,7 +412,7 @@ field_new(Comparison *c, const PgdField *new)
 static void
 columns_ignored(Comparison *c)
 {
-	each (PgdColumn, column, c->new->shape->columns)
+	foreach_ptr(PgdColumn, column, c->new->shape->columns)
 	{
 		PgdColumn *namesake = pgd_shape_column(c->old->shape, column->name);
 		PgdChange *change;
@@ -433,7 +434,7 @@ columns_ignored(Comparison *c)
 		change->ignored = true;
 		change->refused = refused;
 		if (refused)
-			change->advice = pgd_mapping_unstreamable(c->new, column)
+			change->advice = pgd_mapping_input_fault(c->new, column)
 								 ? "It is loaded once the stream can carry it."
 								 : "Rename the column to have it loaded.";
 	}
@@ -445,7 +446,7 @@ is_taken(const Comparison *c, const PgdColumn *column)
 {
 	bool read = pgd_definition_reads(c->new, column);
 
-	each (PgdColumn, other, c->new->shape->columns)
+	foreach_ptr(PgdColumn, other, c->new->shape->columns)
 		if (other != column && pgd_text_in(column->name, other->former) &&
 			(read || pgd_definition_reads(c->new, other)))
 			return true;
@@ -455,7 +456,7 @@ is_taken(const Comparison *c, const PgdColumn *column)
 static void
 names_reused(Comparison *c)
 {
-	each (PgdColumn, column, c->new->shape->columns)
+	foreach_ptr(PgdColumn, column, c->new->shape->columns)
 	{
 		/* A name that is passed on at once is reported with the rename. */
 		if (pgd_shape_column(c->old->shape, column->name) ||
@@ -484,26 +485,24 @@ compare_source(Comparison *c)
 		return;
 	}
 	if (strcmp(was, pgd_shape_name(new)) != 0 &&
-		pgd_stream_debezium(c->new->settings))
-		report(
-			c, PGD_CLASS_BREAKING, PGD_CHANGE_SOURCE_RENAMED, was,
-			pgd_shape_name(new),
-			"Debezium's topic moves with it, and a datasource's offsets are for one topic.");
+		c->new->settings->input->rename_fault)
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_SOURCE_RENAMED, was,
+			   pgd_shape_name(new), c->new->settings->input->rename_fault);
 	else if (strcmp(was, pgd_shape_name(new)) != 0)
 		report(c, PGD_CLASS_COMPATIBLE, PGD_CHANGE_SOURCE_RENAMED, was,
 			   pgd_shape_name(new), "The datasource keeps its name.");
 	if (new->rewritten)
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_VALUES_REWRITTEN, NULL,
 			   new->rewritten, OTHER_VALUES);
-	compare_facts(c, old->facts, new->facts, false);
+	compare_dependencies(c, old->dependencies, new->dependencies, false);
 }
 
 static void
 compare_setting(Comparison *c, const char *name, PgdChangeKind kind,
 				const char *effect)
 {
-	char *was = pgd_json_text(c->old->settings, name);
-	char *becomes = pgd_json_text(c->new->settings, name);
+	char *was = pgd_json_text(c->old->settings->json, name);
+	char *becomes = pgd_json_text(c->new->settings->json, name);
 
 	if (!pgd_text_equal(was, becomes))
 		report(c, PGD_CLASS_BREAKING, kind, was, becomes, effect);
@@ -512,50 +511,48 @@ compare_setting(Comparison *c, const char *name, PgdChangeKind kind,
 static void
 compare_streams(Comparison *c)
 {
-	char *was = pgd_stream_topic(pgd_json_get(c->old->settings, "input"));
-	char *becomes = pgd_stream_topic(pgd_json_get(c->new->settings, "input"));
-	bool debezium = pgd_stream_debezium(c->new->settings);
+	const PgdSettings *old = c->old->settings;
+	const PgdSettings *new = c->new->settings;
+	const char *old_format = old->format ? old->format : "json";
+	const char *new_format = new->format ? new->format : "json";
 
-	if (!pgd_text_equal(was, becomes) ||
-		!pgd_json_is(c->old->settings, "input.type",
-					 pgd_json_text(c->new->settings, "input.type")))
-		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_TOPIC, was, becomes,
+	if (!pgd_text_equal(old->input->topic(old), new->input->topic(new)) ||
+		!pgd_json_is(old->io_config, "type",
+					 pgd_json_text(new->io_config, "type")))
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_TOPIC, old->input->topic(old),
+			   new->input->topic(new),
 			   "A datasource's offsets are for one topic.");
-	if (debezium != pgd_stream_debezium(c->old->settings))
-		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_FORMAT,
-			   debezium ? "json" : "debezium", debezium ? "debezium" : "json",
+	if (strcmp(old_format, new_format) != 0)
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_FORMAT, old_format, new_format,
 			   "Records from before and after could not be read by one spec.");
 }
 
 static void
 compare_settings(Comparison *c)
 {
-	static const char *const inputs[] = {"the table", "files", "a stream"};
+	const PgdInputRoutine *input = c->new->settings->input;
 	const char *regrouped = "The rows in Druid are grouped the old way.";
 	const PgdField *time = linitial(c->new->fields);
-	bool rollup = pgd_settings_rollup(c->new->settings);
+	bool rollup = c->new->settings->rollup;
 	bool zoned = false;
 
 	compare_setting(c, "datasource", PGD_CHANGE_DATASOURCE,
 					"That datasource has no history yet.");
-	if (pgd_input_kind(c->old->settings) != pgd_input_kind(c->new->settings))
+	if (strcmp(c->old->settings->input->name, input->name) != 0)
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_INPUT,
-			   inputs[pgd_input_kind(c->old->settings)],
-			   inputs[pgd_input_kind(c->new->settings)],
+			   c->old->settings->input->name, input->name,
 			   "The rows in Druid came from elsewhere.");
-	else if (pgd_stream_is(c->new->settings))
+	else if (input->topic)
 		compare_streams(c);
-	if (pgd_input_shifted(c->old->settings, c->new->settings))
+	if (pgd_settings_layout_moved(c->old->settings, c->new->settings))
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_FIELDS_MOVED,
-			   pgd_text_join(pgd_input_layout(c->old->settings), ","),
-			   pgd_text_join(pgd_input_layout(c->new->settings), ","),
+			   pgd_text_join(pgd_settings_layout(c->old->settings), ","),
+			   pgd_text_join(pgd_settings_layout(c->new->settings), ","),
 			   "Records from before and after could not be read by one spec.");
-	if (pgd_json_get(c->old->settings, "adopted") &&
-		!pgd_json_get(c->new->settings, "adopted"))
+	if (c->old->settings->adopted && !c->new->settings->adopted)
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_ADOPTED_DROPPED, NULL, NULL,
 			   OTHER_VALUES);
-	if (!pgd_json_is(c->old->settings, "on_delete", "mirror") &&
-		pgd_json_is(c->new->settings, "on_delete", "mirror"))
+	if (!c->old->settings->mirror && c->new->settings->mirror)
 		report(
 			c, PGD_CLASS_NARROWING, PGD_CHANGE_ON_DELETE, "keep", "mirror",
 			"Druid loses every row that the table lacks, even those that it has kept so far.")
@@ -568,25 +565,23 @@ compare_settings(Comparison *c)
 		psprintf(
 			"%s A new bucket that the table no longer has whole is copied, and takes no more rows.",
 			regrouped));
-	if (rollup != pgd_settings_rollup(c->old->settings))
+	if (rollup != c->old->settings->rollup)
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_ROLLUP, rollup ? "off" : "on",
 			   rollup ? "on" : "off", regrouped);
 	if (time->column && !pgd_type_is_instant(time->column->type) &&
-		(pgd_input_kind(c->new->settings) == PGD_INPUT_TABLE ||
-		 pgd_stream_mendable(c->new)))
+		input->reads_table(c->new))
 		compare_setting(c, "time_format", PGD_CHANGE_TIME_FORMAT, OTHER_VALUES);
-	each (PgdField, field, c->new->fields)
-		zoned |= pgd_lineage_reads_zone(c->new, field);
-	if (zoned &&
-		!pgd_calendar_same_zone(pgd_json_text(c->old->settings, "time_zone"),
-								pgd_json_text(c->new->settings, "time_zone")))
+	foreach_ptr(PgdField, field, c->new->fields)
+		zoned |= pgd_revision_reads_zone(c->new, field);
+	if (zoned && !pgd_calendar_same_zone(c->old->settings->time_zone,
+										 c->new->settings->time_zone))
 		compare_setting(c, "time_zone", PGD_CHANGE_TIME_ZONE, OTHER_VALUES);
 }
 
 static bool
 any_retyped(const PgdShape *old, const PgdShape *new)
 {
-	each (PgdColumn, column, new->columns)
+	foreach_ptr(PgdColumn, column, new->columns)
 	{
 		PgdColumn *before = pgd_shape_counterpart(new, column, old);
 
@@ -613,7 +608,7 @@ pgd_classify(const PgdDefinition *accepted, const PgdDefinition *wanted)
 	}
 	compare_source(&c);
 	compare_settings(&c);
-	each (PgdField, old, accepted->fields)
+	foreach_ptr(PgdField, old, accepted->fields)
 	{
 		PgdField *new = pgd_definition_field(wanted, old->name);
 
@@ -623,15 +618,15 @@ pgd_classify(const PgdDefinition *accepted, const PgdDefinition *wanted)
 		else
 			field_gone(&c, old);
 	}
-	each (PgdField, new, wanted->fields)
+	foreach_ptr(PgdField, new, wanted->fields)
 		if (pgd_definition_field(accepted, new->name) == NULL)
 			field_new(&c, new);
 	columns_ignored(&c);
-	if (c.same_source && pgd_input_kind(wanted->settings) != PGD_INPUT_TABLE)
+	if (c.same_source && wanted->settings->input->is_external)
 		names_reused(&c);
 
 	c.column = NULL;
-	each (PgdAnomaly, anomaly, wanted->anomalies)
+	foreach_ptr(PgdAnomaly, anomaly, wanted->anomalies)
 	{
 		c.name = anomaly->field;
 		if (pgd_definition_field(wanted, anomaly->field))
@@ -652,7 +647,7 @@ pgd_classify_worst(const List *changes)
 {
 	PgdClass worst = PGD_CLASS_NONE;
 
-	each (PgdChange, change, changes)
+	foreach_ptr(PgdChange, change, changes)
 		worst = Max(worst, change->class);
 	return worst;
 }

@@ -1,5 +1,5 @@
-#ifndef PGD_CLASSIFY_H
-#define PGD_CLASSIFY_H
+#ifndef PGD_MODEL_CLASSIFY_H
+#define PGD_MODEL_CLASSIFY_H
 
 #include "model/definition.h"
 

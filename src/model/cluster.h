@@ -2,8 +2,8 @@
  * cluster.h
  *		A Druid cluster, as a server and a user mapping describe it.
  */
-#ifndef PGD_CLUSTER_H
-#define PGD_CLUSTER_H
+#ifndef PGD_MODEL_CLUSTER_H
+#define PGD_MODEL_CLUSTER_H
 
 #include "nodes/pg_list.h"
 

@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
-#include "base/text.h"
 #include "model/definition.h"
+#include "util/compat.h"
 
 static const char *const roles[] = {"dimension", "time", "metric", NULL};
 
@@ -39,7 +39,7 @@ static const PgdMember definition_members[] = {
 	PGD_MEMBER("revision", PgdDefinition, revision, INT, NULL),
 	PGD_MEMBER("version", PgdDefinition, version, INT, NULL),
 	PGD_MEMBER("datasource", PgdDefinition, datasource, TEXT, NULL),
-	PGD_MEMBER("settings", PgdDefinition, settings, JSON, NULL),
+	PGD_MEMBER("settings", PgdDefinition, settings, CODED, &pgd_settings_codec),
 	PGD_MEMBER("shape", PgdDefinition, shape, RECORD, &pgd_shape_record),
 	PGD_MEMBER("fields", PgdDefinition, fields, RECORDS, &field_record),
 	PGD_MEMBER("retired", PgdDefinition, retired, TEXTS, NULL),
@@ -61,7 +61,7 @@ static PgdDefinition *
 complete(PgdDefinition *definition, const char *contract)
 {
 	definition->contract = contract;
-	each (PgdField, field, definition->fields)
+	foreach_ptr(PgdField, field, definition->fields)
 	{
 		field->column = pgd_shape_column(definition->shape, field->source);
 		field->aggregator =
@@ -75,7 +75,8 @@ pgd_definition_read(const Jsonb *json, const char *contract)
 {
 	PgdDefinition *definition = pgd_record_read(&definition_record, json);
 
-	if (definition == NULL || definition->shape == NULL)
+	if (definition == NULL || definition->shape == NULL ||
+		definition->settings == NULL)
 		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
 						errmsg("contract \"%s\" has no definition", contract),
 						errhint("Unpin it, and pin the table again.")));
@@ -92,7 +93,7 @@ pgd_definition_copy(const PgdDefinition *definition)
 PgdField *
 pgd_definition_field(const PgdDefinition *definition, const char *name)
 {
-	each (PgdField, field, definition->fields)
+	foreach_ptr(PgdField, field, definition->fields)
 		if (strcmp(field->name, name) == 0)
 			return field;
 	return NULL;
@@ -103,7 +104,7 @@ PgdField *
 pgd_definition_dimension(const PgdDefinition *definition,
 						 const PgdColumn *column)
 {
-	each (PgdField, field, definition->fields)
+	foreach_ptr(PgdField, field, definition->fields)
 		if (field->role == PGD_ROLE_DIMENSION && field->column == column &&
 			field->path == NULL)
 			return field;
@@ -121,7 +122,7 @@ pgd_definition_readable(const PgdDefinition *definition)
 bool
 pgd_definition_reads(const PgdDefinition *definition, const PgdColumn *column)
 {
-	each (PgdField, field, definition->fields)
+	foreach_ptr(PgdField, field, definition->fields)
 		if (field->column == column)
 			return true;
 	return false;
@@ -131,7 +132,7 @@ pgd_definition_reads(const PgdDefinition *definition, const PgdColumn *column)
 PgdField *
 pgd_definition_counter(const PgdDefinition *definition)
 {
-	each (PgdField, field, definition->fields)
+	foreach_ptr(PgdField, field, definition->fields)
 		if (field->aggregator && field->aggregator->fold == PGD_FOLD_COUNT)
 			return field;
 	return NULL;
@@ -142,7 +143,7 @@ pgd_definition_names(const PgdDefinition *definition, PgdRole role)
 {
 	List *names = NIL;
 
-	each (PgdField, field, definition->fields)
+	foreach_ptr(PgdField, field, definition->fields)
 		if (field->role == role && !field->hidden)
 			names = lappend(names, field->name);
 	return names;
@@ -178,4 +179,14 @@ pgd_definition_type(const PgdField *field)
 	return psprintf("%s%s%s", pgd_type_in_druid(field->encoding),
 					field->array ? " array" : "",
 					units[field->encoding] ? units[field->encoding] : "");
+}
+
+/* Does nothing for NULL. */
+void
+pgd_problem_raise(const PgdProblem *problem)
+{
+	if (problem)
+		ereport(ERROR,
+				(errcode(problem->sqlerrcode), errmsg("%s", problem->message),
+				 errhint("%s", problem->hint)));
 }

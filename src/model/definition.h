@@ -1,10 +1,11 @@
-#ifndef PGD_DEFINITION_H
-#define PGD_DEFINITION_H
+#ifndef PGD_MODEL_DEFINITION_H
+#define PGD_MODEL_DEFINITION_H
 
+#include "model/boundary.h"
 #include "model/change.h"
-#include "model/cut.h"
 #include "model/metric.h"
 #include "model/settings.h"
+#include "model/shape.h"
 
 #define PGD_TIME_FIELD "__time"
 
@@ -69,7 +70,7 @@ typedef struct PgdDefinition
 	int revision;
 	int version;
 	char *datasource;
-	Jsonb *settings;
+	const PgdSettings *settings;
 	PgdShape *shape;
 	List *fields;  /* the time first */
 	List *retired; /* names that this version has had, and dropped */
@@ -80,7 +81,8 @@ typedef struct PgdDefinition
 	/* Not stored. */
 	const char *contract; /* its name, for messages */
 	List *problems;
-	const PgdCut *cut; /* if set, scans give only the rows that it takes */
+	const PgdBoundary
+		*boundary; /* if set, scans give only the rows that it takes */
 } PgdDefinition;
 
 extern Jsonb *pgd_definition_write(const PgdDefinition *definition);
@@ -99,5 +101,6 @@ extern List *pgd_definition_names(const PgdDefinition *definition,
 								  PgdRole role);
 extern char *pgd_definition_form(const PgdField *field);
 extern char *pgd_definition_type(const PgdField *field);
+extern void pgd_problem_raise(const PgdProblem *problem);
 
 #endif

@@ -10,8 +10,8 @@
 
 #include "utils/builtins.h"
 
-#include "base/text.h"
 #include "model/destination.h"
+#include "util/text.h"
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -91,7 +91,7 @@ http_addresses(const Jsonb *source)
 {
 	List *addresses = NIL;
 
-	each (Jsonb, uri, pgd_json_items(source, "uris"))
+	foreach_ptr(Jsonb, uri, pgd_json_items(source, "uris"))
 		addresses = lappend(addresses, url_address("uris", uri));
 	return addresses ? addresses : list_make1(unknown_address("uris"));
 }
@@ -131,9 +131,9 @@ provider_directs_login(const Jsonb *provider)
 	if (!pgd_json_is(provider, "type", "environment") &&
 		!pgd_json_is(provider, "type", "mapString"))
 		return true;
-	each (char, key,
-		  list_concat(pgd_json_keys(pgd_json_get(provider, "variables")),
-					  pgd_json_keys(pgd_json_get(provider, "config"))))
+	foreach_ptr(char, key,
+				list_concat(pgd_json_keys(pgd_json_get(provider, "variables")),
+							pgd_json_keys(pgd_json_get(provider, "config"))))
 		if (directs_login(key))
 			return true;
 	return false;
@@ -144,7 +144,7 @@ kafka_addresses(const Jsonb *io, const Jsonb *properties)
 {
 	List *addresses = NIL;
 
-	each (char, key, pgd_json_keys(properties))
+	foreach_ptr(char, key, pgd_json_keys(properties))
 	{
 		Jsonb *value = pgd_json_field(properties, key);
 		char *text = pgd_json_text(value, "");
@@ -153,7 +153,7 @@ kafka_addresses(const Jsonb *io, const Jsonb *properties)
 									   : !directs_login(key))
 			continue;
 		if (text && strcmp(key, "bootstrap.servers") == 0)
-			each (char, server, split(text))
+			foreach_ptr(char, server, split(text))
 				addresses = lappend(addresses,
 									plain_address(key, after_scheme(server)));
 		else
@@ -203,7 +203,7 @@ listed_address(const char *entry)
 bool
 pgd_destination_valid_hosts(const char *typed)
 {
-	each (char, entry, split(typed))
+	foreach_ptr(char, entry, split(typed))
 		if (listed_address(entry)->host == NULL)
 			return false;
 	return true;
@@ -212,7 +212,7 @@ pgd_destination_valid_hosts(const char *typed)
 static bool
 is_listed(const Address *address, const char *hosts)
 {
-	each (char, entry, split(hosts))
+	foreach_ptr(char, entry, split(hosts))
 	{
 		Address *listed = listed_address(entry);
 		const char *host = address->host;
@@ -240,7 +240,7 @@ pgd_destination_check(const PgdCluster *cluster, const Jsonb *io)
 
 	if (hosts == NULL && !cluster->borrowed)
 		return;
-	each (Address, address, addresses_of(cluster, io))
+	foreach_ptr(Address, address, addresses_of(cluster, io))
 	{
 		char *name;
 

@@ -13,8 +13,8 @@
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
-#include "base/compat.h"
 #include "model/document.h"
+#include "util/compat.h"
 
 /* A document some thousands deep overflows Druid's stack, and fails its task. */
 #define DEPTH_LIMIT 500

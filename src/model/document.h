@@ -1,7 +1,7 @@
-#ifndef PGD_DOCUMENT_H
-#define PGD_DOCUMENT_H
+#ifndef PGD_MODEL_DOCUMENT_H
+#define PGD_MODEL_DOCUMENT_H
 
-#include "base/json.h"
+#include "util/json.h"
 
 extern text *pgd_document_encode(const char *json, bool parsed);
 extern Jsonb *pgd_document_parse(const char *json);

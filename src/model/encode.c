@@ -22,11 +22,10 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "base/compat.h"
-#include "base/text.h"
 #include "model/document.h"
 #include "model/encode.h"
-#include "model/timeformat.h"
+#include "util/text.h"
+#include "util/timeformat.h"
 
 /* Larger values could make a sum infinite. */
 #define DOUBLE_SUM_LIMIT 1e290
@@ -37,27 +36,26 @@
 
 /* Before 1970, Druid rounds up to a period of several hours, and not down. */
 static bool
-needs_1970(const Jsonb *settings, const char *name)
+needs_1970(const PgdGranularity *unit)
 {
-	int64 millis =
-		pgd_calendar_granularity(pgd_json_text(settings, name))->millis;
+	int64 millis = unit->millis;
 
 	return millis > PGD_MILLIS_PER_DAY / HOURS_PER_DAY &&
 		   millis < PGD_MILLIS_PER_DAY;
 }
 
-PgdClock
-pgd_encode_clock(const Jsonb *settings)
+PgdTimeSettings
+pgd_encode_time_settings(const PgdSettings *settings)
 {
-	bool from_1970 = needs_1970(settings, "segment_granularity") ||
-					 needs_1970(settings, "query_granularity");
+	bool from_1970 =
+		needs_1970(settings->bucket) || needs_1970(settings->query_granularity);
 
-	return (PgdClock){pg_tzset(pgd_json_text(settings, "time_zone")),
-					  pgd_json_text(settings, "time_format"), from_1970};
+	return (PgdTimeSettings){pg_tzset(settings->time_zone),
+							 settings->time_format, from_1970};
 }
 
 int64
-pgd_encode_earliest(const PgdClock *clock)
+pgd_encode_earliest(const PgdTimeSettings *clock)
 {
 	return clock->from_1970 ? 0 : PGD_TIME_FIRST;
 }
@@ -118,7 +116,7 @@ pgd_encode_input(const PgdField *field)
 }
 
 static bool
-to_timestamptz(PgdKind kind, const PgdClock *clock, Datum datum,
+to_timestamptz(PgdKind kind, const PgdTimeSettings *clock, Datum datum,
 			   TimestampTz *result)
 {
 	Timestamp local;
@@ -144,12 +142,12 @@ decimal_text(Datum number)
 }
 
 static bool
-decimal_whole(Datum number, int64 *whole)
+decimal_whole(Datum number, int64 *integer)
 {
 	char *end;
 
 	errno = 0;
-	*whole = strtoll(decimal_text(number), &end, 10);
+	*integer = strtoll(decimal_text(number), &end, 10);
 	return errno == 0 && *end == '\0';
 }
 
@@ -192,8 +190,8 @@ scale_time(PgdKind kind, int64 per_second, Datum datum, int64 *instant)
 
 /* False if the value is no time that Druid can hold. */
 bool
-pgd_encode_time(const PgdField *field, const PgdClock *clock, Datum datum,
-				int64 *instant)
+pgd_encode_time(const PgdField *field, const PgdTimeSettings *clock,
+				Datum datum, int64 *instant)
 {
 	const PgdType *type = field->column->type;
 	TimestampTz timestamp = 0;
@@ -215,25 +213,26 @@ pgd_encode_time(const PgdField *field, const PgdClock *clock, Datum datum,
 }
 
 static bool
-encode_whole(PgdKind kind, const PgdClock *clock, Datum datum, int64 *whole)
+encode_whole(PgdKind kind, const PgdTimeSettings *clock, Datum datum,
+			 int64 *integer)
 {
 	TimestampTz timestamp;
 
 	switch (kind)
 	{
 		case PGD_KIND_NUMERIC:
-			return decimal_whole(datum, whole);
+			return decimal_whole(datum, integer);
 		case PGD_KIND_DATE:
-			*whole = ((int64) DatumGetDateADT(datum) + PGD_EPOCH_DAYS) *
-					 PGD_MILLIS_PER_DAY;
+			*integer = ((int64) DatumGetDateADT(datum) + PGD_EPOCH_DAYS) *
+					   PGD_MILLIS_PER_DAY;
 			return !DATE_NOT_FINITE(DatumGetDateADT(datum));
 		case PGD_KIND_TIMESTAMP:
 		case PGD_KIND_TIMESTAMPTZ:
 			return to_timestamptz(kind, clock, datum, &timestamp) &&
-				   !pg_add_s64_overflow(timestamp,
-										PGD_EPOCH_DAYS * USECS_PER_DAY, whole);
+				   !pg_add_s64_overflow(
+					   timestamp, PGD_EPOCH_DAYS * USECS_PER_DAY, integer);
 		default:
-			*whole = DatumGetInt64(datum);
+			*integer = DatumGetInt64(datum);
 			return true;
 	}
 }
@@ -251,11 +250,11 @@ encode_text(PgdEncoding encoding, Datum datum)
 
 /* False for an element that Druid cannot hold, which is written as null. */
 static bool
-append_element(StringInfo out, const PgdField *field, const PgdClock *clock,
-			   Datum datum)
+append_element(StringInfo out, const PgdField *field,
+			   const PgdTimeSettings *clock, Datum datum)
 {
 	PgdKind kind = field->column->type->kind;
-	int64 whole;
+	int64 integer;
 	double real;
 
 	if (field->encoding <= PGD_AS_HEX)
@@ -266,8 +265,8 @@ append_element(StringInfo out, const PgdField *field, const PgdClock *clock,
 		appendStringInfo(out, isfinite(real) ? "%s" : "\"%s\"",
 						 double_to_shortest_decimal(real));
 	}
-	else if (encode_whole(kind, clock, datum, &whole))
-		appendStringInfo(out, INT64_FORMAT, whole);
+	else if (encode_whole(kind, clock, datum, &integer))
+		appendStringInfo(out, INT64_FORMAT, integer);
 	else
 	{
 		appendStringInfoString(out, "null");
@@ -278,7 +277,7 @@ append_element(StringInfo out, const PgdField *field, const PgdClock *clock,
 
 /* Druid's arrays have one dimension. */
 static bool
-encode_array(const PgdField *field, const PgdClock *clock, Datum datum,
+encode_array(const PgdField *field, const PgdTimeSettings *clock, Datum datum,
 			 PgdValue *value)
 {
 	ArrayType *array = DatumGetArrayTypeP(datum);
@@ -334,7 +333,7 @@ encode_path(const PgdField *field, Jsonb *json, PgdValue *value)
 	if (strcmp(type, field->path_type) == 0 && field->encoding == PGD_AS_TEXT)
 		value->string = cstring_to_text(pgd_json_text(json, ""));
 	else if (strcmp(type, field->path_type) == 0)
-		value->whole = pgd_json_bool(json, "");
+		value->integer = pgd_json_bool(json, "");
 	else if (strcmp(type, "number") != 0)
 		return false;
 	else if (field->encoding == PGD_AS_DOUBLE)
@@ -346,7 +345,7 @@ encode_path(const PgdField *field, Jsonb *json, PgdValue *value)
 		return strcmp(field->path_type, "long") == 0 &&
 			   JsonbExtractScalar(&json->root, &scalar) &&
 			   decimal_whole(NumericGetDatum(scalar.val.numeric),
-							 &value->whole);
+							 &value->integer);
 	return true;
 }
 
@@ -358,7 +357,7 @@ encode_path_in_text(const PgdField *field, Datum datum, PgdValue *value)
 
 	if (document == NULL)
 		return false;
-	each (Jsonb, first, pgd_document_query(document, field->path))
+	foreach_ptr(Jsonb, first, pgd_document_query(document, field->path))
 		return encode_path(field, first, value);
 	value->null = true;
 	return true;
@@ -392,11 +391,11 @@ fit_metric(const PgdAggregator *aggregator, double *real)
 
 /* Encodes a value that is not null.  Text may point into datum. */
 void
-pgd_encode_value(const PgdField *field, const PgdClock *clock, Datum datum,
-				 PgdValue *value)
+pgd_encode_value(const PgdField *field, const PgdTimeSettings *clock,
+				 Datum datum, PgdValue *value)
 {
 	PgdKind kind = field->column->type->kind;
-	PgdWire wire = pgd_tally_wire(field);
+	PgdJdbcType jdbc_type = pgd_fingerprint_jdbc_type(field);
 	bool held = true;
 
 	*value = (PgdValue){0};
@@ -408,10 +407,10 @@ pgd_encode_value(const PgdField *field, const PgdClock *clock, Datum datum,
 		held = encode_document(field, TextDatumGetCString(datum), value);
 	else if (field->array)
 		held = encode_array(field, clock, datum, value);
-	else if (wire == PGD_WIRE_TEXT)
+	else if (jdbc_type == PGD_JDBC_TEXT)
 		value->string = encode_text(field->encoding, datum);
-	else if (wire == PGD_WIRE_WHOLE)
-		held = encode_whole(kind, clock, datum, &value->whole);
+	else if (jdbc_type == PGD_JDBC_BIGINT)
+		held = encode_whole(kind, clock, datum, &value->integer);
 	else
 	{
 		value->real = encode_real(kind, datum);

@@ -1,7 +1,7 @@
-#ifndef PGD_ENCODE_H
-#define PGD_ENCODE_H
+#ifndef PGD_MODEL_ENCODE_H
+#define PGD_MODEL_ENCODE_H
 
-#include "model/tally.h"
+#include "model/fingerprint.h"
 
 /*
  * The times that are loaded, which leaves room for a week's bucket around each.
@@ -10,20 +10,21 @@
 #define PGD_TIME_LAST (PGD_TIME_MAX - 7 * PGD_MILLIS_PER_DAY)
 
 /* How a contract reads times. */
-typedef struct PgdClock
+typedef struct PgdTimeSettings
 {
 	pg_tz *zone;
 	const char *format;
 	bool from_1970; /* Druid can hold no earlier time */
-} PgdClock;
+} PgdTimeSettings;
 
-extern PgdClock pgd_encode_clock(const Jsonb *settings);
-extern int64 pgd_encode_earliest(const PgdClock *clock);
+extern PgdTimeSettings pgd_encode_time_settings(const PgdSettings *settings);
+extern int64 pgd_encode_earliest(const PgdTimeSettings *clock);
 extern double pgd_encode_limit(const PgdAggregator *aggregator);
 extern char *pgd_encode_input(const PgdField *field);
-extern bool pgd_encode_time(const PgdField *field, const PgdClock *clock,
+extern bool pgd_encode_time(const PgdField *field, const PgdTimeSettings *clock,
 							Datum datum, int64 *instant);
-extern void pgd_encode_value(const PgdField *field, const PgdClock *clock,
-							 Datum datum, PgdValue *value);
+extern void pgd_encode_value(const PgdField *field,
+							 const PgdTimeSettings *clock, Datum datum,
+							 PgdValue *value);
 
 #endif

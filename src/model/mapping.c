@@ -10,17 +10,17 @@
 #include "access/htup_details.h"
 #include "utils/builtins.h"
 
-#include "base/text.h"
-#include "model/adopted.h"
+#include "model/arguments.h"
 #include "model/input.h"
 #include "model/mapping.h"
-#include "model/stream.h"
-#include "model/timeformat.h"
-#include "model/wire.h"
+#include "model/overrides.h"
+#include "util/text.h"
+#include "util/timeformat.h"
 
-static void
-add_problem(PgdDefinition *definition, int sqlerrcode, char *message,
-			char *hint)
+/* Adds a reason why no datasource can be built from a definition. */
+void
+pgd_mapping_add_problem(PgdDefinition *definition, int sqlerrcode,
+						char *message, char *hint)
 {
 	PgdProblem *problem = palloc(sizeof(PgdProblem));
 
@@ -29,8 +29,8 @@ add_problem(PgdDefinition *definition, int sqlerrcode, char *message,
 }
 
 /* Before the pin is stored, the same argument goes to druid_pin. */
-static char *
-call_with(const PgdDefinition *definition, const char *argument)
+char *
+pgd_mapping_call_with(const PgdDefinition *definition, const char *argument)
 {
 	if (definition->revision == 0)
 		return psprintf("call druid_pin with %s", argument);
@@ -45,30 +45,32 @@ call_with_list(const PgdDefinition *definition, const char *setting,
 {
 	List *literals = NIL;
 
-	each (char, name, names)
+	foreach_ptr(char, name, names)
 		if (pgd_shape_column(definition->shape, name))
 			literals = lappend(literals, quote_literal_cstr(name));
-	return call_with(definition, literals
-									 ? psprintf("%s => ARRAY[%s]", setting,
-												pgd_text_join(literals, ", "))
-									 : psprintf("%s => '{}'", setting));
+	return pgd_mapping_call_with(
+		definition, literals ? psprintf("%s => ARRAY[%s]", setting,
+										pgd_text_join(literals, ", "))
+							 : psprintf("%s => '{}'", setting));
 }
 
 static char *
 call_with_format(const PgdDefinition *definition, const char *column,
 				 const char *format)
 {
-	return call_with(definition,
-					 psprintf("time_column => %s, time_format => '%s'",
-							  quote_literal_cstr(column), format));
+	return pgd_mapping_call_with(
+		definition, psprintf("time_column => %s, time_format => '%s'",
+							 quote_literal_cstr(column), format));
 }
 
-static char *
-call_without_metric(const PgdDefinition *definition, const PgdField *field)
+/* The same, for a call that leaves one metric out. */
+char *
+pgd_mapping_call_without_metric(const PgdDefinition *definition,
+								const PgdField *field)
 {
 	List *rest = NIL;
 
-	each (Jsonb, metric, pgd_json_items(definition->settings, "metrics"))
+	foreach_ptr(Jsonb, metric, definition->settings->metrics)
 	{
 		char *source = pgd_json_text(metric, "fieldName");
 
@@ -76,7 +78,7 @@ call_without_metric(const PgdDefinition *definition, const PgdField *field)
 			(source == NULL || pgd_shape_column(definition->shape, source)))
 			rest = lappend(rest, metric);
 	}
-	return call_with(
+	return pgd_mapping_call_with(
 		definition,
 		psprintf("metrics => %s",
 				 quote_literal_cstr(pgd_json_print(pgd_json("%J", rest)))));
@@ -100,23 +102,23 @@ break_field(PgdDefinition *definition, PgdField *field, char *message,
 			char *hint)
 {
 	field->broken = true;
-	add_problem(definition,
-				field->column ? ERRCODE_DATATYPE_MISMATCH
-							  : ERRCODE_UNDEFINED_COLUMN,
-				message, hint);
+	pgd_mapping_add_problem(definition,
+							field->column ? ERRCODE_DATATYPE_MISMATCH
+										  : ERRCODE_UNDEFINED_COLUMN,
+							message, hint);
 }
 
 static PgdField *
 time_field(PgdDefinition *definition)
 {
-	char *name = pgd_json_text(definition->settings, "time_column");
-	char *format = pgd_json_text(definition->settings, "time_format");
+	char *name = definition->settings->time_column;
+	char *format = definition->settings->time_format;
 	PgdField *field =
 		new_field(definition, PGD_TIME_FIELD, PGD_ROLE_TIME, name);
 	PgdType *type = field->column ? field->column->type : NULL;
 	char *other_column =
 		psprintf("To use another column, %s.",
-				 call_with(definition, "time_column => '...'"));
+				 pgd_mapping_call_with(definition, "time_column => '...'"));
 	char *hint;
 
 	field->encoding = PGD_AS_MILLIS;
@@ -164,33 +166,34 @@ metric_field(PgdDefinition *definition, Jsonb *metric)
 		return field;
 
 	if (type == NULL)
-		break_field(definition, field,
-					psprintf("column \"%s\", which metric \"%s\" reads, no "
-							 "longer exists",
-							 field->source, field->name),
-					psprintf("To do without the metric, %s.",
-							 call_without_metric(definition, field)));
+		break_field(
+			definition, field,
+			psprintf("column \"%s\", which metric \"%s\" reads, no "
+					 "longer exists",
+					 field->source, field->name),
+			psprintf("To do without the metric, %s.",
+					 pgd_mapping_call_without_metric(definition, field)));
 	else if (pgd_metric_takes(aggregator, type))
 		field->encoding = pgd_metric_encoding(aggregator, type);
 	else if (pgd_type_is_number(type))
-		break_field(definition, field,
-					psprintf("%s metric \"%s\" would truncate column \"%s\" of "
-							 "type %s",
-							 aggregator->type, field->name, field->source,
-							 type->name),
-					psprintf("Use double%s, which holds fractions and large "
-							 "numbers, or to do without the metric, %s.",
-							 aggregator->type + strlen("long"),
-							 call_without_metric(definition, field)));
+		break_field(
+			definition, field,
+			psprintf("%s metric \"%s\" would truncate column \"%s\" of "
+					 "type %s",
+					 aggregator->type, field->name, field->source, type->name),
+			psprintf("Use double%s, which holds fractions and large "
+					 "numbers, or to do without the metric, %s.",
+					 aggregator->type + strlen("long"),
+					 pgd_mapping_call_without_metric(definition, field)));
 	else
-		break_field(definition, field,
-					psprintf("%s metric \"%s\" cannot read column \"%s\" of "
-							 "type %s",
-							 aggregator->type, field->name, field->source,
-							 type->name),
-					psprintf("Give it a column of numbers, or to do without "
-							 "the metric, %s.",
-							 call_without_metric(definition, field)));
+		break_field(
+			definition, field,
+			psprintf("%s metric \"%s\" cannot read column \"%s\" of "
+					 "type %s",
+					 aggregator->type, field->name, field->source, type->name),
+			psprintf("Give it a column of numbers, or to do without "
+					 "the metric, %s.",
+					 pgd_mapping_call_without_metric(definition, field)));
 	return field;
 }
 
@@ -213,45 +216,35 @@ path_field(PgdDefinition *definition, char *name, const Jsonb *path)
 		field->encoding = PGD_AS_LONG;
 	if (field->column->type->kind != PGD_KIND_JSON ||
 		field->column->type->array)
-		break_field(definition, field,
-					psprintf("path \"%s\" needs a json or jsonb column, but "
-							 "\"%s\" is of type %s",
-							 name, field->source, field->column->type->name),
-					psprintf("To name another column, %s.",
-							 call_with(definition, "paths => '...'")));
+		break_field(
+			definition, field,
+			psprintf("path \"%s\" needs a json or jsonb column, but "
+					 "\"%s\" is of type %s",
+					 name, field->source, field->column->type->name),
+			psprintf("To name another column, %s.",
+					 pgd_mapping_call_with(definition, "paths => '...'")));
 	return field;
-}
-
-static bool
-is_listed(const PgdDefinition *definition, const char *setting,
-		  const PgdColumn *column)
-{
-	return pgd_json_get(definition->settings, setting) &&
-		   DatumGetBool(DirectFunctionCall2(
-			   jsonb_exists,
-			   PointerGetDatum(pgd_json_get(definition->settings, setting)),
-			   CStringGetTextDatum(column->name)));
 }
 
 /* Why the settings keep a column from being a dimension, or NULL. */
 static char *
 why_unwanted(const PgdDefinition *definition, const PgdColumn *column)
 {
-	if (is_listed(definition, "keys", column) ||
-		is_listed(definition, "dimensions", column))
+	if (pgd_text_in(column->name, definition->settings->keys) ||
+		pgd_text_in(column->name, definition->settings->dimensions))
 		return NULL;
-	if (is_listed(definition, "exclude", column))
+	if (pgd_text_in(column->name, definition->settings->exclude))
 		return "it is excluded";
-	each (PgdField, field, definition->fields)
+	foreach_ptr(PgdField, field, definition->fields)
 		if (field->column == column && field->role != PGD_ROLE_DIMENSION)
 			return field->role == PGD_ROLE_TIME ? "it is the time"
 												: "a metric reads it";
 	if (column->choice != PGD_CHOICE_INCLUDED &&
-		pgd_json_get(definition->settings, "dimensions"))
+		definition->settings->has_dimensions)
 		return "it is not listed in dimensions";
 	if (column->choice == PGD_CHOICE_IGNORED)
 		return "on_add is ignore";
-	if (column->unique && pgd_settings_rollup(definition->settings))
+	if (column->unique && definition->settings->rollup)
 		return "it is unique, which would defeat rollup";
 	return NULL;
 }
@@ -259,7 +252,7 @@ why_unwanted(const PgdDefinition *definition, const PgdColumn *column)
 static char *
 why_unnamable(const PgdDefinition *definition, const char *name)
 {
-	const char *fault = pgd_settings_name_fault(name);
+	const char *fault = pgd_arguments_name_fault(name);
 	PgdField *other = pgd_definition_field(definition, name);
 
 	if (fault)
@@ -269,14 +262,14 @@ why_unnamable(const PgdDefinition *definition, const char *name)
 	return NULL;
 }
 
-/* Why the stream cannot give a column's values, or NULL. */
+/* Why the input cannot give a column's values, or NULL. */
 const char *
-pgd_mapping_unstreamable(const PgdDefinition *definition,
-						 const PgdColumn *column)
+pgd_mapping_input_fault(const PgdDefinition *definition,
+						const PgdColumn *column)
 {
-	if (!pgd_stream_debezium(definition->settings))
-		return NULL;
-	return column->unsent ? column->unsent : pgd_wire_unreadable(column->type);
+	const PgdInputRoutine *input = definition->settings->input;
+
+	return input->column_fault ? input->column_fault(column) : NULL;
 }
 
 static const char *
@@ -285,7 +278,7 @@ why_refused(const PgdDefinition *definition, const PgdColumn *column,
 {
 	const char *fault = why_unnamable(definition, name);
 
-	return fault ? fault : pgd_mapping_unstreamable(definition, column);
+	return fault ? fault : pgd_mapping_input_fault(definition, column);
 }
 
 /*
@@ -315,11 +308,11 @@ settle_names(const List *dimensions)
 	while (changed)
 	{
 		changed = false;
-		each (PgdField, field, dimensions)
+		foreach_ptr(PgdField, field, dimensions)
 		{
 			if (strcmp(field->name, field->source) == 0)
 				continue;
-			each (PgdField, other, dimensions)
+			foreach_ptr(PgdField, other, dimensions)
 				if (other != field && strcmp(other->name, field->name) == 0)
 				{
 					field->name = field->source;
@@ -343,33 +336,32 @@ pgd_mapping_encoding(const PgdType *type, bool from_table)
 static void
 add_dimensions(PgdDefinition *definition)
 {
-	List *keys = pgd_json_texts(definition->settings, "keys");
+	const List *keys = definition->settings->keys;
 	List *wanted = NIL;
 	List *named = NIL;
 
-	each (PgdColumn, column, definition->shape->columns)
+	foreach_ptr(PgdColumn, column, definition->shape->columns)
 		if (why_unwanted(definition, column) == NULL ||
-			is_listed(definition, "adopted.inputs", column))
+			pgd_text_in(column->name, definition->settings->overrides.inputs))
 			wanted = lappend(
 				wanted, new_field(definition,
 								  column->alias ? column->alias : column->name,
 								  PGD_ROLE_DIMENSION, column->name));
 	settle_names(wanted);
 
-	each (PgdField, field, wanted)
+	foreach_ptr(PgdField, field, wanted)
 	{
 		PgdColumn *column = field->column;
 		const char *fault = why_refused(definition, column, field->name);
 
 		field->key = pgd_text_in(column->name, keys);
 		field->encoding = pgd_mapping_encoding(
-			column->type,
-			pgd_input_kind(definition->settings) != PGD_INPUT_FILES &&
-				!pgd_stream_verbatim(definition->settings));
+			column->type, definition->settings->input->encodes_values);
 		field->array = column->type->array && field->encoding != PGD_AS_JSON;
-		field->needed = is_listed(definition, "adopted.inputs", column);
+		field->needed =
+			pgd_text_in(column->name, definition->settings->overrides.inputs);
 		field->hidden = why_unwanted(definition, column) != NULL;
-		field->declared = pgd_adopted_declared(definition->settings, field);
+		field->declared = pgd_overrides_declared(definition->settings, field);
 		field->input = field->name;
 		if (field->hidden)
 			field->name =
@@ -379,42 +371,44 @@ add_dimensions(PgdDefinition *definition)
 
 		/* A column that merely arrived is left out, and that is announced. */
 		else if (column->choice != PGD_CHOICE_INCLUDED || column->alias ||
-				 field->key || is_listed(definition, "dimensions", column))
-			add_problem(
+				 field->key ||
+				 pgd_text_in(column->name, definition->settings->dimensions))
+			pgd_mapping_add_problem(
 				definition,
 				why_unnamable(definition, field->name)
 					? ERRCODE_INVALID_NAME
 					: ERRCODE_FEATURE_NOT_SUPPORTED,
 				psprintf("column \"%s\" cannot be a dimension: %s",
 						 column->name, fault),
-				psprintf(
-					"%s leave it out, %s.",
-					why_unnamable(definition, field->name)
-						? "Rename the column, or to"
-						: "To",
-					call_with_list(
-						definition, "exclude",
-						lappend(pgd_json_texts(definition->settings, "exclude"),
-								column->name))));
+				psprintf("%s leave it out, %s.",
+						 why_unnamable(definition, field->name)
+							 ? "Rename the column, or to"
+							 : "To",
+						 call_with_list(
+							 definition, "exclude",
+							 lappend(list_copy(definition->settings->exclude),
+									 column->name))));
 	}
 	definition->fields = list_concat(definition->fields, named);
 
-	each (char, name, pgd_json_texts(definition->settings, "adopted.inputs"))
+	foreach_ptr(char, name, definition->settings->overrides.inputs)
 		if (pgd_shape_column(definition->shape, name) == NULL)
-			add_problem(
+			pgd_mapping_add_problem(
 				definition, ERRCODE_UNDEFINED_COLUMN,
 				psprintf(
 					"column \"%s\", which the adopted spec's transforms, filter or metrics read, no longer exists",
 					name),
-				psprintf("To do without those, %s.",
-						 call_with(definition, "reset => '{adopted}'")));
-	each (char, key, keys)
+				psprintf(
+					"To do without those, %s.",
+					pgd_mapping_call_with(definition, "reset => '{adopted}'")));
+	foreach_ptr(char, key, keys)
 		if (pgd_shape_column(definition->shape, key) == NULL)
-			add_problem(definition, ERRCODE_UNDEFINED_COLUMN,
-						psprintf("key column \"%s\" no longer exists", key),
-						psprintf("To do without the key, %s.",
-								 call_with_list(definition, "keys",
-												pgd_text_without(keys, key))));
+			pgd_mapping_add_problem(
+				definition, ERRCODE_UNDEFINED_COLUMN,
+				psprintf("key column \"%s\" no longer exists", key),
+				psprintf("To do without the key, %s.",
+						 call_with_list(definition, "keys",
+										pgd_text_without(keys, key))));
 }
 
 static void
@@ -423,7 +417,7 @@ add_named(PgdDefinition *definition, PgdField *field)
 	if (field == NULL)
 		return;
 	if (pgd_definition_field(definition, field->name))
-		add_problem(
+		pgd_mapping_add_problem(
 			definition, ERRCODE_DUPLICATE_COLUMN,
 			psprintf("two metrics or paths are named \"%s\"", field->name),
 			"Give each a name of its own.");
@@ -435,16 +429,16 @@ add_named(PgdDefinition *definition, PgdField *field)
 static void
 name_inputs(const PgdDefinition *definition)
 {
-	List *taken = pgd_adopted_transformed(definition);
+	List *taken = pgd_overrides_transformed(definition);
 	int spare = 0;
 
-	each (PgdField, field, definition->fields)
+	foreach_ptr(PgdField, field, definition->fields)
 		if (field->role != PGD_ROLE_METRIC)
 		{
 			field->input = field->input ? field->input : field->name;
 			taken = lappend(taken, field->input);
 		}
-	each (PgdField, field, definition->fields)
+	foreach_ptr(PgdField, field, definition->fields)
 		if (field->role == PGD_ROLE_METRIC && field->source)
 		{
 			field->input = field->source;
@@ -460,92 +454,39 @@ check_source(PgdDefinition *definition)
 	char *name = pgd_shape_name(definition->shape);
 
 	if (definition->shape->missing)
-		add_problem(definition, ERRCODE_UNDEFINED_TABLE,
-					psprintf("source %s no longer exists", name),
-					psprintf("Create it again, or run SELECT druid_unpin(%s).",
-							 quote_literal_cstr(definition->contract)));
+		pgd_mapping_add_problem(
+			definition, ERRCODE_UNDEFINED_TABLE,
+			psprintf("source %s no longer exists", name),
+			psprintf("Create it again, or run SELECT druid_unpin(%s).",
+					 quote_literal_cstr(definition->contract)));
 	else if (definition->shape->hidden)
-		add_problem(
+		pgd_mapping_add_problem(
 			definition, ERRCODE_INSUFFICIENT_PRIVILEGE,
 			psprintf("row security hides rows of %s from its owner", name),
 			"Druid would get only some rows. Use NO FORCE ROW LEVEL "
 			"SECURITY, or give the owner BYPASSRLS.");
 }
 
-static void
-check_streamed_field(PgdDefinition *definition, const PgdField *field)
-{
-	const PgdColumn *column = field->column;
-	const char *fault = pgd_mapping_unstreamable(definition, column);
-
-	if (fault)
-		add_problem(definition, ERRCODE_FEATURE_NOT_SUPPORTED,
-					psprintf("\"%s\" cannot read column \"%s\": %s",
-							 field->name, column->name, fault),
-					field->metric
-						? psprintf("To do without the metric, %s.",
-								   call_without_metric(definition, field))
-						: "Have the column published, or use another.");
-	if (field->path && !pgd_stream_verbatim(definition->settings) &&
-		!pgd_wire_path(field->path))
-		add_problem(
-			definition, ERRCODE_FEATURE_NOT_SUPPORTED,
-			psprintf("path \"%s\" is too complex for a stream", field->name),
-			"Use only keys and subscripts, as in $.cart[0].price.");
-	each (char, name, column->former)
-		if (pgd_adopted_flattens(definition, name) &&
-			!pgd_adopted_flattens(definition, column->name))
-			add_problem(
-				definition, ERRCODE_UNDEFINED_COLUMN,
-				psprintf(
-					"the adopted flattenSpec reads \"%s\", which is now \"%s\"",
-					name, column->name),
-				psprintf("To have it read both, %s.",
-						 call_with(definition, "input => '...'")));
-}
-
-static void
-check_stream(PgdDefinition *definition)
-{
-	const PgdShape *shape = definition->shape;
-
-	if (pgd_stream_debezium(definition->settings) && shape->view)
-		add_problem(definition, ERRCODE_WRONG_OBJECT_TYPE,
-					psprintf("Debezium cannot capture %s, which is a view",
-							 pgd_shape_name(shape)),
-					"Pin the table under it.");
-	else if (pgd_stream_debezium(definition->settings) && shape->published &&
-			 shape->withheld)
-		add_problem(
-			definition, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-			psprintf("Debezium would miss rows of %s: %s",
-					 pgd_shape_name(shape), shape->withheld),
-			"Have the connector's publication carry every insert, under the table's own name. For partitions, that is ALTER PUBLICATION ... SET (publish_via_partition_root = true).");
-	each (PgdField, field, definition->fields)
-		if (field->column)
-			check_streamed_field(definition, field);
-}
-
 /* Where fields are known by their place, one that goes moves the rest. */
 static void
 check_layout(PgdDefinition *definition)
 {
-	List *layout = pgd_input_layout(definition->settings);
+	List *layout = pgd_settings_layout(definition->settings);
 	char *gone = NULL;
 
-	each (char, name, layout)
+	foreach_ptr(char, name, layout)
 		if (pgd_text_in(name, definition->shape->departed))
 			gone = name;
 		else if (gone)
 		{
-			add_problem(
+			pgd_mapping_add_problem(
 				definition, ERRCODE_UNDEFINED_COLUMN,
 				psprintf(
 					"the input has no header, and its columns list \"%s\", which was dropped",
 					gone),
 				psprintf(
 					"To take it out of the list, or to call it \"unused\" if the field is still written, %s.",
-					call_with(definition, "input => '...'")));
+					pgd_mapping_call_with(definition, "input => '...'")));
 			return;
 		}
 }
@@ -554,40 +495,40 @@ check_layout(PgdDefinition *definition)
 void
 pgd_mapping_resolve(PgdDefinition *definition)
 {
-	Jsonb *paths = pgd_json_get(definition->settings, "paths");
+	Jsonb *paths = definition->settings->paths;
 
 	definition->problems = NIL;
 	check_source(definition);
 	definition->fields = list_make1(time_field(definition));
-	each (Jsonb, metric, pgd_json_items(definition->settings, "metrics"))
+	foreach_ptr(Jsonb, metric, definition->settings->metrics)
 		add_named(definition, metric_field(definition, metric));
-	each (char, name, pgd_json_keys(paths))
+	foreach_ptr(char, name, pgd_json_keys(paths))
 		add_named(definition,
 				  path_field(definition, name, pgd_json_field(paths, name)));
 	add_dimensions(definition);
 	name_inputs(definition);
 	check_layout(definition);
-	if (pgd_stream_is(definition->settings))
-		check_stream(definition);
+	if (definition->settings->input->check_definition)
+		definition->settings->input->check_definition(definition);
 	if (list_length(definition->fields) > MaxHeapAttributeNumber)
-		add_problem(definition, ERRCODE_TOO_MANY_COLUMNS,
-					psprintf("a datasource can have at most %d columns",
-							 MaxHeapAttributeNumber),
-					"Leave some out with exclude.");
+		pgd_mapping_add_problem(
+			definition, ERRCODE_TOO_MANY_COLUMNS,
+			psprintf("a datasource can have at most %d columns",
+					 MaxHeapAttributeNumber),
+			"Leave some out with exclude.");
 }
 
 /* It is none of a definition's problems, so that druid_adopt can diagnose first. */
 PgdProblem *
 pgd_mapping_orphan(const PgdDefinition *definition)
 {
-	List *metrics = pgd_json_items(definition->settings, "metrics");
-	List *orphans = pgd_adopted_orphan_metrics(definition);
+	List *metrics = list_copy(definition->settings->metrics);
+	List *orphans = pgd_overrides_orphan_metrics(definition);
 	PgdProblem *problem = palloc(sizeof(PgdProblem));
 
-	if (orphans == NIL ||
-		pgd_input_kind(definition->settings) != PGD_INPUT_TABLE)
+	if (orphans == NIL || definition->settings->input->is_external)
 		return NULL;
-	each (Jsonb, orphan, orphans)
+	foreach_ptr(Jsonb, orphan, orphans)
 		metrics = lappend(metrics,
 						  pgd_json_set(orphan, "fieldName", pgd_json("'...'")));
 	*problem = (PgdProblem){
@@ -597,9 +538,10 @@ pgd_mapping_orphan(const PgdDefinition *definition)
 			pgd_json_text(linitial(orphans), "name")),
 		psprintf(
 			"To name it, %s. To do without what the adopted spec adds to the columns, %s.",
-			call_with(definition, psprintf("metrics => %s",
-										   quote_literal_cstr(pgd_json_print(
-											   pgd_json("%J", metrics))))),
-			call_with(definition, "reset => '{adopted}'"))};
+			pgd_mapping_call_with(
+				definition,
+				psprintf("metrics => %s", quote_literal_cstr(pgd_json_print(
+											  pgd_json("%J", metrics))))),
+			pgd_mapping_call_with(definition, "reset => '{adopted}'"))};
 	return problem;
 }

@@ -7,22 +7,22 @@
  */
 #include "postgres.h"
 
-#include "base/text.h"
 #include "model/metric.h"
+#include "util/text.h"
 
 static const PgdAggregator aggregators[] = {
 	{"count", PGD_TAKES_NOTHING, PGD_FOLD_COUNT, "LONG", "longSum"},
-	{"longSum", PGD_TAKES_WHOLE, PGD_FOLD_SUM, "LONG"},
-	{"longMin", PGD_TAKES_WHOLE, PGD_FOLD_MIN, "LONG"},
-	{"longMax", PGD_TAKES_WHOLE, PGD_FOLD_MAX, "LONG"},
+	{"longSum", PGD_TAKES_INTEGER, PGD_FOLD_SUM, "LONG"},
+	{"longMin", PGD_TAKES_INTEGER, PGD_FOLD_MIN, "LONG"},
+	{"longMax", PGD_TAKES_INTEGER, PGD_FOLD_MAX, "LONG"},
 	{"doubleSum", PGD_TAKES_NUMBER, PGD_FOLD_SUM, "DOUBLE"},
 	{"doubleMin", PGD_TAKES_NUMBER, PGD_FOLD_MIN, "DOUBLE"},
 	{"doubleMax", PGD_TAKES_NUMBER, PGD_FOLD_MAX, "DOUBLE"},
 	{"floatSum", PGD_TAKES_NUMBER, PGD_FOLD_SUM, "FLOAT"},
 	{"floatMin", PGD_TAKES_NUMBER, PGD_FOLD_MIN, "FLOAT"},
 	{"floatMax", PGD_TAKES_NUMBER, PGD_FOLD_MAX, "FLOAT"},
-	{"longFirst", PGD_TAKES_WHOLE},
-	{"longLast", PGD_TAKES_WHOLE},
+	{"longFirst", PGD_TAKES_INTEGER},
+	{"longLast", PGD_TAKES_INTEGER},
 	{"doubleFirst", PGD_TAKES_NUMBER},
 	{"doubleLast", PGD_TAKES_NUMBER},
 	{"stringFirst", PGD_TAKES_SCALAR},

@@ -1,5 +1,5 @@
-#ifndef PGD_METRIC_H
-#define PGD_METRIC_H
+#ifndef PGD_MODEL_METRIC_H
+#define PGD_MODEL_METRIC_H
 
 #include "model/type.h"
 
@@ -17,7 +17,7 @@ typedef enum PgdFold
 typedef enum PgdTakes
 {
 	PGD_TAKES_NOTHING,
-	PGD_TAKES_WHOLE,
+	PGD_TAKES_INTEGER,
 	PGD_TAKES_NUMBER,
 	PGD_TAKES_SCALAR
 } PgdTakes;

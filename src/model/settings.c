@@ -1,581 +1,102 @@
 /*
  * settings.c
- *		The arguments of druid_pin and druid_alter.
+ *		A contract's settings: stored as one jsonb object, and read as a struct.
  *
- * Settings are one jsonb object, keyed by argument name.  What people type is
- * checked and brought to one spelling here, so that nothing else has to.
- * Columns are named as in the shape that is stored beside the settings.
+ * The object is keyed by argument name.  Columns are named as in the shape that is
+ * stored beside it.
  */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
-#include "utils/builtins.h"
-#include "utils/timestamp.h"
-
-#include "base/text.h"
 #include "model/input.h"
-#include "model/metric.h"
 #include "model/settings.h"
-#include "model/stream.h"
-#include "model/timeformat.h"
+#include "util/text.h"
 
-#define MAX_ITEMS 1600
-#define MAX_ARGUMENT_SIZE (1024 * 1024)
-#define MAX_SECONDS (100 * 366 * (double) SECS_PER_DAY)
+static const char *const on_breaking_names[] = {"quarantine", "version",
+												"reject", NULL};
 
-typedef struct Setting Setting;
-typedef Jsonb *(*Cleaner)(const Setting *setting, const Jsonb *value,
-						  const PgdShape *shape);
-
-struct Setting
+static PgdOverrides
+parse_overrides(const Jsonb *adopted, Jsonb *declared_types)
 {
-	const char *name;
-	Cleaner clean;
-	const char *fallback; /* as a pgd_json() template */
-	const char *choices;
-};
-
-static char *
-choose(const char *what, const char *typed, const List *choices)
-{
-	char *choice = pgd_text_match(typed ? typed : "", choices);
-
-	if (choice == NULL)
-		pgd_text_refuse(typed ? psprintf("unknown %s \"%s\"", what, typed)
-							  : psprintf("no %s is given", what),
-						pgd_text_suggest(typed ? typed : "", choices));
-	return choice;
+	return (PgdOverrides){.dimensions = pgd_json_items(adopted, "dimensions"),
+						  .derived = pgd_json_texts(adopted, "derived"),
+						  .metrics = pgd_json_items(adopted, "metrics"),
+						  .transforms = pgd_json_items(adopted, "transforms"),
+						  .filter = pgd_json_get(adopted, "filter"),
+						  .inputs = pgd_json_texts(adopted, "inputs"),
+						  .reads = pgd_json_get(adopted, "reads"),
+						  .orphans = pgd_json_texts(adopted, "orphans"),
+						  .extra_columns = pgd_json_get(adopted, "relics"),
+						  .uncounted = pgd_json_is(adopted, "counted", "false"),
+						  .no_rollup = pgd_json_is(adopted, "rollup", "false"),
+						  .supervisor = pgd_json_get(adopted, "supervisor"),
+						  .keys = pgd_json_get(adopted, "keys"),
+						  .declared_types = declared_types};
 }
 
-static char *
-find_column(const char *typed, const char *used_in, const PgdShape *shape)
+/* Reads settings that pgd_arguments_apply() has checked, in this or an earlier release. */
+const PgdSettings *
+pgd_settings_parse(const Jsonb *json)
 {
-	List *names = pgd_shape_column_names(shape);
-	char *name = typed ? pgd_text_match(typed, names) : NULL;
+	PgdSettings *settings = palloc0(sizeof(PgdSettings));
+	Jsonb *adopted = pgd_json_get(json, "adopted");
+	char *on_add = pgd_json_text(json, "on_add");
 
-	if (typed == NULL)
-		pgd_text_refuse(psprintf("a column's name is missing in %s", used_in),
-						pgd_text_suggest("", names));
-	if (name == NULL)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
-						errmsg("column \"%s\" named in %s does not exist in %s",
-							   typed, used_in, pgd_shape_name(shape)),
-						errhint("%s", pgd_text_suggest(typed, names))));
-	return name;
+	settings->json = (Jsonb *) json;
+	settings->datasource = pgd_json_text(json, "datasource");
+	settings->time_column = pgd_json_text(json, "time_column");
+	settings->time_format = pgd_json_text(json, "time_format");
+	settings->time_zone = pgd_json_text(json, "time_zone");
+	settings->has_dimensions = pgd_json_get(json, "dimensions") != NULL;
+	settings->dimensions = pgd_json_texts(json, "dimensions");
+	settings->exclude = pgd_json_texts(json, "exclude");
+	settings->keys = pgd_json_texts(json, "keys");
+	settings->metrics = pgd_json_items(json, "metrics");
+	settings->paths = pgd_json_get(json, "paths");
+	settings->rollup = settings->metrics != NIL;
+	settings->query_granularity =
+		pgd_calendar_granularity(pgd_json_text(json, "query_granularity"));
+	settings->bucket =
+		pgd_calendar_granularity(pgd_json_text(json, "segment_granularity"));
+
+	/* A list of dimensions does not grow by itself, unless on_add says so. */
+	settings->include_new =
+		on_add ? strcmp(on_add, "include") == 0 : !settings->has_dimensions;
+	settings->on_breaking =
+		pgd_record_enum(on_breaking_names, pgd_json_text(json, "on_breaking"));
+	settings->mirror = pgd_json_is(json, "on_delete", "mirror");
+	settings->refresh_ms = (int64) (pgd_json_real(json, "refresh") * 1000);
+	settings->lookback_ms = (int64) (pgd_json_real(json, "lookback") * 1000);
+	settings->tuning = pgd_json_get(json, "tuning");
+	settings->io_config = pgd_json_get(json, "input");
+	settings->format = pgd_json_text(json, "format");
+	settings->adopted = adopted != NULL;
+	settings->overrides =
+		parse_overrides(adopted, pgd_json_get(json, "declared_types"));
+	settings->input = pgd_input_for(settings);
+	return settings;
 }
 
-/* Why Druid cannot have a column of this name, or NULL if it can. */
-const char *
-pgd_settings_name_fault(const char *name)
+/* Other settings, with one argument set, or removed if the value is NULL. */
+const PgdSettings *
+pgd_settings_with(const PgdSettings *settings, const char *name,
+				  const Jsonb *value)
 {
-	if (*name == '\0')
-		return "the name is empty";
-	if (strlen(name) >= NAMEDATALEN)
-		return "the name is longer than a column's can be";
-	if (GetDatabaseEncoding() == PG_SQL_ASCII &&
-		!pg_verify_mbstr(PG_UTF8, name, (int) strlen(name), true))
-		return "the name is not UTF-8";
-	if (strpbrk(name, ",\n\r"))
-		return "Druid cannot store a name with a comma or a line break";
-	if (strcmp(name, "__time") == 0 || strcmp(name, "index.drd") == 0 ||
-		strcmp(name, "metadata.drd") == 0)
-		return "Druid reserves that name";
-	return NULL;
+	return pgd_settings_parse(pgd_json_set(settings->json, name, value));
 }
 
-static char *
-check_name(const char *what, char *name)
+static const void *
+decode(const Jsonb *json)
 {
-	const char *fault = pgd_settings_name_fault(name);
-
-	if (fault)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_NAME),
-				 errmsg("cannot name a %s \"%s\": %s", what, name, fault),
-				 errhint("Choose another name.")));
-	return name;
-}
-
-/* The type of JSON value that a key of a metric or a path takes. */
-static const char *
-member_type(const char *key)
-{
-	if (pgd_text_in(
-			key, pgd_text_words("size lgK k maxStringBytes maxStreamLength")))
-		return "number";
-	return pgd_text_in(key, pgd_text_words("round shouldFinalize")) ? "boolean"
-																	: "string";
-}
-
-/*
- * Checks that a value is an object, and respells its keys as known ones.  A
- * null, as in the specs that Druid gives back, is no key.
- */
-static Jsonb *
-clean_keys(const char *what, const Jsonb *value, const List *known,
-		   const char *example)
-{
-	Jsonb *clean = pgd_json("{}");
-
-	if (strcmp(pgd_json_type(value), "object") != 0)
-		pgd_text_refuse(psprintf("a %s must be a JSON object, not %s", what,
-								 pgd_text_clip(pgd_json_print(value), 100)),
-						psprintf("For example: %s.", example));
-	each (char, typed, pgd_json_keys(value))
-	{
-		Jsonb *member = pgd_json_field(value, typed);
-		char *key;
-
-		if (strcmp(pgd_json_type(member), "null") == 0)
-			continue;
-		key = choose(psprintf("%s key", what), pgd_text_replace(typed, "_", ""),
-					 known);
-		if (strcmp(pgd_json_type(member), member_type(key)) != 0)
-			pgd_text_refuse(
-				psprintf("\"%s\" in a %s must be a %s, not %s", key, what,
-						 member_type(key),
-						 pgd_text_clip(pgd_json_print(member), 100)),
-				psprintf("For example: %s.", example));
-		clean = pgd_json_set(clean, key, member);
-	}
-	return clean;
+	return pgd_settings_parse(json);
 }
 
 static Jsonb *
-clean_column(const Setting *setting, const Jsonb *value, const PgdShape *shape)
+encode(const void *settings)
 {
-	return pgd_json(
-		"%s", find_column(pgd_json_text(value, ""), setting->name, shape));
+	return ((const PgdSettings *) settings)->json;
 }
 
-static Jsonb *
-clean_columns(const Setting *setting, const Jsonb *value, const PgdShape *shape)
-{
-	List *names = NIL;
-
-	each (Jsonb, item, pgd_json_items(value, ""))
-	{
-		char *name = find_column(pgd_json_text(item, ""), setting->name, shape);
-
-		if (!pgd_text_in(name, names))
-			names = lappend(names, name);
-	}
-	return pgd_json("%S", names);
-}
-
-static Jsonb *
-clean_choice(const Setting *setting, const Jsonb *value, const PgdShape *shape)
-{
-	return pgd_json("%s", choose(setting->name, pgd_json_text(value, ""),
-								 pgd_text_words(setting->choices)));
-}
-
-static Jsonb *
-clean_granularity(const Setting *setting, const Jsonb *value,
-				  const PgdShape *shape)
-{
-	char *typed = pgd_json_text(value, "");
-	const PgdGranularity *unit = pgd_calendar_granularity(typed);
-
-	return pgd_json("%s", unit ? unit->name
-							   : choose(setting->name, typed,
-										pgd_calendar_granularities()));
-}
-
-static Jsonb *
-clean_time_format(const Setting *setting, const Jsonb *value,
-				  const PgdShape *shape)
-{
-	char *format = pgd_timeformat_check(pgd_json_text(value, ""));
-
-	if (format == NULL)
-		pgd_text_refuse(
-			psprintf("unknown time_format \"%s\"", pgd_json_text(value, "")),
-			"Use posix, millis, micro, nano, iso, auto, or a pattern of "
-			"yyyy, MM, dd, HH, mm, ss and SSS.");
-	return pgd_json("%s", format);
-}
-
-static Jsonb *
-clean_time_zone(const Setting *setting, const Jsonb *value,
-				const PgdShape *shape)
-{
-	char *name = pgd_text_trim(pgd_json_text(value, ""));
-	pg_tz *zone = pg_tzset(name);
-
-	/* PostgreSQL reads "+02" and "UTC+2" as west of Greenwich; Druid, east. */
-	if (zone == NULL || (strpbrk(name, "0123456789") && !strchr(name, '/')))
-		pgd_text_refuse(
-			psprintf("time_zone \"%s\" is not the name of a zone", name),
-			"Use a name from pg_timezone_names, such as 'Europe/Berlin'. "
-			"An offset is refused because its sign is ambiguous.");
-	return pgd_json("%s", pg_get_timezone_name(zone));
-}
-
-static Jsonb *
-clean_seconds(const Setting *setting, const Jsonb *value, const PgdShape *shape)
-{
-	double seconds = pgd_json_real(value, "");
-
-	if (!(seconds >= 0 && seconds <= MAX_SECONDS))
-		pgd_text_refuse(
-			psprintf("%s must be between 0 and 100 years", setting->name),
-			"Give an interval such as '5 min'.");
-	return (Jsonb *) value;
-}
-
-static Jsonb *
-clean_datasource(const Setting *setting, const Jsonb *value,
-				 const PgdShape *shape)
-{
-	char *name = pgd_text_trim(pgd_json_text(value, ""));
-	const char *utf8 = pg_server_to_any(name, (int) strlen(name), PG_UTF8);
-	bool legal = *name && *name != '.' && strlen(utf8) <= PGD_MAX_DATASOURCE;
-
-	for (const unsigned char *c = (const unsigned char *) utf8; legal && *c;
-		 c += pg_utf_mblen(c))
-	{
-		pg_wchar code = utf8_to_unicode(c);
-
-		legal = code >= ' ' && code != '/' && (code < 0x7f || code > 0x9f) &&
-				code < 0xd800;
-	}
-	if (!legal)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_NAME),
-				 errmsg("cannot name a datasource \"%s\"",
-						pgd_text_clip(name, PGD_MAX_DATASOURCE)),
-				 errdetail("A datasource's name has 1 to %d bytes, no leading "
-						   "dot, and no slash, control character or emoji.",
-						   PGD_MAX_DATASOURCE),
-				 errhint("Give another name with datasource => '...'.")));
-	return pgd_json("%s", name);
-}
-
-static Jsonb *
-clean_metric(const Jsonb *given, const PgdShape *shape)
-{
-	Jsonb *metric = clean_keys(
-		"metric", given, pgd_metric_keys(),
-		"{\"type\": \"longSum\", \"name\": \"bytes\", \"fieldName\": "
-		"\"resp_bytes\"}");
-	char *type = choose("aggregator", pgd_json_text(metric, "type"),
-						pgd_metric_aggregators());
-	char *name = pgd_json_text(metric, "name");
-	char *column = pgd_json_text(metric, "fieldName");
-	bool counts = pgd_metric_aggregator(type)->takes == PGD_TAKES_NOTHING;
-
-	if (counts && column)
-		pgd_text_refuse(
-			"a count metric cannot have a fieldName",
-			"Druid's count counts every row. Remove the fieldName.");
-	if (!counts && !column)
-		pgd_text_refuse(psprintf("a %s metric needs a fieldName", type),
-						"Name the column that it reads.");
-	if (column)
-	{
-		column = find_column(column, "metrics", shape);
-		metric = pgd_json_set(metric, "fieldName", pgd_json("%s", column));
-	}
-	if (name)
-		name = pgd_text_trim(name);
-	else
-		name = column ? column : "count";
-	return pgd_json_merge(metric, pgd_json("{'type':%s,'name':%s}", type,
-										   check_name("metric", name)));
-}
-
-/* Under rollup only a count tells how many source rows a bucket holds. */
-static Jsonb *
-clean_metrics(const Setting *setting, const Jsonb *value, const PgdShape *shape)
-{
-	List *taken = pgd_shape_column_names(shape);
-	List *metrics = NIL;
-	bool counted = false;
-	char *name = "count";
-
-	if (strcmp(pgd_json_type(value), "array") != 0)
-		value = pgd_json("[%j]", value);
-	each (Jsonb, given, pgd_json_items(value, ""))
-	{
-		Jsonb *metric = clean_metric(given, shape);
-
-		counted |= pgd_json_is(metric, "type", "count");
-		taken = lappend(taken, pgd_json_text(metric, "name"));
-		metrics = lappend(metrics, metric);
-	}
-	if (metrics == NIL)
-		return NULL;
-	while (pgd_text_in(name, taken))
-		name = psprintf("row_%s", name);
-	if (!counted)
-		metrics = lcons(pgd_json("{'type':'count','name':%s}", name), metrics);
-	return pgd_json("%J", metrics);
-}
-
-static void
-check_jsonpath(const char *name, const char *path)
-{
-	MemoryContext caller = CurrentMemoryContext;
-
-	PG_TRY();
-	{
-		DirectFunctionCall1(jsonpath_in, CStringGetDatum(path));
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		error->detail = psprintf("The parser says: %s.", error->message);
-		error->message = psprintf("path \"%s\" is not a jsonpath", name);
-		error->hint =
-			"Write it as \"$.geo.city\", with double quotes around an odd key.";
-		ReThrowError(error);
-	}
-	PG_END_TRY();
-}
-
-static Jsonb *
-clean_paths(const Setting *setting, const Jsonb *value, const PgdShape *shape)
-{
-	const char *example = "{\"city\": {\"column\": \"props\", \"path\": "
-						  "\"$.geo.city\", \"type\": \"string\"}}";
-	List *names = NIL;
-	List *paths = NIL;
-
-	if (strcmp(pgd_json_type(value), "object") != 0)
-		pgd_text_refuse("paths must be a JSON object",
-						psprintf("For example: %s.", example));
-	each (char, name, pgd_json_keys(value))
-	{
-		Jsonb *entry = clean_keys("path", pgd_json_field(value, name),
-								  pgd_text_words("column path type"), example);
-		char *path = pgd_json_text(entry, "path");
-		char *type = pgd_json_text(entry, "type");
-
-		path = pgd_text_trim(path ? path : name);
-		if (strchr(path, '$') == NULL)
-			path = psprintf("$.%s", path);
-		check_jsonpath(name, path);
-		names = lappend(names, check_name("path", pgd_text_trim(name)));
-		paths = lappend(
-			paths,
-			pgd_json(
-				"{'column':%s,'path':%s,'type':%s}",
-				find_column(pgd_json_text(entry, "column"), "paths", shape),
-				path,
-				choose("path type", type ? type : "string",
-					   pgd_text_words("string long double boolean json"))));
-	}
-	return names ? pgd_json_object(names, paths) : NULL;
-}
-
-static Jsonb *
-clean_tuning(const Setting *setting, const Jsonb *value, const PgdShape *shape)
-{
-	Jsonb *partitions = pgd_json_get(value, "partitionsSpec");
-	Jsonb *tuning = (Jsonb *) value;
-
-	if (strcmp(pgd_json_type(value), "object") != 0)
-		pgd_text_refuse("tuning must be a JSON object",
-						"For example: {\"maxRowsInMemory\": 500000}.");
-	each (char, key,
-		  pgd_text_words("type reportParseExceptions forceGuaranteedRollup"))
-		tuning = pgd_json_set(tuning, key, NULL);
-	if (partitions == NULL)
-		return tuning;
-	return pgd_json_set(
-		tuning, "partitionsSpec",
-		pgd_json_set(
-			partitions, "type",
-			pgd_json(
-				"%s",
-				choose("partitionsSpec type", pgd_json_text(partitions, "type"),
-					   pgd_text_words("dynamic hashed range single_dim")))));
-}
-
-static Jsonb *
-clean_input(const Setting *setting, const Jsonb *value, const PgdShape *shape)
-{
-	Jsonb *input = pgd_input_clean(value);
-
-	return pgd_json_get(input, "inputSource") ? input : pgd_stream_clean(input);
-}
-
-/* Only druid_adopt gives these. */
-static Jsonb *
-clean_adopted(const Setting *setting, const Jsonb *value, const PgdShape *shape)
-{
-	return (Jsonb *) value;
-}
-
-static const Setting known_settings[] = {
-	{"time_column", clean_column},
-	{"time_format", clean_time_format},
-	{"time_zone", clean_time_zone, "'UTC'"},
-	{"dimensions", clean_columns},
-	{"exclude", clean_columns},
-	{"keys", clean_columns},
-	{"metrics", clean_metrics},
-	{"paths", clean_paths},
-	{"query_granularity", clean_granularity, "'none'"},
-	{"segment_granularity", clean_granularity, "'day'"},
-	{"on_add", clean_choice, NULL, "include ignore"},
-	{"on_breaking", clean_choice, "'quarantine'", "quarantine version reject"},
-	{"on_delete", clean_choice, "'keep'", "keep mirror"},
-	{"refresh", clean_seconds, "300"},
-	{"lookback", clean_seconds, "86400"},
-	{"datasource", clean_datasource},
-	{"tuning", clean_tuning},
-	{"input", clean_input},
-	{"format", clean_choice, NULL, "json debezium"},
-	{"adopted", clean_adopted},
-	{"declared_types", clean_adopted},
-};
-
-/* The only timestamp column or, where there is none, the only date. */
-static char *
-default_time_column(const PgdShape *shape)
-{
-	List *timestamps = NIL;
-	List *dates = NIL;
-
-	each (PgdColumn, column, shape->columns)
-	{
-		if (!pgd_type_is_instant(column->type))
-			continue;
-		if (column->type->kind == PGD_KIND_DATE)
-			dates = lappend(dates, column->name);
-		else
-			timestamps = lappend(timestamps, column->name);
-	}
-	if (timestamps == NIL)
-		timestamps = dates;
-	if (timestamps == NIL)
-		ereport(ERROR,
-				(errcode(ERRCODE_UNDEFINED_COLUMN),
-				 errmsg("%s has no timestamp column", pgd_shape_name(shape)),
-				 errhint("Name the column that holds the time with "
-						 "time_column, and its unit with time_format.")));
-	if (list_length(timestamps) > 1)
-		ereport(ERROR, (errcode(ERRCODE_AMBIGUOUS_COLUMN),
-						errmsg("%s has more than one timestamp column",
-							   pgd_shape_name(shape)),
-						errhint("Set time_column to one of: %s.",
-								pgd_text_join(timestamps, ", "))));
-	return linitial(timestamps);
-}
-
-static void
-check_together(const Jsonb *settings)
-{
-	const PgdGranularity *bucket = pgd_settings_bucket(settings);
-	const PgdGranularity *query =
-		pgd_calendar_granularity(pgd_json_text(settings, "query_granularity"));
-	List *wanted = list_concat(pgd_json_texts(settings, "dimensions"),
-							   pgd_json_texts(settings, "keys"));
-
-	if (bucket->millis == 1)
-		pgd_text_refuse("segment_granularity cannot be none",
-						"Most tables use 'day'.");
-	if (!pgd_calendar_nests(query, bucket))
-		pgd_text_refuse(
-			psprintf("query_granularity \"%s\" does not fit into "
-					 "segment_granularity \"%s\"",
-					 query->name, bucket->name),
-			psprintf("Set segment_granularity => '%s', or use a finer "
-					 "query_granularity.",
-					 query->name));
-	pgd_input_check(settings, bucket);
-	pgd_stream_check(settings);
-	each (char, name, pgd_json_texts(settings, "exclude"))
-		if (pgd_text_in(name, wanted))
-			pgd_text_refuse(
-				psprintf("column \"%s\" is both excluded and a dimension "
-						 "or key",
-						 name),
-				"Remove it from one of the lists.");
-}
-
-/* Only a producer's records, which nothing else can replace, may be let fail. */
-static Jsonb *
-without_tolerance(const Jsonb *settings)
-{
-	Jsonb *tuning = pgd_json_get(settings, "tuning");
-
-	if (pgd_stream_is(settings) && !pgd_stream_debezium(settings))
-		return (Jsonb *) settings;
-	if (pgd_json_int(tuning, "maxParseExceptions") != 0)
-		ereport(WARNING,
-				(errmsg("ignoring maxParseExceptions in tuning"),
-				 errdetail(
-					 "A row that Druid cannot parse always fails its load.")));
-	return pgd_json_set(settings, "tuning",
-						pgd_json_set(tuning, "maxParseExceptions", NULL));
-}
-
-static Jsonb *
-clean_setting(const Setting *setting, const Jsonb *value, const PgdShape *shape)
-{
-	if (VARSIZE(value) > MAX_ARGUMENT_SIZE ||
-		JB_ROOT_COUNT(value) > MAX_ITEMS ||
-		pgd_json_too_deep(pgd_json_print(value)))
-		ereport(ERROR,
-				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				 errmsg("%s is too large", setting->name),
-				 errhint("An argument can have 1 MB, %d items and %d levels.",
-						 MAX_ITEMS, PGD_JSON_MAX_DEPTH)));
-	return setting->clean(setting, value, shape);
-}
-
-/*
- * The settings that result from clearing those in reset and then applying the
- * given ones.  Raises an error for a value that can be right for no table, and
- * for a column that this one lacks.
- */
-Jsonb *
-pgd_settings_apply(const Jsonb *settings, const Jsonb *given, const List *reset,
-				   const PgdShape *shape, const char *contract)
-{
-	List *names = NIL;
-	Jsonb *result = (Jsonb *) settings;
-	const PgdGranularity *period;
-
-	for (size_t i = 0; i < lengthof(known_settings); i++)
-		names = lappend(names, (char *) known_settings[i].name);
-	each (char, typed, reset)
-		result = pgd_json_set(result, choose("setting", typed, names), NULL);
-
-	for (size_t i = 0; i < lengthof(known_settings); i++)
-	{
-		const Setting *setting = &known_settings[i];
-		Jsonb *value = pgd_json_field(given, setting->name);
-
-		if (value)
-			result = pgd_json_set(result, setting->name,
-								  clean_setting(setting, value, shape));
-		else if (setting->fallback && !pgd_json_field(result, setting->name))
-			result = pgd_json_set(result, setting->name,
-								  pgd_json(setting->fallback));
-	}
-	period = pgd_input_period(pgd_json_get(result, "input"));
-	if (settings == NULL && period &&
-		!pgd_json_field(given, "segment_granularity"))
-		result = pgd_json_set(result, "segment_granularity",
-							  pgd_json("%s", period->name));
-	if (!pgd_json_field(result, "time_column"))
-		result = pgd_json_set(result, "time_column",
-							  pgd_json("%s", default_time_column(shape)));
-	if (!pgd_json_field(result, "datasource"))
-		result = pgd_json_set(
-			result, "datasource",
-			clean_datasource(NULL, pgd_json("%s", contract), shape));
-	check_together(result);
-	return without_tolerance(result);
-}
+const PgdCodec pgd_settings_codec = {decode, encode};
 
 static Jsonb *
 map_member(const Jsonb *object, const char *key,
@@ -594,57 +115,59 @@ map_list(const Jsonb *object, const char *key,
 {
 	List *names = NIL;
 
-	each (char, name, pgd_json_texts(object, key))
+	foreach_ptr(char, name, pgd_json_texts(object, key))
 		names = lappend(names, map(name, arg));
 	return names ? pgd_json_set(object, key, pgd_json("%S", names))
 				 : (Jsonb *) object;
 }
 
 /* Passes every name of a column in the settings through map. */
-Jsonb *
-pgd_settings_map_columns(const Jsonb *settings,
+const PgdSettings *
+pgd_settings_map_columns(const PgdSettings *parsed,
 						 char *(*map)(char *name, void *arg), void *arg)
 {
+	const Jsonb *settings = parsed->json;
 	Jsonb *result = map_member(settings, "time_column", map, arg);
 	Jsonb *paths = pgd_json_get(settings, "paths");
 	List *names = pgd_json_keys(paths);
 	List *metrics = NIL;
 	List *mapped = NIL;
 
-	each (char, key, pgd_text_words("dimensions exclude keys"))
+	foreach_ptr(char, key, pgd_text_words("dimensions exclude keys"))
 		result = map_list(result, key, map, arg);
 	result = pgd_json_set(
 		result, "adopted",
 		map_list(pgd_json_get(settings, "adopted"), "inputs", map, arg));
-	each (Jsonb, metric, pgd_json_items(settings, "metrics"))
+	foreach_ptr(Jsonb, metric, pgd_json_items(settings, "metrics"))
 		metrics = lappend(metrics, map_member(metric, "fieldName", map, arg));
 	if (metrics)
 		result = pgd_json_set(result, "metrics", pgd_json("%J", metrics));
-	each (char, name, names)
+	foreach_ptr(char, name, names)
 		mapped = lappend(mapped, map_member(pgd_json_field(paths, name),
 											"column", map, arg));
-	return names ? pgd_json_set(result, "paths", pgd_json_object(names, mapped))
-				 : result;
+	return pgd_settings_parse(
+		names ? pgd_json_set(result, "paths", pgd_json_object(names, mapped))
+			  : result);
 }
 
+/* The names of the fields of files that have no header, in order; or NIL. */
+List *
+pgd_settings_layout(const PgdSettings *settings)
+{
+	return pgd_json_texts(settings->io_config, "inputFormat.columns");
+}
+
+/* Does some field of such files stand in another place? */
 bool
-pgd_settings_rollup(const Jsonb *settings)
+pgd_settings_layout_moved(const PgdSettings *before, const PgdSettings *after)
 {
-	return pgd_json_get(settings, "metrics") != NULL;
-}
+	List *old = pgd_settings_layout(before);
+	List *new = pgd_settings_layout(after);
 
-/* An allow-list does not grow by itself, unless on_add says so. */
-bool
-pgd_settings_include_new(const Jsonb *settings)
-{
-	if (pgd_json_get(settings, "on_add"))
-		return pgd_json_is(settings, "on_add", "include");
-	return pgd_json_get(settings, "dimensions") == NULL;
-}
-
-const PgdGranularity *
-pgd_settings_bucket(const Jsonb *settings)
-{
-	return pgd_calendar_granularity(
-		pgd_json_text(settings, "segment_granularity"));
+	for (int i = 0; i < list_length(old); i++)
+		if (pgd_text_in(list_nth(old, i), new) &&
+			(i >= list_length(new) ||
+			 strcmp(list_nth(old, i), list_nth(new, i)) != 0))
+			return true;
+	return false;
 }

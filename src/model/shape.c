@@ -7,8 +7,8 @@
 
 #include "utils/builtins.h"
 
-#include "base/text.h"
 #include "model/shape.h"
+#include "util/text.h"
 
 /*
  * This also numbers the digests that facts have as their values.  The upgrade
@@ -16,17 +16,18 @@
  */
 #define SHAPE_FORMAT 1
 
-static const char *const fact_kinds[] = {"meaning", "label", "check", "policy",
-										 NULL};
+static const char *const dependency_kinds[] = {"meaning", "label", "check",
+											   "policy", NULL};
 static const char *const choices[] = {"none", "included", "ignored", NULL};
 
-static const PgdMember fact_members[] = {
-	PGD_MEMBER("kind", PgdFact, kind, ENUM, fact_kinds),
-	PGD_MEMBER("key", PgdFact, key, TEXT, NULL),
-	PGD_MEMBER("value", PgdFact, value, TEXT, NULL),
-	PGD_MEMBER("what", PgdFact, what, TEXT, NULL),
+static const PgdMember dependency_members[] = {
+	PGD_MEMBER("kind", PgdDependency, kind, ENUM, dependency_kinds),
+	PGD_MEMBER("key", PgdDependency, key, TEXT, NULL),
+	PGD_MEMBER("value", PgdDependency, value, TEXT, NULL),
+	PGD_MEMBER("what", PgdDependency, what, TEXT, NULL),
 };
-static const PgdRecord fact_record = PGD_INNER_RECORD(PgdFact, fact_members);
+static const PgdRecord dependency_record =
+	PGD_INNER_RECORD(PgdDependency, dependency_members);
 
 static const PgdMember column_members[] = {
 	PGD_MEMBER("name", PgdColumn, name, TEXT, NULL),
@@ -34,7 +35,7 @@ static const PgdMember column_members[] = {
 	PGD_MEMBER("type", PgdColumn, type, RECORD, &pgd_type_record),
 	PGD_MEMBER("not_null", PgdColumn, not_null, BOOL, NULL),
 	PGD_MEMBER("filled", PgdColumn, filled, BOOL, NULL),
-	PGD_MEMBER("facts", PgdColumn, facts, RECORDS, &fact_record),
+	PGD_MEMBER("facts", PgdColumn, dependencies, RECORDS, &dependency_record),
 	PGD_MEMBER("unsent", PgdColumn, unsent, TEXT, NULL),
 	PGD_MEMBER("defaulted", PgdColumn, defaulted, BOOL, NULL),
 	PGD_MEMBER("was_millis", PgdColumn, was_millis, BOOL, NULL),
@@ -59,7 +60,7 @@ static const PgdMember shape_members[] = {
 	PGD_MEMBER("view", PgdShape, view, BOOL, NULL),
 	PGD_MEMBER("missing", PgdShape, missing, BOOL, NULL),
 	PGD_MEMBER("hidden", PgdShape, hidden, BOOL, NULL),
-	PGD_MEMBER("facts", PgdShape, facts, RECORDS, &fact_record),
+	PGD_MEMBER("facts", PgdShape, dependencies, RECORDS, &dependency_record),
 	PGD_MEMBER("columns", PgdShape, columns, RECORDS, &column_record),
 	PGD_MEMBER("watched", PgdShape, watched, OIDS, NULL),
 	PGD_MEMBER("withheld", PgdShape, withheld, TEXT, NULL),
@@ -85,7 +86,7 @@ pgd_shape_column_names(const PgdShape *shape)
 {
 	List *names = NIL;
 
-	each (PgdColumn, column, shape->columns)
+	foreach_ptr(PgdColumn, column, shape->columns)
 		names = lappend(names, column->name);
 	return names;
 }
@@ -93,7 +94,7 @@ pgd_shape_column_names(const PgdShape *shape)
 PgdColumn *
 pgd_shape_column(const PgdShape *shape, const char *name)
 {
-	each (PgdColumn, column, shape->columns)
+	foreach_ptr(PgdColumn, column, shape->columns)
 		if (pgd_text_equal(column->name, name))
 			return column;
 	return NULL;
@@ -105,7 +106,7 @@ pgd_shape_names_of(const PgdShape *shape, const PgdColumn *column)
 {
 	List *names = list_make1(column->name);
 
-	each (char, name, column->former)
+	foreach_ptr(char, name, column->former)
 		if (pgd_shape_column(shape, name) == NULL)
 			names = lappend(names, name);
 	return names;
@@ -118,8 +119,8 @@ pgd_shape_names_of(const PgdShape *shape, const PgdColumn *column)
 bool
 pgd_shape_same_source(const PgdShape *a, const PgdShape *b)
 {
-	PgdFact *first = pgd_shape_fact(a->facts, "query");
-	PgdFact *second = pgd_shape_fact(b->facts, "query");
+	PgdDependency *first = pgd_shape_dependency(a->dependencies, "query");
+	PgdDependency *second = pgd_shape_dependency(b->dependencies, "query");
 
 	return a->oid == b->oid ||
 		   (first && second && strcmp(first->value, second->value) == 0);
@@ -134,39 +135,40 @@ pgd_shape_counterpart(const PgdShape *from, const PgdColumn *column,
 		return pgd_shape_same_source(from, in)
 				   ? pgd_shape_column(in, column->name)
 				   : NULL;
-	each (PgdColumn, other, in->columns)
+	foreach_ptr(PgdColumn, other, in->columns)
 		if (other->attnum == column->attnum)
 			return other;
 	return NULL;
 }
 
 static int
-compare_facts(const ListCell *a, const ListCell *b)
+compare_dependencies(const ListCell *a, const ListCell *b)
 {
-	return strcmp(((PgdFact *) lfirst(a))->key, ((PgdFact *) lfirst(b))->key);
+	return strcmp(((PgdDependency *) lfirst(a))->key,
+				  ((PgdDependency *) lfirst(b))->key);
 }
 
 List *
-pgd_shape_sort_facts(List *facts)
+pgd_shape_sort_dependencies(List *dependencies)
 {
-	list_sort(facts, compare_facts);
-	return facts;
+	list_sort(dependencies, compare_dependencies);
+	return dependencies;
 }
 
-PgdFact *
-pgd_shape_fact(const List *facts, const char *key)
+PgdDependency *
+pgd_shape_dependency(const List *dependencies, const char *key)
 {
 	int low = 0;
-	int high = list_length(facts);
+	int high = list_length(dependencies);
 
 	while (low < high)
 	{
 		int middle = (low + high) / 2;
-		PgdFact *fact = list_nth(facts, middle);
-		int order = strcmp(fact->key, key);
+		PgdDependency *dependency = list_nth(dependencies, middle);
+		int order = strcmp(dependency->key, key);
 
 		if (order == 0)
-			return fact;
+			return dependency;
 		if (order < 0)
 			low = middle + 1;
 		else
@@ -176,14 +178,14 @@ pgd_shape_fact(const List *facts, const char *key)
 }
 
 /* The first fact of before whose change gives the rows other values. */
-PgdFact *
-pgd_shape_changed_fact(const List *before, const List *after)
+PgdDependency *
+pgd_shape_changed_dependency(const List *before, const List *after)
 {
-	each (PgdFact, old, before)
+	foreach_ptr(PgdDependency, old, before)
 	{
-		PgdFact *new = pgd_shape_fact(after, old->key);
+		PgdDependency *new = pgd_shape_dependency(after, old->key);
 
-		if (new && old->kind <= PGD_FACT_LABEL &&
+		if (new && old->kind <= PGD_DEPENDENCY_LABEL &&
 			strcmp(old->value, new->value) != 0)
 			return old;
 	}

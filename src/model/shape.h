@@ -1,29 +1,29 @@
-#ifndef PGD_SHAPE_H
-#define PGD_SHAPE_H
+#ifndef PGD_MODEL_SHAPE_H
+#define PGD_MODEL_SHAPE_H
 
 #include "model/type.h"
 
 /* How a fact's arrival or change is judged. */
-typedef enum PgdFactKind
+typedef enum PgdDependencyKind
 {
-	PGD_FACT_MEANING, /* another value means other data */
-	PGD_FACT_LABEL,	  /* the same, and a new one is compatible */
-	PGD_FACT_CHECK,	  /* a new one narrows */
-	PGD_FACT_POLICY	  /* a new one breaks */
-} PgdFactKind;
+	PGD_DEPENDENCY_MEANING, /* another value means other data */
+	PGD_DEPENDENCY_LABEL,	/* the same, and a new one is compatible */
+	PGD_DEPENDENCY_CHECK,	/* a new one narrows */
+	PGD_DEPENDENCY_POLICY	/* a new one breaks */
+} PgdDependencyKind;
 
 /*
  * Something besides its type that gives a column or a table its values: an
  * enum label, a view's query, a function's body.  Keys hold OIDs, so facts
  * compare only within one life of a database.
  */
-typedef struct PgdFact
+typedef struct PgdDependency
 {
-	PgdFactKind kind;
+	PgdDependencyKind kind;
 	char *key;
 	char *value;
 	char *what; /* for messages */
-} PgdFact;
+} PgdDependency;
 
 /* What on_add made of a column that arrived after the pin. */
 typedef enum PgdChoice
@@ -41,7 +41,7 @@ typedef struct PgdColumn
 	PgdType *type;
 	bool not_null;
 	bool filled; /* it is new, and rows got a value without being written */
-	List *facts; /* sorted by key */
+	List *dependencies; /* sorted by key */
 
 	/* Only for Debezium. */
 	char *unsent;	 /* why its records lack the column */
@@ -67,10 +67,10 @@ typedef struct PgdShape
 	char *name;
 	Oid oid;
 	Oid owner;
-	bool view;	  /* plain or materialized */
-	bool missing; /* dropped; the rest is as last seen */
-	bool hidden;  /* row security applies even to its owner */
-	List *facts;  /* sorted by key */
+	bool view;			/* plain or materialized */
+	bool missing;		/* dropped; the rest is as last seen */
+	bool hidden;		/* row security applies even to its owner */
+	List *dependencies; /* sorted by key */
 	List *columns;
 	List *watched; /* OIDs and name keys of all that it was read from */
 
@@ -97,8 +97,10 @@ extern bool pgd_shape_same_source(const PgdShape *a, const PgdShape *b);
 extern PgdColumn *pgd_shape_counterpart(const PgdShape *from,
 										const PgdColumn *column,
 										const PgdShape *in);
-extern List *pgd_shape_sort_facts(List *facts);
-extern PgdFact *pgd_shape_fact(const List *facts, const char *key);
-extern PgdFact *pgd_shape_changed_fact(const List *before, const List *after);
+extern List *pgd_shape_sort_dependencies(List *dependencies);
+extern PgdDependency *pgd_shape_dependency(const List *dependencies,
+										   const char *key);
+extern PgdDependency *pgd_shape_changed_dependency(const List *before,
+												   const List *after);
 
 #endif

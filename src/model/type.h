@@ -1,7 +1,7 @@
-#ifndef PGD_TYPE_H
-#define PGD_TYPE_H
+#ifndef PGD_MODEL_TYPE_H
+#define PGD_MODEL_TYPE_H
 
-#include "base/record.h"
+#include "util/record.h"
 
 /* The families of PostgreSQL types that behave alike on the way to Druid. */
 typedef enum PgdKind

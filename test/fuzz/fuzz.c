@@ -20,25 +20,25 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
-#include "base/text.h"
-#include "druid/failure.h"
+#include "api/pin.h"
+#include "druid/broker.h"
+#include "druid/errors.h"
 #include "druid/redact.h"
-#include "model/adoption.h"
+#include "druid/spec_check.h"
+#include "input/io_config.h"
+#include "input/jq_convert.h"
+#include "input/stream_config.h"
+#include "input/stream_spec.h"
+#include "inspect/adopt_mapping.h"
+#include "inspect/spec_check_table.h"
 #include "model/destination.h"
 #include "model/encode.h"
-#include "model/input.h"
-#include "model/meaning.h"
-#include "model/proof.h"
-#include "model/stream.h"
-#include "model/streamfeed.h"
-#include "model/structure.h"
-#include "model/timeformat.h"
-#include "model/wire.h"
-#include "pg/catalog.h"
-#include "pg/facts.h"
-#include "run/logins.h"
-#include "run/pin.h"
-#include "run/shared.h"
+#include "source/dependencies.h"
+#include "source/read_shape.h"
+#include "util/text.h"
+#include "util/timeformat.h"
+#include "worker/logins.h"
+#include "worker/shmem.h"
 
 PG_MODULE_MAGIC;
 
@@ -70,7 +70,7 @@ __wrap_pstrdup(const char *text)
 static PgdShape *
 table(const char *name)
 {
-	return pgd_catalog_shape(RelnameGetRelid(name));
+	return pgd_read_shape(RelnameGetRelid(name));
 }
 
 static PgdDefinition *
@@ -97,7 +97,7 @@ parse_time(const char *option, const char *text)
 	const char *fitting;
 	int64 instant;
 
-	pgd_meaning_time_fault(option, list_make1((char *) text), &fitting);
+	pgd_spec_time_fault(option, list_make1((char *) text), &fitting);
 	return format &&
 				   pgd_timeformat_parse(format, text, pg_tzset("UTC"), &instant)
 			   ? instant_text(instant)
@@ -120,7 +120,7 @@ parse_interval(const char *option, const char *text)
 {
 	PgdRange range;
 
-	return pgd_input_parse_interval(text, &range)
+	return pgd_io_config_parse_interval(text, &range)
 			   ? psprintf("%s/%s", instant_text(range.since),
 						  instant_text(range.until))
 			   : NULL;
@@ -162,7 +162,7 @@ parse_document(const char *option, const char *text)
 	PgdValue value;
 
 	DirectFunctionCall1(json_in, CStringGetDatum(text));
-	pgd_encode_value(&field, &(PgdClock){pg_tzset("UTC")},
+	pgd_encode_value(&field, &(PgdTimeSettings){pg_tzset("UTC")},
 					 CStringGetTextDatum(text), &value);
 	return value.null ? NULL : text_to_cstring(value.string);
 }
@@ -170,13 +170,13 @@ parse_document(const char *option, const char *text)
 static const char *
 parse_tree(const char *option, const char *text)
 {
-	return pgd_facts_digest(text);
+	return pgd_dependencies_digest(text);
 }
 
 static const char *
 parse_expression(const char *option, const char *text)
 {
-	PgdForeign *spec = pgd_foreign_read(pgd_json(
+	PgdParsedSpec *spec = pgd_spec_parse(pgd_json(
 		"{'dataSchema':{'transformSpec':{'filter':{'expression':%s}}}}", text));
 
 	return pgd_json_print(pgd_json("%S", spec->filter_reads));
@@ -185,9 +185,9 @@ parse_expression(const char *option, const char *text)
 static const char *
 parse_query(const char *option, const char *text)
 {
-	bool parsed = pgd_query_read(text)->parsed;
+	bool parsed = pgd_spec_sql_read(text)->parsed;
 
-	if (pgd_query_has_parameter(text))
+	if (pgd_spec_sql_has_parameter(text))
 		return "true";
 	return parsed ? "false" : NULL;
 }
@@ -196,12 +196,12 @@ parse_query(const char *option, const char *text)
 static const char *
 parse_part(const char *option, const char *text)
 {
-	PgdForeign *spec = pgd_foreign_read(pgd_json(
+	PgdParsedSpec *spec = pgd_spec_parse(pgd_json(
 		"{'spec':{'dataSchema':{'timestampSpec':{'format':%s},'granularitySpec':{'intervals':[%s]}},"
 		"'ioConfig':{'inputSource':{}}}}",
 		text, text));
 
-	each (PgdFinding, finding, pgd_structure_check(spec))
+	foreach_ptr(PgdFinding, finding, pgd_spec_check(spec))
 		if (strstr(finding->path, option) &&
 			strcmp(finding->severity, "error") == 0)
 			return "false";
@@ -213,12 +213,12 @@ static const char *
 adopt(const Jsonb *document, bool from_table)
 {
 	PgdShape *shape = table("ev");
-	PgdForeign *spec = pgd_foreign_read(document);
+	PgdParsedSpec *spec = pgd_spec_parse(document);
 	PgdAdoption *adoption;
 
-	pgd_structure_check(spec);
-	pgd_meaning_check(spec, shape, list_make2("1700000000", "2024-01-10"));
-	pgd_structure_require(spec, "the spec");
+	pgd_spec_check(spec);
+	pgd_spec_check_table(spec, shape, list_make2("1700000000", "2024-01-10"));
+	pgd_spec_require_valid(spec, "the spec");
 	adoption = pgd_adoption(spec, shape, pgd_json("{}"),
 							from_table && !spec->stream, NULL);
 	return pgd_pin_draft(adoption->arguments, shape, "ev")->datasource;
@@ -240,11 +240,11 @@ parse_argument(const char *option, const char *text)
 	PgdRange bucket = {
 		0, pgd_calendar_next(pgd_settings_bucket(draft->settings), 0)};
 
-	if (pgd_input_kind(draft->settings) == PGD_INPUT_FILES &&
-		!pgd_json_get(pgd_input_source(input, bucket, "a", "b"), "type"))
+	if (pgd_io_config_kind(draft->settings) == PGD_INPUT_FILES &&
+		!pgd_json_get(pgd_io_config_source(input, bucket, "a", "b"), "type"))
 		elog(ERROR, "the input source is lost");
 	if (pgd_stream_is(draft->settings))
-		pgd_streamfeed(draft, NIL);
+		pgd_stream_spec(draft, NIL);
 	return "";
 }
 
@@ -253,7 +253,7 @@ parse_secrets(const char *option, const char *text)
 {
 	List *removed = NIL;
 	char *clean = pgd_json_text(
-		pgd_input_without_secrets(pgd_json("%s", text), &removed), "");
+		pgd_io_config_without_secrets(pgd_json("%s", text), &removed), "");
 	CURLU *url = curl_url();
 	char *password = NULL;
 
@@ -285,7 +285,7 @@ static const char *
 parse_path(const char *option, const char *text)
 {
 	DirectFunctionCall1(jsonpath_in, CStringGetDatum(text));
-	return pgd_wire_path(text);
+	return pgd_jq_path(text);
 }
 
 /* As the option of a server, or else of a user mapping. */
@@ -304,7 +304,7 @@ parse_option(const char *option, const char *text)
 										false, TYPALIGN_INT)),
 		ObjectIdGetDatum(server ? ForeignServerRelationId
 								: UserMappingRelationId));
-	pgd_shared = palloc0(sizeof(PgdShared));
+	pgd_shmem = palloc0(sizeof(PgdShmem));
 	if (strcmp(option, "jdbc_url") == 0)
 		pgd_logins_refusal(
 			&(PgdCluster){.jdbc_user = "a", .jdbc_url = pgd_text_trim(text)}, 0,
@@ -329,9 +329,9 @@ parse_destination(const char *option, const char *text)
 static const char *
 parse_trace(const char *option, const char *text)
 {
-	pgd_streamfeed_misfit(text);
+	pgd_stream_spec_rejection(text);
 	pgd_redact_quote(text, list_make1((char *) option));
-	return pgd_failure_cause(text, list_make1((char *) option));
+	return pgd_errors_cause(text, list_make1((char *) option));
 }
 
 /* As each answer that the Broker gives. */
@@ -342,11 +342,11 @@ parse_answer(const char *option, const char *text)
 	Jsonb *answer = pgd_json_parse(text);
 	PgdSegments segments = {0};
 
-	pgd_proof_totals(draft, answer);
-	pgd_proof_wrong_type(
-		draft, pgd_proof_new_segments(answer, "2024-01-01T00:00:00.000Z"));
-	pgd_proof_missing_column(draft, answer);
-	pgd_proof_unserved(answer);
+	pgd_broker_totals(draft, answer);
+	pgd_broker_wrong_type(
+		draft, pgd_broker_new_segments(answer, "2024-01-01T00:00:00.000Z"));
+	pgd_broker_missing_column(draft, answer);
+	pgd_broker_unserved(answer);
 	pgd_segments_pages(&segments, answer, PGD_ALL_TIME, 2);
 	pgd_segments_add(&segments, answer, CurrentMemoryContext);
 	pgd_segments_merged(&segments, pgd_calendar_granularity("day"));
@@ -363,7 +363,7 @@ write_jq(const char *option, const char *text)
 	PgdField field = {.column = column,
 					  .encoding = pgd_type_encoding(column->type)};
 
-	return pgd_wire_value(&field, strcmp(option, "debezium") == 0);
+	return pgd_jq_value(&field, strcmp(option, "debezium") == 0);
 }
 
 /* The option is an SQL expression, in which the text is $1. */
@@ -466,7 +466,7 @@ fuzz(PG_FUNCTION_ARGS)
 						  copied + MemoryContextMemAllocated(scratch, true),
 						  (long) (clock() - began), hex)));
 	MemoryContextDelete(scratch);
-	each (char, copy, copies)
+	foreach_ptr(char, copy, copies)
 		free(copy);
 	list_free(copies);
 	copies = NIL;

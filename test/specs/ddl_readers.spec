@@ -36,11 +36,11 @@ setup
 {
 	CREATE FUNCTION skip_check() RETURNS trigger LANGUAGE plpgsql AS $$
 	BEGIN
-		NEW.phase = 'scan';
+		NEW.state = 'scanning';
 		RETURN NEW;
 	END $$;
 	CREATE TRIGGER skip_check BEFORE INSERT OR UPDATE ON druid.job
-		FOR EACH ROW WHEN (NEW.phase = 'check') EXECUTE FUNCTION skip_check();
+		FOR EACH ROW WHEN (NEW.state IN ('queued', 'checking')) EXECUTE FUNCTION skip_check();
 	UPDATE druid.contract SET started = true;
 	UPDATE druid.progress SET sent = 1, serving = 1;
 	DO $$BEGIN

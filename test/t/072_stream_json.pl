@@ -37,7 +37,7 @@ has_all('fields are taken before their DDL, and older rows read null',
 
 $s->sql('ALTER TABLE THIS RENAME region TO area; ALTER TABLE THIS ADD browser text');
 $s->ready;
-$s->wait_for("SELECT discovered ->> 'product' FROM druid.stream", 'LONG');
+$s->wait_for("SELECT discovered ->> 'product' FROM druid.supervisor", 'LONG');
 send_records(
 	'{"at": "2024-02-10T11:00:00Z", "region": "old", "browser": "b"}',
 	'{"at": "2024-02-10T12:00:00Z", "area": "new", "product": "sku-9"}');

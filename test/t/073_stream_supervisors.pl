@@ -73,7 +73,7 @@ my $live = $s->supervisor('GET')->{spec};
 is_deeply(
 	[ $live->{ioConfig}{taskDuration}, $live->{tuningConfig}{maxRowsInMemory}, $live->{ioConfig}{consumerProperties}{'ssl.key.password'} ],
 	[ 'PT10800S', 12_345, 'hush' ], 'what the contract does not own is kept');
-is($node->sql("SELECT count(*) FROM druid.stream s, druid.revision r WHERE s::text || r::text ~ 'hush'"), 0, 'and no secret is stored');
+is($node->sql("SELECT count(*) FROM druid.supervisor s, druid.revision r WHERE s::text || r::text ~ 'hush'"), 0, 'and no secret is stored');
 
 my $posts = $s->posts;
 $s->sql("SELECT druid_evolve('THIS'); ALTER TABLE THIS ALTER qty TYPE int; CREATE INDEX ON THIS (at)");

@@ -40,7 +40,7 @@ $node->sql(<<~"SQL");
 	SELECT druid_evolve(druid_pin('$name', refresh => '1 s', metrics => '[{"type": "longSum", "fieldName": "n"}]',
 		input => '{"type": "Kinesis", "stream": "events", "endpoint": "127.0.0.1:1"}', tuning => '{"maxRowsInMemory": 1000}'));
 	SQL
-$node->wait_for('SELECT sending IS NOT NULL FROM druid.stream');
+$node->wait_for('SELECT sending IS NOT NULL FROM druid.supervisor');
 same_rows($node, "SELECT sum(n) FROM $name", "SELECT SUM(n) FROM $name", 'history is loaded before the supervisor is posted');
 
 # Until it shows, the supervisor is posted again, each time under a new stamp.
@@ -66,10 +66,10 @@ is($node->sql('SELECT state, lag, lag_time FROM druid.status'), 'ready||00:00:01
 # Druid has no supervisor while anyone replaces it.
 my $replaced = $proxy->on(GET => qr{/supervisor/$name/status$}, status => 404, body => '{}');
 answer(qr{/supervisor/$name/status$}, { payload => { state => 'RUNNING' } });
-$node->wait_for('SELECT attempts > 0 FROM druid.stream');
-is($node->sql('SELECT sqlstate FROM druid.stream'), '08000', 'a status that is missing is a fault that passes');
+$node->wait_for('SELECT attempts > 0 FROM druid.supervisor');
+is($node->sql('SELECT sqlstate FROM druid.supervisor'), '08000', 'a status that is missing is a fault that passes');
 $proxy->release($replaced);
-$node->wait_for('SELECT attempts FROM druid.stream', 0);
+$node->wait_for('SELECT attempts FROM druid.supervisor', 0);
 
 $proxy->on(GET => qr{/task_\d/reports$}, status => 200,
 	body => encode_json({ ingestionStatsAndErrors => { payload => { errorMsg => 'a.b.SomeException: Rate exceeded' } } }));

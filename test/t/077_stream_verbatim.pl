@@ -47,7 +47,7 @@ like($node->messages("SELECT druid_adopt('$name')"), qr/buckets are never repair
 
 # Its first evolve is already a new version.
 $s->sql("ALTER TABLE THIS ALTER code TYPE text; SELECT druid_evolve('THIS')");
-$s->wait_for('SELECT stopped_at IS NOT NULL FROM druid.stream WHERE version = 1');
+$s->wait_for('SELECT stopped_at IS NOT NULL FROM druid.supervisor WHERE version = 1');
 add_rows("('2024-01-10Z', 'jp', 'x'), ('2024-02-10Z', 'test', 'y')");
 $s->ready;
 is($s->status('datasource'), "${name}_v2", 'the next version takes over');

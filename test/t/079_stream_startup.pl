@@ -20,9 +20,9 @@ sub add_rows
 
 sub resume
 {
-	$s->wait_for('SELECT stopped_at IS NOT NULL FROM druid.stream');
+	$s->wait_for('SELECT stopped_at IS NOT NULL FROM druid.supervisor');
 	$s->sql("SELECT druid_resume('THIS')");
-	return $s->wait_for('SELECT stopped_at IS NULL FROM druid.stream');
+	return $s->wait_for('SELECT stopped_at IS NULL FROM druid.supervisor');
 }
 
 # Runs SQL, and returns the state of each task that the supervisor knows when a request comes.
@@ -45,7 +45,7 @@ sub looks_before_suspension
 	$s->ready;
 	my $rule = $proxy->on(GET => $path, status => 200, body => encode_json($body));
 	$s->sql("SELECT druid_pause('THIS')");
-	$s->wait_for('SELECT stopped_at IS NOT NULL FROM druid.stream');
+	$s->wait_for('SELECT stopped_at IS NOT NULL FROM druid.supervisor');
 	$proxy->release($rule);
 	resume();
 	return scalar grep { ($_->{rule} // 0) == $rule } $proxy->requests;

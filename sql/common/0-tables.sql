@@ -1,0 +1,114 @@
+--
+-- Tables that 0.1 does not have.
+--
+
+-- A version's supervisor.
+CREATE TABLE druid.supervisor (
+    id bigint PRIMARY KEY DEFAULT nextval('druid.stream_id_seq'),
+    contract int NOT NULL,
+    version int NOT NULL,
+    state text NOT NULL DEFAULT 'new',          -- see src/catalog/stream.h
+    generation bigint NOT NULL DEFAULT 1,       -- raised when what it should do changes
+    seen_generation bigint NOT NULL DEFAULT 0,  -- the one that state is for
+    -- What jobs need of it.
+    holder bigint NOT NULL DEFAULT 0,           -- the job that needs it stopped
+    boundaries jsonb,                           -- the rows that loads have taken
+    boundary_revision int NOT NULL DEFAULT 0,   -- at the latest of them
+    history_loaded boolean NOT NULL DEFAULT false,
+    may_skip boolean NOT NULL DEFAULT true,     -- the table has every row of open buckets
+    repair text NOT NULL DEFAULT 'none',        -- why rows must come from the table
+    silent int NOT NULL DEFAULT 0,              -- repairs since it last brought a row
+    -- What we have done to it.
+    sending jsonb,                              -- a spec that may not have arrived
+    posted jsonb,                               -- the last that did, with no secret
+    owned jsonb,                                -- our parts of it, as Druid spells them
+    posted_after text NOT NULL DEFAULT '',      -- the newest task until then
+    suspended_by text NOT NULL DEFAULT 'nobody',
+    needs_offsets boolean NOT NULL DEFAULT false,
+    acted_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    -- What we have seen of it.
+    read_until text,                            -- the newest task whose report we read
+    stopped_at timestamptz,                     -- suspended, and with no task since
+    offsets jsonb,                              -- at which it stopped for good
+    offsets_read_at timestamptz,
+    edited_at timestamptz,                      -- when someone's edit was reported
+    discovered jsonb NOT NULL DEFAULT '{}',     -- the types of fields that are no column
+    lag bigint,
+    lag_ms bigint,
+    attempts int NOT NULL DEFAULT 0,
+    failed boolean NOT NULL DEFAULT false,
+    sqlstate text,
+    error text,
+    hint text,
+    run_at timestamptz NOT NULL DEFAULT '-infinity',
+    UNIQUE (contract, version)
+);
+ALTER SEQUENCE druid.stream_id_seq OWNED BY druid.supervisor.id;
+SELECT pg_extension_config_dump('druid.supervisor', '');
+
+--
+-- Rows from 0.1.  These triggers convert them, in a restore and in an update.
+--
+
+-- Always empty.
+CREATE TABLE druid.stream (
+    id bigint, contract int, version int, cuts jsonb, cut_revision int,
+    holder bigint, begun boolean, whole boolean, dirty boolean, barred boolean,
+    sending jsonb, posted jsonb, owned jsonb, posted_after text,
+    suspended boolean, seeding boolean, acted_at timestamptz, read_until text,
+    resting boolean, stopped_at timestamptz, offsets jsonb, edited_at timestamptz,
+    discovered jsonb, silent int, lag bigint, lag_time interval, settled boolean,
+    attempts int, failed boolean, sqlstate text, error text, hint text,
+    woken boolean, run_at timestamptz
+);
+
+CREATE FUNCTION druid.convert_stream() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    INSERT INTO druid.supervisor (
+        id, contract, version, state, holder, boundaries, boundary_revision,
+        history_loaded, may_skip, repair, silent, sending, posted, owned,
+        posted_after, suspended_by, needs_offsets, acted_at, read_until,
+        stopped_at, offsets, offsets_read_at, edited_at, discovered, lag, lag_ms,
+        attempts, failed, sqlstate, error, hint)
+    VALUES (
+        NEW.id, NEW.contract, NEW.version,
+        CASE WHEN NEW.edited_at IS NOT NULL THEN 'edited'
+             WHEN NEW.stopped_at IS NOT NULL THEN 'stopped'
+             WHEN NOT NEW.settled THEN 'starting'
+             WHEN NEW.resting THEN 'suspended' ELSE 'running' END,
+        NEW.holder, NEW.cuts, NEW.cut_revision, NEW.begun, NEW.whole,
+        CASE WHEN NEW.barred THEN 'quarantine' WHEN NEW.dirty THEN 'skipped' ELSE 'none' END,
+        NEW.silent, NEW.sending, NEW.posted, NEW.owned, NEW.posted_after,
+        CASE WHEN NEW.resting THEN 'person' WHEN NEW.suspended THEN 'us' ELSE 'nobody' END,
+        NEW.seeding, NEW.acted_at, NEW.read_until, NEW.stopped_at,
+        nullif(NEW.offsets, 'false'), CASE WHEN NEW.offsets IS NOT NULL THEN now() END,
+        NEW.edited_at, NEW.discovered, NEW.lag, extract(epoch FROM NEW.lag_time) * 1000,
+        NEW.attempts, NEW.failed, NEW.sqlstate, NEW.error, NEW.hint);
+    RETURN NULL;
+END
+$$;
+CREATE TRIGGER convert BEFORE INSERT ON druid.stream
+    FOR EACH ROW EXECUTE FUNCTION druid.convert_stream();
+ALTER TABLE druid.stream ENABLE ALWAYS TRIGGER convert;
+
+CREATE FUNCTION druid.convert_job() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    NEW.failed = NEW.state = 'failed';
+    NEW.state = CASE WHEN NEW.state NOT IN ('queued', 'running', 'failed') THEN NEW.state
+                     WHEN NOT NEW.noticed THEN 'new'
+                     WHEN NEW.started_at IS NULL THEN 'queued'
+                     WHEN NEW.phase = 'tasks' OR NEW.kind = 'probe' THEN 'loading'
+                     WHEN NEW.phase = 'scan' THEN 'scanning' ELSE 'checking' END;
+    NEW.noticed = NULL;
+    NEW.phase = NULL;
+    RETURN NEW;
+END
+$$;
+CREATE TRIGGER convert BEFORE INSERT OR UPDATE OF phase ON druid.job
+    FOR EACH ROW WHEN (NEW.phase IS NOT NULL) EXECUTE FUNCTION druid.convert_job();
+ALTER TABLE druid.job ENABLE ALWAYS TRIGGER convert;
+
+COMMENT ON FUNCTION druid.convert_stream IS 'internal: take in a stream from version 0.1';
+COMMENT ON FUNCTION druid.convert_job IS 'internal: take in a job from version 0.1';

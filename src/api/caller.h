@@ -1,0 +1,22 @@
+#ifndef PGD_API_CALLER_H
+#define PGD_API_CALLER_H
+
+#include "fmgr.h"
+#include "utils/tuplestore.h"
+
+#include "catalog/contract.h"
+
+typedef enum PgdIntent
+{
+	PGD_TO_READ,
+	PGD_TO_QUEUE,
+	PGD_TO_CHANGE /* takes the contract's lock */
+} PgdIntent;
+
+extern List *pgd_caller_contracts(void);
+extern int pgd_caller_find(FunctionCallInfo fcinfo, PgdIntent intent);
+extern PgdContract *pgd_caller_contract(FunctionCallInfo fcinfo,
+										PgdIntent intent);
+extern PgdRange pgd_caller_range(FunctionCallInfo fcinfo);
+
+#endif

@@ -1,0 +1,312 @@
+/*
+ * evolve.c
+ *		The SQL functions that show or start work: druid_drift, druid_plan,
+ *		druid_evolve, druid_load, druid_reindex, druid_pause and druid_resume.
+ *
+ * None of them touches the network.  They queue jobs in the caller's
+ * transaction, and the worker takes those up after the commit.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "api/caller.h"
+#include "catalog/server.h"
+#include "ddl/drift.h"
+#include "ddl/messages.h"
+#include "load/input.h"
+#include "load/task.h"
+#include "model/destination.h"
+#include "model/input.h"
+#include "model/mapping.h"
+#include "source/scan.h"
+#include "stream/supervisor_spec.h"
+#include "util/compat.h"
+#include "util/srf.h"
+#include "worker/shmem.h"
+
+#define MASK "***"
+
+static void
+return_drift(FunctionCallInfo fcinfo, PgdContract *contract)
+{
+	PgdDrift *drift = pgd_drift_read(contract, NULL);
+
+	foreach_ptr(PgdChange, change, drift->changes)
+		pgd_srf_add_row(fcinfo,
+						pgd_json("[%s,%s,%s,%s,%s,%s,%s]", change->column,
+								 pgd_change_codes[change->kind],
+								 pgd_class_names[change->class], change->was,
+								 change->becomes,
+								 pgd_messages_action(contract, drift->wanted,
+													 change, false),
+								 contract->name));
+}
+
+PG_FUNCTION_INFO_V1(pgd_drift);
+Datum
+pgd_drift(PG_FUNCTION_ARGS)
+{
+	InitMaterializedSRF(fcinfo, 0);
+	if (!PG_ARGISNULL(0))
+		return_drift(fcinfo, pgd_caller_contract(fcinfo, PGD_TO_READ));
+	else
+		foreach_ptr(PgdContract, listed, pgd_caller_contracts())
+		{
+			PgdContract *contract = pgd_contract_load(listed->id);
+
+			if (contract)
+				return_drift(fcinfo, contract);
+		}
+	return (Datum) 0;
+}
+
+static PgdDrift *
+assess_for_acceptance(PgdContract *contract)
+{
+	PgdDrift *drift = pgd_drift_read(contract, NULL);
+
+	pgd_scan_require_owner(drift->wanted->shape);
+	pgd_problem_raise(pgd_drift_obstacle(drift));
+	pgd_problem_raise(pgd_mapping_orphan(drift->wanted));
+	return drift;
+}
+
+static const char *
+action_of(const PgdDrift *drift)
+{
+	if (!drift->contract->started)
+		return "start";
+	if (drift->breaking)
+		return drift->contract->sent ? "version" : "amend";
+	return drift->changes ? "revise" : "compare";
+}
+
+static void
+return_task(FunctionCallInfo fcinfo, const char *action,
+			const PgdPlanRequest *request, const PgdCluster *cluster,
+			const PgdTaskPlan *task_plan)
+{
+	const PgdDefinition *definition = request->definition;
+	PgdRange range = pgd_task_plan_range(definition, task_plan);
+
+	pgd_srf_add_row(
+		fcinfo,
+		pgd_json("[%s,%d,%s,%s,%s,%l,%j]", action, definition->version,
+				 definition->datasource,
+				 task_plan->fingerprints ? pgd_calendar_sql(range.since) : NULL,
+				 task_plan->fingerprints ? pgd_calendar_sql(range.until) : NULL,
+				 pgd_task_plan_rows(task_plan),
+				 pgd_task_spec(request->contract, definition,
+							   &(PgdTask){.plan = (PgdTaskPlan *) task_plan},
+							   cluster, MASK)));
+}
+
+/* Without the cut that the job will take, and what only the running spec has. */
+static void
+return_supervisor(FunctionCallInfo fcinfo, const char *action,
+				  const PgdPlanRequest *request, const PgdCluster *cluster)
+{
+	const PgdDefinition *definition = request->definition;
+	PgdStream *stream = pgd_stream_find(request->contract, definition->version);
+	Jsonb *spec =
+		pgd_supervisor_spec(definition, stream ? stream->boundaries : NIL,
+							!stream || stream->may_skip);
+
+	pgd_srf_add_row(
+		fcinfo, pgd_json("[%s,%d,%s,null,null,null,%j]", action,
+						 definition->version, definition->datasource,
+						 pgd_supervisor_merge(NULL, NULL, spec, "", cluster)));
+}
+
+/* With nothing to load there is still one row, to show the spec. */
+PG_FUNCTION_INFO_V1(pgd_plan);
+Datum
+pgd_plan(PG_FUNCTION_ARGS)
+{
+	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_READ);
+	PgdCluster *cluster = pgd_contract_cluster(contract);
+	PgdDrift *drift;
+	PgdPlanRequest request;
+	bool any = false;
+
+	InitMaterializedSRF(fcinfo, 0);
+	cluster->jdbc_password = cluster->input_password = MASK;
+	pgd_scan_lock(assess_for_acceptance(contract)->wanted->shape, true);
+	drift = assess_for_acceptance(contract);
+	request = pgd_plan_request(contract, pgd_drift_revision(drift),
+							   PGD_ALL_TIME, false);
+	/* What a running stream has left to load shows only at the Broker. */
+	if (request.definition->settings->input->has_supervisor)
+	{
+		return_supervisor(fcinfo, action_of(drift), &request, cluster);
+		if (contract->sent >= request.definition->version)
+			return (Datum) 0;
+		any = true;
+	}
+	while (request.range.since < PGD_TIME_MAX)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
+			CurrentMemoryContext, "pg_druid plan", ALLOCSET_DEFAULT_SIZES));
+		PgdPlan *plan = pgd_plan_load(&request);
+
+		foreach_ptr(PgdTaskPlan, task_plan, plan->task_plans)
+			return_task(fcinfo, action_of(drift), &request, cluster, task_plan);
+		any |= plan->task_plans != NIL;
+		request.range.since = plan->window.until;
+		MemoryContextDelete(MemoryContextSwitchTo(caller));
+	}
+	if (!any)
+		return_task(
+			fcinfo, action_of(drift), &request, cluster,
+			request.definition->settings->input->load->sample_task(&request));
+	return (Datum) 0;
+}
+
+static void
+require_worker(const PgdContract *contract)
+{
+	const PgdInputRoutine *input = contract->seen->settings->input;
+
+	if (!pgd_guc_worker)
+		return;
+	pgd_shmem_require();
+	if (!input->is_external || input->captures_table)
+		pgd_server_require_jdbc(pgd_contract_cluster(contract));
+	if (contract->paused || contract->copy)
+		ereport(
+			NOTICE,
+			(errmsg("Druid contract \"%s\" is paused, so its jobs wait",
+					contract->name),
+			 errhint("Run %s.", pgd_messages_call("druid_resume", contract))));
+}
+
+/* The id of a full load that has not yet looked at the table, or 0. */
+static int64
+waiting_load(const PgdContract *contract)
+{
+	PgdStream *stream = pgd_stream_find(contract, contract->accepted->version);
+
+	/* Only a job that is newer than the report overwrites an edit. */
+	if (stream && stream->edited_at)
+		return 0;
+	foreach_ptr(PgdJob, job, pgd_job_list_open(contract->id))
+		if (job->kind == PGD_JOB_LOAD && job->state <= PGD_JOB_CHECKING &&
+			job->version == contract->accepted->version && job->attempts == 0 &&
+			!job->mirror && job->left.since == PGD_TIME_MIN &&
+			job->left.until >= PGD_TIME_MAX)
+			return job->id;
+	return 0;
+}
+
+PG_FUNCTION_INFO_V1(pgd_evolve);
+Datum
+pgd_evolve(PG_FUNCTION_ARGS)
+{
+	bool has_written = TransactionIdIsValid(GetTopTransactionIdIfAny());
+	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_CHANGE);
+	PgdDrift *drift;
+	const char *action;
+	int64 job = 0;
+
+	InitMaterializedSRF(fcinfo, 0);
+	require_worker(contract);
+	if (contract->seen->settings->io_config)
+		pgd_destination_check(pgd_contract_cluster(contract),
+							  contract->seen->settings->io_config);
+	drift = assess_for_acceptance(contract);
+	action = action_of(drift);
+	if (!has_written && !drift->changes && !contract->quarantined)
+		job = waiting_load(contract);
+
+	/* Whatever now has the source's old name is accepted as something else. */
+	drift->wanted->shape->former_schema = NULL;
+	drift->wanted->shape->former_name = NULL;
+	pgd_drift_record(drift, PGD_BY_EVOLVE, true);
+	if (!contract->started)
+	{
+		contract->started = true;
+		pgd_contract_update(contract);
+	}
+	if (job == 0)
+		job = pgd_drift_queue_job(contract, PGD_JOB_LOAD, PGD_ALL_TIME, false);
+	pgd_srf_add_row(fcinfo, pgd_json("[%s,%d,%s,%l]", action,
+									 contract->accepted->version,
+									 contract->accepted->datasource, job));
+	return (Datum) 0;
+}
+
+static int64
+queue_range(FunctionCallInfo fcinfo, PgdJobKind kind, bool mirror)
+{
+	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_QUEUE);
+	PgdRange range = pgd_caller_range(fcinfo);
+	PgdDrift *drift = pgd_drift_read(contract, NULL);
+
+	require_worker(contract);
+	if (!contract->started)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("Druid contract \"%s\" has not been started",
+							   contract->name),
+						errhint("Run %s.",
+								pgd_messages_call("druid_evolve", contract))));
+	if (drift->breaking)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("Druid contract \"%s\" has a breaking change",
+							   contract->name),
+						errhint("%s", pgd_messages_resolution(contract,
+															  drift->wanted))));
+	return pgd_drift_queue_job(contract, kind, range, mirror);
+}
+
+PG_FUNCTION_INFO_V1(pgd_load);
+Datum
+pgd_load(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(queue_range(fcinfo, PGD_JOB_LOAD,
+								!PG_ARGISNULL(3) && PG_GETARG_BOOL(3)));
+}
+
+PG_FUNCTION_INFO_V1(pgd_reindex);
+Datum
+pgd_reindex(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(queue_range(fcinfo, PGD_JOB_REINDEX, false));
+}
+
+/* Tasks that Druid already has run on, and are verified after the resume. */
+PG_FUNCTION_INFO_V1(pgd_pause);
+Datum
+pgd_pause(PG_FUNCTION_ARGS)
+{
+	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_CHANGE);
+
+	contract->paused = true;
+	pgd_contract_update(contract);
+	pgd_events_mark(PGD_EVENT_QUEUED, 0); /* the worker ends its scan */
+	PG_RETURN_VOID();
+}
+
+/*
+ * A copy must still show that Druid reads it and not the original, and its
+ * ledger may be behind Druid, which a load checks.
+ */
+PG_FUNCTION_INFO_V1(pgd_resume);
+Datum
+pgd_resume(PG_FUNCTION_ARGS)
+{
+	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_CHANGE);
+	bool was_copy = contract->copy;
+
+	contract->paused = contract->copy = false;
+	if (was_copy)
+		contract->timeline = 0;
+	pgd_contract_update(contract);
+	if (contract->started)
+		pgd_drift_queue_job(contract, was_copy ? PGD_JOB_LOAD : PGD_JOB_CHANGE,
+							was_copy ? PGD_ALL_TIME : PGD_RECENT, false);
+	PG_RETURN_VOID();
+}

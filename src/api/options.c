@@ -1,0 +1,187 @@
+/*
+ * options.c
+ *		Checks the options of the wrapper's servers and user mappings.
+ *
+ * Anyone can read a server's options, so every secret belongs in a mapping.  No
+ * message here quotes a value.
+ */
+#include "postgres.h"
+
+#include "access/reloptions.h"
+#include "catalog/pg_foreign_server.h"
+#include "catalog/pg_user_mapping.h"
+#include "commands/defrem.h"
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+
+#include "druid/client.h"
+#include "model/destination.h"
+#include "util/text.h"
+
+typedef struct Option
+{
+	const char *name;
+	Oid catalog;
+	void (*check)(const char *name, const char *value);
+	bool required;
+	const char *also_called;
+} Option;
+
+pg_noreturn static void refuse(const char *name, const char *fault,
+							   const char *hint);
+
+static void
+refuse(const char *name, const char *fault, const char *hint)
+{
+	ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
+					errmsg("invalid value for option \"%s\": %s", name, fault),
+					errhint("%s", hint)));
+}
+
+static void
+check_urls(const char *name, const char *value)
+{
+	pgd_client_urls(name, value);
+}
+
+static void
+check_webhook(const char *name, const char *value)
+{
+	const char *fault;
+
+	if (pgd_http_clean_url(value, false, &fault) == NULL)
+		refuse(name, fault, "Write it as 'https://host/path'.");
+}
+
+static void
+check_jdbc_url(const char *name, const char *value)
+{
+	const char *start = "jdbc:postgresql://";
+	const char *example = "Write it as 'jdbc:postgresql://host:5432/database'.";
+	char *url = pgd_text_trim(value);
+	char *lower = asc_tolower(url, strlen(url));
+	char *host = url + Min(strlen(start), strlen(url));
+	size_t host_length = strcspn(host, "/?");
+
+	if (strncmp(lower, start, strlen(start)) != 0)
+		refuse(name, "it does not start with jdbc:postgresql://", example);
+	if (strstr(lower, "password=") || strstr(lower, "user=") ||
+		memchr(host, '@', host_length))
+		refuse(name, "it holds a login",
+			   "Set jdbc_user and jdbc_password in the user mapping.");
+	if (host_length == 0 || host[host_length] != '/' ||
+		strchr("/?", host[host_length + 1]))
+		refuse(name, "it lacks a host or a database", example);
+}
+
+static void
+check_hosts(const char *name, const char *value)
+{
+	if (!pgd_destination_valid_hosts(value))
+		refuse(name, "it is not a list of hosts",
+			   "Write it as 'files.example.com, *.kafka.example.com:9093'.");
+}
+
+static void
+check_bool(const char *name, const char *value)
+{
+	bool parsed;
+
+	if (!parse_bool(pgd_text_trim(value), &parsed))
+		refuse(name, "it is neither true nor false", "The default is 'true'.");
+}
+
+static void
+check_file(const char *name, const char *value)
+{
+	if (!is_absolute_path(pgd_text_trim(value)))
+		refuse(
+			name, "it is not an absolute path",
+			"Name a PEM file on PostgreSQL's host, as '/etc/ssl/druid-ca.pem'.");
+}
+
+static const Option options[] = {
+	{"overlord", ForeignServerRelationId, check_urls, true,
+	 "url host overlord_url router"},
+	{"broker", ForeignServerRelationId, check_urls, true, "broker_url"},
+	{"jdbc_url", ForeignServerRelationId, check_jdbc_url, false,
+	 "jdbc connecturi"},
+	{"ca_file", ForeignServerRelationId, check_file, false,
+	 "sslrootcert cacert cainfo"},
+	{"verify_tls", ForeignServerRelationId, check_bool, false,
+	 "sslmode insecure tls_verify"},
+	{"user", UserMappingRelationId, NULL, false, "username login"},
+	{"password", UserMappingRelationId, NULL, false, "pass"},
+	{"jdbc_user", UserMappingRelationId, NULL, false, ""},
+	{"jdbc_password", UserMappingRelationId, NULL, false, ""},
+	{"input_user", UserMappingRelationId, NULL, false,
+	 "access_key accesskeyid"},
+	{"input_password", UserMappingRelationId, NULL, false,
+	 "secret_key secretaccesskey"},
+	{"input_hosts", UserMappingRelationId, check_hosts, false,
+	 "input_host hosts allowed_hosts"},
+	{"webhook", UserMappingRelationId, check_webhook, false, "webhook_url"},
+};
+
+static char *
+hint_for(const char *typed, Oid catalog)
+{
+	List *names = NIL;
+
+	for (size_t i = 0; i < lengthof(options); i++)
+	{
+		const Option *option = &options[i];
+
+		if (strcmp(option->name, typed) == 0 ||
+			strstr(psprintf(" %s ", option->also_called),
+				   psprintf(" %s ", typed)))
+			return option->catalog == catalog
+					   ? psprintf("Perhaps you meant \"%s\".", option->name)
+					   : psprintf(
+							 "Set \"%s\" in the %s.", option->name,
+							 option->catalog == UserMappingRelationId
+								 ? "user mapping, where others cannot read it"
+								 : "server's options");
+		if (option->catalog == catalog)
+			names = lappend(names, (char *) option->name);
+	}
+	return names ? pgd_text_suggest(typed, names)
+				 : "pg_druid has options only for servers and user mappings.";
+}
+
+PG_FUNCTION_INFO_V1(pgd_validator);
+Datum
+pgd_validator(PG_FUNCTION_ARGS)
+{
+	Oid catalog = PG_GETARG_OID(1);
+	List *given = NIL;
+
+	foreach_ptr(DefElem, element, untransformRelOptions(PG_GETARG_DATUM(0)))
+	{
+		const Option *option = NULL;
+
+		for (size_t i = 0; i < lengthof(options); i++)
+			if (options[i].catalog == catalog &&
+				strcmp(options[i].name, element->defname) == 0)
+				option = &options[i];
+		if (option == NULL)
+			ereport(ERROR,
+					(errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+					 errmsg("invalid option \"%s\"", element->defname),
+					 errhint("%s", hint_for(element->defname, catalog))));
+		if (option->check)
+			option->check(option->name, defGetString(element));
+		given = lappend(given, element->defname);
+	}
+	for (size_t i = 0; i < lengthof(options); i++)
+		if (options[i].catalog == catalog && options[i].required &&
+			!pgd_text_in(options[i].name, given))
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
+				 errmsg("a Druid server needs option \"%s\"", options[i].name),
+				 errhint("Add %s 'http://host:port'. A Router's address serves "
+						 "for both overlord and broker.",
+						 options[i].name)));
+	PG_RETURN_VOID();
+}

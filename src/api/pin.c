@@ -1,0 +1,474 @@
+/*
+ * pin.c
+ *		druid_pin, druid_alter and druid_unpin.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+
+#include "api/caller.h"
+#include "api/pin.h"
+#include "catalog/binding.h"
+#include "catalog/datasource.h"
+#include "catalog/extension.h"
+#include "catalog/server.h"
+#include "catalog/stream.h"
+#include "ddl/drift.h"
+#include "ddl/messages.h"
+#include "druid/spec_check.h"
+#include "model/arguments.h"
+#include "model/destination.h"
+#include "model/input.h"
+#include "model/mapping.h"
+#include "model/revision.h"
+#include "source/read_shape.h"
+#include "source/scan.h"
+#include "util/text.h"
+#include "util/user.h"
+
+static Jsonb *
+texts_argument(Datum datum)
+{
+	ArrayIterator elements =
+		array_create_iterator(DatumGetArrayTypeP(datum), 0, NULL);
+	List *texts = NIL;
+	bool null;
+
+	while (array_iterate(elements, &datum, &null))
+		texts = lappend(texts, null ? NULL : TextDatumGetCString(datum));
+	return pgd_json("%S", texts);
+}
+
+static Jsonb *
+argument(Oid type, Datum datum)
+{
+	double seconds;
+
+	if (type == JSONBOID)
+		return pgd_json_get(DatumGetJsonbP(datum), "");
+	if (type == TEXTOID)
+		return pgd_json("%s", TextDatumGetCString(datum));
+	if (type == TEXTARRAYOID)
+		return texts_argument(datum);
+	if (type != INTERVALOID)
+		return pgd_json("%l", (int64) DatumGetObjectId(datum));
+	seconds = DatumGetFloat8(DirectFunctionCall2(
+		interval_part, CStringGetTextDatum("epoch"), datum));
+	return pgd_json("%f", Max(-1, Min(seconds, 1e18)));
+}
+
+/* The arguments that are not null, by name. */
+Jsonb *
+pgd_pin_arguments(FunctionCallInfo fcinfo)
+{
+	HeapTuple function =
+		SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(fcinfo->flinfo->fn_oid));
+	Jsonb *given = pgd_json("{}");
+	Oid *types;
+	char **names;
+	char *modes;
+	int count = get_func_arg_info(function, &types, &names, &modes);
+
+	pgd_extension_check_version(ERROR);
+	for (int i = 0; i < count; i++)
+		if (!PG_ARGISNULL(i))
+			given = pgd_json_set(given, names[i],
+								 argument(types[i], PG_GETARG_DATUM(i)));
+	return given;
+}
+
+/* Locks a relation that the caller owns, and reads its shape. */
+PgdShape *
+pgd_pin_source(Oid relid)
+{
+	PgdShape *shape;
+	PgdSavedUser saved;
+
+	if (!OidIsValid(relid))
+		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+						errmsg("the source cannot be null"),
+						errhint("Name a table or a view.")));
+
+	/* Rights come first, so that a stranger cannot even queue for the lock. */
+	if (has_privs_of_role(GetUserId(), pgd_relation_owner(relid)))
+		LockRelationOid(relid, AccessShareLock);
+	pgd_user_switch(pgd_extension_owner(), &saved);
+	shape = pgd_read_shape(relid);
+	pgd_user_restore(&saved);
+	if (shape == NULL || relid < FirstNormalObjectId ||
+		strcmp(shape->schema, "druid") == 0)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			 errmsg("cannot pin %s",
+					DatumGetCString(DirectFunctionCall1(
+						regclassout, ObjectIdGetDatum(relid)))),
+			 errhint("A source is a table, view, materialized view or foreign "
+					 "table, and is neither temporary nor the system's.")));
+	pgd_scan_require_owner(shape);
+	return shape;
+}
+
+static void
+set_name(PgdContract *contract, const char *typed)
+{
+	char *name = pgd_text_trim(typed);
+	int other;
+
+	if (*name == '\0' || strlen(name) > PGD_MAX_DATASOURCE)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_NAME),
+						errmsg("a contract's name must have 1 to %d bytes",
+							   PGD_MAX_DATASOURCE),
+						errhint("Give another with name => '...'.")));
+	pgd_contract_lock_name(name, true);
+	other = pgd_contract_named(name);
+	if (other != 0 && other != contract->id)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_DUPLICATE_OBJECT),
+			 errmsg("Druid contract \"%s\" already exists", name),
+			 errhint(
+				 "Change it with druid_alter, or give this one another name => '...'. If it is not yours, a superuser can hand it over with druid_alter(..., owner => ...).")));
+	contract->name = name;
+}
+
+static void
+set_server(PgdContract *contract, const char *typed)
+{
+	Oid server = pgd_server_find(typed, contract->owner);
+
+	if (contract->sent && server != contract->server &&
+		pgd_server_name(contract->server))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot move contract \"%s\" to another server",
+					contract->name),
+			 errdetail("Its history is on server \"%s\".",
+					   contract->server_name),
+			 errhint("Pin the table again under another name, or change the "
+					 "server's addresses with ALTER SERVER.")));
+	contract->server = server;
+	contract->server_name = pgd_server_name(server);
+}
+
+/* Druid would ignore a misspelt key or dimension, and refuse the rest only later. */
+static void
+check_tuning(const PgdDefinition *definition)
+{
+	Jsonb *tuning = definition->settings->tuning;
+	Jsonb *single = pgd_json_get(tuning, "partitionsSpec.partitionDimension");
+	List *dimensions = pgd_definition_names(definition, PGD_ROLE_DIMENSION);
+
+	foreach_ptr(PgdFinding, finding, pgd_spec_check_tuning(tuning))
+		ereport(strcmp(finding->severity, "error") == 0 ? ERROR : WARNING,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("in tuning, %s", finding->message),
+				 errhint("%s", finding->fix)));
+	foreach_ptr(
+		char, name,
+		single ? pgd_json_texts(pgd_json("[%j]", single), "")
+			   : pgd_json_texts(tuning, "partitionsSpec.partitionDimensions"))
+		if (!pgd_text_in(name, dimensions))
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_UNDEFINED_COLUMN),
+				 errmsg("tuning partitions by \"%s\", which is no dimension",
+						name),
+				 errhint("%s", pgd_text_suggest(name, dimensions))));
+}
+
+static char *
+listed(const List *items)
+{
+	return items ? pgd_text_join(items, ", ") : "none";
+}
+
+static void
+describe_stream(const PgdDefinition *definition)
+{
+	const PgdShape *shape = definition->shape;
+	List *defaulted = NIL;
+
+	ereport(
+		NOTICE,
+		(errmsg(
+			 "a stream is exact only for a table whose rows are never changed"),
+		 errdetail(
+			 definition->settings->input->reads_table(definition)
+				 ? "Updates and deletes reach Druid when their bucket is next compared with the table."
+				 : "This one's buckets are never repaired, as the table does not give the values that its spec does.")));
+	if (shape->withheld)
+		ereport(
+			WARNING,
+			(errmsg("Debezium is not capturing %s: %s", pgd_shape_name(shape),
+					shape->withheld),
+			 errhint(
+				 "Start the connector, with decimal.handling.mode=string.")));
+	foreach_ptr(PgdColumn, column, shape->columns)
+		if (column->defaulted && pgd_definition_reads(definition, column))
+			defaulted =
+				lappend(defaulted, (char *) quote_identifier(column->name));
+	if (defaulted)
+		ereport(
+			WARNING,
+			(errmsg("nullable columns have a default: %s", listed(defaulted)),
+			 errdetail(PGD_DEFAULT_FOR_NULL), errhint(PGD_KEEP_NULL)));
+}
+
+static void
+describe_pin(const PgdContract *contract)
+{
+	const PgdDefinition *definition = contract->accepted;
+	const PgdField *time = linitial(definition->fields);
+	List *described[PGD_ROLE_METRIC + 1] = {0};
+	List *left_out = NIL;
+
+	foreach_ptr(PgdField, field, definition->fields)
+		if (!field->hidden)
+			described[field->role] =
+				lappend(described[field->role],
+						psprintf("%s %s", quote_identifier(field->name),
+								 pgd_definition_type(field)));
+	foreach_ptr(PgdColumn, column, definition->shape->columns)
+	{
+		bool refused;
+
+		if (!pgd_definition_reads(definition, column))
+			left_out = lappend(
+				left_out, psprintf("%s (%s)", quote_identifier(column->name),
+								   pgd_mapping_why_left_out(definition, column,
+															&refused)));
+	}
+	ereport(NOTICE,
+			(errmsg("pinned %s to Druid datasource \"%s\"",
+					pgd_shape_name(definition->shape), definition->datasource),
+			 errdetail("Time: %s.\nDimensions: %s.\nMetrics: %s.%s",
+					   quote_identifier(time->source),
+					   listed(described[PGD_ROLE_DIMENSION]),
+					   listed(described[PGD_ROLE_METRIC]),
+					   left_out ? psprintf("\nLeft out: %s.", listed(left_out))
+								: ""),
+			 errhint("Run %s to start loading.",
+					 pgd_messages_call("druid_evolve", contract))));
+
+	if (definition->settings->input->has_supervisor)
+		describe_stream(definition);
+	if (definition->settings->input->reads_table(definition) &&
+		!pgd_type_is_string(time->column->type) &&
+		pgd_relation_needs_index(definition->shape->oid, time->column->attnum))
+		ereport(WARNING,
+				(errmsg("%s is large, and has no index on its time",
+						pgd_shape_name(definition->shape)),
+				 errdetail("Every refresh would read the whole table."),
+				 errhint("CREATE INDEX ON %s (%s);",
+						 pgd_shape_name(definition->shape),
+						 quote_identifier(time->source))));
+}
+
+/* What a pin's arguments make of a source.  Raises its first problem. */
+PgdDefinition *
+pgd_pin_draft(const Jsonb *given, PgdShape *shape, const char *name)
+{
+	PgdDefinition *draft = palloc0(sizeof(PgdDefinition));
+
+	draft->shape = shape;
+	draft->contract = name;
+	draft->settings = pgd_arguments_apply(NULL, given, NIL, shape, name);
+	draft->datasource = draft->settings->datasource;
+	if (draft->settings->input->read_shape)
+		draft->settings->input->read_shape(shape);
+	pgd_mapping_resolve(draft);
+	pgd_problem_raise(draft->problems ? linitial(draft->problems) : NULL);
+	return draft;
+}
+
+/*
+ * Checks and stores a new contract, and says what it is.  The reserved names
+ * are those of columns that its datasource has besides its fields.
+ */
+PgdContract *
+pgd_pin_create(const Jsonb *given, PgdShape *shape, List *reserved)
+{
+	char *name = pgd_json_text(given, "name");
+	PgdContract contract = {.owner = GetUserId(), .bound = true};
+	PgdDefinition *first;
+	PgdDefinition *revision;
+
+	PreventCommandIfReadOnly("druid_pin()");
+	pgd_binding_ensure(true);
+	set_name(&contract, name ? name : shape->name);
+	set_server(&contract, pgd_json_text(given, "server"));
+	contract.owner_name = GetUserNameFromId(contract.owner, false);
+	contract.timeline = (int) pgd_current_timeline();
+	contract.proved_at = GetCurrentTimestamp();
+
+	first = pgd_pin_draft(given, shape, contract.name);
+	pgd_destination_check(pgd_contract_cluster(&contract),
+						  first->settings->io_config);
+	pgd_problem_raise(pgd_datasource_claim(&contract, first->datasource));
+
+	pgd_contract_create(&contract);
+	pgd_contract_update(&contract);
+	pgd_contract_watch(contract.id, list_make1_oid(contract.server), NIL);
+	revision = pgd_revision_accept(first, first, true, 1);
+	revision->retired = reserved;
+	if (pgd_json_get(given, "tuning") && !pgd_json_get(given, "adopted"))
+		check_tuning(revision);
+	pgd_contract_accept(&contract, revision);
+	pgd_events_mark(PGD_EVENT_RECORDED, contract.id);
+	describe_pin(&contract);
+	return pgd_contract_load(contract.id);
+}
+
+PG_FUNCTION_INFO_V1(pgd_pin);
+Datum
+pgd_pin(PG_FUNCTION_ARGS)
+{
+	Jsonb *given = pgd_pin_arguments(fcinfo);
+	PgdShape *shape = pgd_pin_source((Oid) pgd_json_int(given, "source"));
+
+	PG_RETURN_TEXT_P(cstring_to_text(pgd_pin_create(given, shape, NIL)->name));
+}
+
+static void
+alter_identity(PgdContract *contract, const Jsonb *given)
+{
+	Oid owner = (Oid) pgd_json_int(given, "owner");
+	char *server = pgd_json_text(given, "server");
+
+	if (OidIsValid(owner))
+	{
+		if (!has_privs_of_role(GetUserId(), owner))
+			ereport(ERROR,
+					(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					 errmsg("must have the rights of role \"%s\"",
+							GetUserNameFromId(owner, false)),
+					 errhint("A contract uses its owner's user mapping.")));
+		contract->owner = owner;
+		contract->owner_name = GetUserNameFromId(owner, false);
+	}
+	if (pgd_json_get(given, "name"))
+		set_name(contract, pgd_json_text(given, "name"));
+	if (server || OidIsValid(owner))
+	{
+		set_server(contract, server ? server : contract->server_name);
+		pgd_contract_watch(contract->id, list_make1_oid(contract->server), NIL);
+	}
+	pgd_contract_update(contract);
+}
+
+static bool
+differs(const PgdSettings *before, const PgdSettings *after,
+		const char *setting)
+{
+	return !pgd_json_equal(pgd_json_get(before->json, setting),
+						   pgd_json_get(after->json, setting));
+}
+
+static bool
+had_problem(const List *problems, const PgdProblem *problem)
+{
+	foreach_ptr(PgdProblem, old, problems)
+		if (strcmp(old->message, problem->message) == 0)
+			return true;
+	return false;
+}
+
+/* A problem that DDL caused may stay; the arguments may not add one. */
+static void
+alter_settings(PgdDefinition *wanted, const Jsonb *given)
+{
+	const PgdSettings *before = wanted->settings;
+	List *known = wanted->problems;
+
+	wanted->settings =
+		pgd_arguments_apply(before, given, pgd_json_texts(given, "reset"),
+							wanted->shape, wanted->contract);
+	if (pgd_json_get(given, "dimensions") ||
+		differs(before, wanted->settings, "dimensions"))
+		foreach_ptr(PgdColumn, column, wanted->shape->columns)
+			if (column->choice == PGD_CHOICE_IGNORED ||
+				wanted->settings->has_dimensions)
+				column->choice = PGD_CHOICE_NONE;
+	if (wanted->settings->input->read_shape)
+		wanted->settings->input->read_shape(wanted->shape);
+	pgd_mapping_resolve(wanted);
+	foreach_ptr(PgdProblem, problem, wanted->problems)
+		if (!had_problem(known, problem))
+			pgd_problem_raise(problem);
+}
+
+PG_FUNCTION_INFO_V1(pgd_alter);
+Datum
+pgd_alter(PG_FUNCTION_ARGS)
+{
+	Jsonb *given = pgd_pin_arguments(fcinfo);
+	Oid source = (Oid) pgd_json_int(given, "source");
+	PgdShape *shape = OidIsValid(source) ? pgd_pin_source(source) : NULL;
+	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_CHANGE);
+	const PgdSettings *before = contract->seen->settings;
+	PgdDrift *drift = pgd_drift_read(contract, shape);
+	PgdDefinition *wanted = drift->wanted;
+	PgdStatement call = {
+		psprintf("druid_alter(%s)",
+				 pgd_text_join(
+					 pgd_text_without(pgd_json_keys(given), "contract"), ", ")),
+		GetUserId()};
+
+	pgd_scan_require_owner(wanted->shape);
+	alter_identity(contract, given);
+	wanted->contract = contract->name;
+	if (shape)
+		shape->former_schema = shape->former_name = NULL;
+	alter_settings(wanted, given);
+	if (pgd_json_get(given, "input") || pgd_json_get(given, "owner") ||
+		pgd_json_get(given, "server"))
+		pgd_destination_check(pgd_contract_cluster(contract),
+							  wanted->settings->io_config);
+	pgd_drift_classify(drift);
+	if (pgd_json_get(given, "tuning") && !wanted->problems)
+		check_tuning(pgd_drift_revision(drift));
+	if (differs(before, wanted->settings, "datasource") && !wanted->problems)
+		pgd_problem_raise(pgd_drift_obstacle(drift));
+	else if (pgd_json_get(given, "server") && !contract->sent)
+		pgd_problem_raise(
+			pgd_datasource_claim(contract, contract->accepted->datasource));
+
+	drift->call = &call;
+	pgd_drift_record(drift, PGD_BY_DDL, true);
+
+	/* New settings take effect now, and a failed job is tried again. */
+	if (contract->started)
+		pgd_drift_queue_job(contract, PGD_JOB_REFRESH, PGD_RECENT, false);
+	PG_RETURN_TEXT_P(cstring_to_text(contract->name));
+}
+
+PG_FUNCTION_INFO_V1(pgd_unpin);
+Datum
+pgd_unpin(PG_FUNCTION_ARGS)
+{
+	int id = pgd_caller_find(fcinfo, PGD_TO_CHANGE);
+
+	if (pgd_stream_any_posted(id))
+		ereport(
+			WARNING,
+			(errmsg(
+				 "the contract's supervisor stays in Druid, and no longer follows the table"),
+			 errdetail(
+				 "After the next change of the table it may skip records, or stop."),
+			 errhint("Terminate it, or give it a spec of your own.")));
+	pgd_contract_forget(id);
+	pgd_events_mark(PGD_EVENT_QUEUED, 0); /* the worker ends its scan */
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,99 @@
+/*
+ * compacted.c
+ *		The segments in which Druid has rolled buckets together.
+ *
+ * Their rows have moved to earlier buckets, so to load a part of one would count
+ * some rows twice, or lose them.  They are remembered because a copy has the
+ * same rows and no longer shows it.  "seen" is from pgd_segments_compacted().
+ */
+#include "postgres.h"
+
+#include "catalog/compacted.h"
+#include "catalog/sql.h"
+#include "util/compat.h"
+
+#define SEEN                                                                   \
+	"jsonb_to_recordset($2) s (segment text, since timestamptz, until timestamptz)"
+
+/* True if they are the contract's first. */
+bool
+pgd_compacted_learn(int contract, const Jsonb *seen)
+{
+	return JB_ROOT_COUNT(seen) > 0 &&
+		   pgd_sql(
+			   "WITH new AS (INSERT INTO druid.merged (contract, segment, since, until) "
+			   "SELECT $1, * FROM " SEEN
+			   " ON CONFLICT DO NOTHING RETURNING 1) SELECT FROM new WHERE NOT "
+			   "EXISTS (SELECT FROM druid.merged WHERE contract = $1 AND NOT "
+			   "replaced) LIMIT 1",
+			   "ij", contract, seen) != NIL;
+}
+
+/* A List of PgdRange: those known or seen that overlap a range, in order. */
+List *
+pgd_compacted_read(int contract, PgdRange range, const Jsonb *seen)
+{
+	List *compacted = NIL;
+
+	foreach_ptr(
+		PgdRow, row,
+		pgd_sql("SELECT DISTINCT since, until FROM (SELECT since, until FROM "
+				"druid.merged WHERE contract = $1 AND NOT replaced UNION ALL "
+				"SELECT since, until FROM " SEEN
+				" WHERE NOT EXISTS (SELECT FROM "
+				"druid.merged WHERE contract = $1 AND segment = s.segment)) m "
+				"WHERE until > $3 AND since < $4 ORDER BY 1, 2 DESC",
+				"ijmm", contract, seen, range.since, range.until))
+	{
+		PgdRange *one = palloc(sizeof(PgdRange));
+
+		*one = (PgdRange){pgd_row_instant(row, "since"),
+						  pgd_row_instant(row, "until")};
+		compacted = lappend(compacted, one);
+	}
+	return compacted;
+}
+
+/* The first of which a range has a part but not all, or NULL. */
+const PgdRange *
+pgd_compacted_straddling(const List *compacted, PgdRange range)
+{
+	foreach_ptr(PgdRange, one, compacted)
+		if (one->since >= range.until)
+			break;
+		else if (one->until > range.since &&
+				 (one->since < range.since || one->until > range.until))
+			return one;
+	return NULL;
+}
+
+/* Is a bucket only a part of one?  To load it would count its rows twice. */
+bool
+pgd_compacted_has(const List *compacted, const PgdGranularity *unit,
+				  int64 start)
+{
+	return pgd_compacted_straddling(
+			   compacted, (PgdRange){start, pgd_calendar_next(unit, start)}) !=
+		   NULL;
+}
+
+/* Their rows are gone, though Druid lists them while any part is not covered. */
+void
+pgd_compacted_replaced(int contract, PgdRange range)
+{
+	pgd_sql("UPDATE druid.merged SET replaced = true WHERE contract = $1 AND "
+			"since >= $2 AND until <= $3 AND NOT replaced",
+			"imm", contract, range.since, range.until);
+}
+
+/* A version that takes over has those that it copied.  No bucket exceeds a year. */
+void
+pgd_compacted_hand_over(int contract, int version)
+{
+	pgd_sql(
+		"DELETE FROM druid.merged m WHERE contract = $1 AND NOT EXISTS "
+		"(SELECT FROM druid.bucket b WHERE b.contract = $1 AND version = $2 "
+		"AND b.since > m.since - interval '1 year' AND b.since < m.until "
+		"AND b.until > m.since AND state = 'kept' AND druid_rows > 0)",
+		"ii", contract, version);
+}

@@ -1,0 +1,100 @@
+/*
+ * datasource.c
+ *		Keeps each datasource, and the names that its versions will need, to one contract.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/acl.h"
+
+#include "catalog/datasource.h"
+#include "catalog/sql.h"
+#include "util/text.h"
+
+/* A name without any "_v" and number at its end, as druid.revision.base_name. */
+static char *
+base_name(const char *name)
+{
+	char *base = pstrdup(name);
+	char *suffix;
+
+	while ((suffix = strrchr(base, '_')) != NULL && suffix[1] == 'v' &&
+		   suffix[2] && suffix[2 + strspn(suffix + 2, "0123456789")] == '\0')
+		*suffix = '\0';
+	return base;
+}
+
+/* Is a row of druid.revision the last of its version? */
+static bool
+ends_version(const PgdRow *revision)
+{
+	int id = (int) pgd_row_int(revision, "contract");
+
+	foreach_ptr(PgdRow, row, pgd_sql_lookup("revision", &id, 0))
+		if (pgd_row_int(row, "version") == pgd_row_int(revision, "version"))
+			return pgd_row_int(row, "revision") ==
+				   pgd_row_int(revision, "revision");
+	return false;
+}
+
+/*
+ * The datasource that stands in the way of this one, or NULL: one with the same
+ * name or, unless the contract has this base name already, another role's with it.
+ */
+static char *
+rival_of(const PgdContract *contract, const char *datasource)
+{
+	char *base = base_name(datasource);
+	bool has_base =
+		contract->accepted &&
+		strcmp(base_name(contract->accepted->datasource), base) == 0;
+
+	foreach_ptr(PgdRow, row,
+				pgd_sql_lookup_text("revision", "revision_base_name_idx", base))
+	{
+		int id = (int) pgd_row_int(row, "contract");
+		char *other = pgd_row_text(row, "datasource");
+		bool clashes =
+			strcmp(other, datasource) == 0
+				? id != contract->id || contract->sent
+				: !has_base && !has_privs_of_role(contract->owner,
+												  pgd_contract_owner(id));
+
+		if (clashes &&
+			pgd_text_equal(
+				pgd_row_text(pgd_sql_first(pgd_sql_lookup("contract", &id, 1)),
+							 "server"),
+				contract->server_name) &&
+			ends_version(row))
+			return other;
+	}
+	return NULL;
+}
+
+/*
+ * NULL if the contract may take this datasource on its server.  Nobody else can
+ * then take it until the transaction ends.
+ */
+PgdProblem *
+pgd_datasource_claim(const PgdContract *contract, const char *datasource)
+{
+	PgdProblem *problem = palloc(sizeof(PgdProblem));
+	char *rival;
+
+	if (!XactReadOnly)
+		pgd_contract_lock_name(base_name(datasource), true);
+	rival = rival_of(contract, datasource);
+	if (rival == NULL)
+		return NULL;
+	*problem = (PgdProblem){
+		ERRCODE_DUPLICATE_OBJECT,
+		strcmp(rival, datasource) == 0
+			? psprintf("datasource \"%s\" already belongs to a contract",
+					   datasource)
+			: psprintf(
+				  "datasource \"%s\" differs from another role's \"%s\" only by a version's suffix",
+				  datasource, rival),
+		psprintf("Choose another with %s(..., datasource => '...').",
+				 contract->id ? "druid_alter" : "druid_pin")};
+	return problem;
+}

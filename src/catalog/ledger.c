@@ -1,0 +1,257 @@
+/*
+ * ledger.c
+ *		The table that says what Druid holds of each bucket.
+ *
+ * Only the job that a contract is running writes to it.
+ */
+#include "postgres.h"
+
+#include "catalog/ledger.h"
+#include "catalog/sql.h"
+#include "model/bucket_cursor.h"
+#include "model/task_plan.h"
+#include "util/compat.h"
+
+/* About how many rows each refresh compares beyond lookback. */
+#define SWEEP_ROWS 250000
+
+static List *
+entries_in(const List *rows)
+{
+	List *entries = NIL;
+
+	foreach_ptr(PgdRow, row, rows)
+	{
+		PgdLedgerEntry *entry = palloc0(sizeof(PgdLedgerEntry));
+
+		entry->start = pgd_row_instant(row, "since");
+		entry->state = pgd_row_enum(row, "state", pgd_bucket_states);
+		entry->gap = pgd_row_enum(row, "gap", pgd_bucket_gaps);
+		entry->druid_rows = pgd_row_int(row, "druid_rows");
+		entry->source_rows = pgd_row_int(row, "source_rows");
+		entry->exact = pgd_row_bool(row, "exact");
+		entry->fingerprint = pgd_record_read(&pgd_fingerprint_record,
+											 pgd_row_json(row, "tally"));
+		entry->stored = true;
+		entry->loaded_at = pgd_row_int(row, "loaded_at");
+		entry->foreign = entry->loaded_at == 0 && entry->druid_rows > 0;
+		entries = lappend(entries, entry);
+	}
+	return entries;
+}
+
+/* The PgdLedgerEntry of each bucket that starts in a range, in order. */
+List *
+pgd_ledger_read(PgdLedger ledger, PgdRange range)
+{
+	return entries_in(pgd_sql(
+		"SELECT * FROM druid.bucket WHERE contract = $1 AND version = $2 "
+		"AND since >= $3 AND since < $4 ORDER BY since",
+		"iimm", ledger.contract, ledger.definition->version, range.since,
+		range.until));
+}
+
+/* The entries of the kept buckets that have a gap, in order. */
+List *
+pgd_ledger_read_gaps(PgdLedger ledger)
+{
+	return entries_in(pgd_sql(
+		"SELECT * FROM druid.bucket WHERE contract = $1 AND version = $2 "
+		"AND gap <> 'none' AND state = 'kept' ORDER BY since",
+		"ii", ledger.contract, ledger.definition->version));
+}
+
+/* The entries of the latest verified buckets, the newest first. */
+List *
+pgd_ledger_read_newest(PgdLedger ledger, int most)
+{
+	return entries_in(pgd_sql(
+		"SELECT * FROM druid.bucket WHERE contract = $1 AND version = $2 "
+		"AND state = 'verified' AND tally IS NOT NULL ORDER BY since DESC LIMIT $3",
+		"iii", ledger.contract, ledger.definition->version, most));
+}
+
+/* Is any bucket from this instant on queued or being loaded? */
+bool
+pgd_ledger_any_loading(PgdLedger ledger, int64 since)
+{
+	return pgd_sql(
+			   "SELECT FROM druid.bucket WHERE contract = $1 AND version = $2 "
+			   "AND state IN ('queued', 'loading') AND since >= $3 LIMIT 1",
+			   "iim", ledger.contract, ledger.definition->version,
+			   since) != NIL;
+}
+
+/* A bucket's entry; a blank one if it has none. */
+PgdLedgerEntry *
+pgd_ledger_entry(PgdLedger ledger, int64 start)
+{
+	List *entries = pgd_ledger_read(ledger, (PgdRange){start, start + 1});
+	PgdLedgerEntry *entry =
+		entries ? linitial(entries) : palloc0(sizeof(PgdLedgerEntry));
+
+	entry->start = start;
+	return entry;
+}
+
+/* The first part of a range, with no more entries than we hold in memory. */
+PgdRange
+pgd_ledger_window(PgdLedger ledger, PgdRange range)
+{
+	PgdRow *next = pgd_sql_first(pgd_sql(
+		"SELECT since FROM druid.bucket WHERE contract = $1 AND version = $2 "
+		"AND since >= $3 AND since < $4 ORDER BY since OFFSET $5 LIMIT 1",
+		"iimmi", ledger.contract, ledger.definition->version, range.since,
+		range.until, pgd_task_plan_window(ledger.definition)));
+
+	if (next)
+		range.until = pgd_row_instant(next, "since");
+	return range;
+}
+
+/* The start of the newest loaded bucket, or now if that is earlier. */
+int64
+pgd_ledger_newest(PgdLedger ledger, int64 now)
+{
+	PgdRow *newest = pgd_sql_first(pgd_sql(
+		"SELECT since FROM druid.bucket WHERE contract = $1 AND version = $2 "
+		"AND druid_rows > 0 ORDER BY since DESC LIMIT 1",
+		"ii", ledger.contract, ledger.definition->version));
+
+	return newest ? Min(now, pgd_row_instant(newest, "since")) : PGD_TIME_MIN;
+}
+
+/* Where lookback begins: that long before then. */
+int64
+pgd_ledger_horizon(PgdLedger ledger, int64 now)
+{
+	return pgd_bucket_horizon(ledger.definition->settings,
+							  pgd_ledger_newest(ledger, now));
+}
+
+/* Where a refresh begins: at the horizon, or at an earlier unsettled bucket. */
+int64
+pgd_ledger_recent(PgdLedger ledger, int64 now)
+{
+	int64 horizon = pgd_ledger_horizon(ledger, now);
+	PgdRow *first = pgd_sql_first(pgd_sql(
+		"SELECT since FROM druid.bucket WHERE contract = $1 AND version = $2 "
+		"AND state IN ('queued', 'loading', 'provisional') "
+		"ORDER BY since LIMIT 1",
+		"ii", ledger.contract, ledger.definition->version));
+
+	return first ? Min(horizon, pgd_row_instant(first, "since")) : horizon;
+}
+
+/*
+ * The next stretch of old buckets to compare; after the last, the first again.
+ */
+PgdRange
+pgd_ledger_sweep(PgdLedger ledger, int64 since, int64 horizon)
+{
+	PgdRange range = pgd_ledger_window(
+		ledger, (PgdRange){since < horizon ? since : PGD_TIME_MIN, horizon});
+	PgdRow *last = pgd_sql_first(pgd_sql(
+		"SELECT until FROM (SELECT until, sum(source_rows) OVER (ORDER BY since) AS "
+		"rows FROM druid.bucket WHERE contract = $1 AND version = $2 "
+		"AND since >= $3 AND since < $4) b WHERE rows >= $5 LIMIT 1",
+		"iimmi", ledger.contract, ledger.definition->version, range.since,
+		range.until, SWEEP_ROWS));
+
+	if (last)
+		range.until = pgd_row_instant(last, "until");
+	return range;
+}
+
+/* Names the task if the entry records a load that has just been proven. */
+void
+pgd_ledger_write(PgdLedger ledger, const PgdLedgerEntry *entry,
+				 const char *task)
+{
+	int64 bad = 0;
+
+	foreach_ptr(PgdTotal, total,
+				entry->fingerprint ? entry->fingerprint->totals : NIL)
+		bad += total->bad;
+	pgd_sql(
+		"INSERT INTO druid.bucket AS b (contract, version, since, until, state, gap, "
+		"druid_rows, source_rows, bad_values, exact, tally, task, loaded_at) "
+		"VALUES ($1, $2, $3, $4, $5, $6, $7, $8, "
+		"$9, $10, $11, $12, CASE WHEN $12 IS NOT NULL THEN now() END) "
+		"ON CONFLICT (contract, version, since) DO UPDATE SET until = $4, "
+		"state = $5, gap = $6, druid_rows = $7, source_rows = $8, "
+		"bad_values = $9, exact = $10, tally = $11, task = coalesce($12, b.task), "
+		"loaded_at = coalesce(excluded.loaded_at, b.loaded_at)",
+		"iimmttlllbjt", ledger.contract, ledger.definition->version,
+		entry->start,
+		pgd_calendar_next(ledger.definition->settings->bucket, entry->start),
+		pgd_bucket_states[entry->state], pgd_bucket_gaps[entry->gap],
+		entry->druid_rows, entry->source_rows, bad, entry->exact,
+		pgd_record_write(&pgd_fingerprint_record, entry->fingerprint), task);
+}
+
+/* Until the task is proven, Druid may hold the old rows or the new. */
+void
+pgd_ledger_loading(PgdLedger ledger, int64 start)
+{
+	pgd_sql(
+		"UPDATE druid.bucket SET state = 'loading', exact = false WHERE contract = $1 "
+		"AND version = $2 AND since = $3",
+		"iim", ledger.contract, ledger.definition->version, start);
+}
+
+void
+pgd_ledger_expire(PgdLedger ledger, PgdRange range)
+{
+	pgd_sql(
+		"UPDATE druid.bucket SET state = 'expired', gap = 'none' WHERE contract = $1 "
+		"AND version = $2 AND since >= $3 AND since < $4",
+		"iimm", ledger.contract, ledger.definition->version, range.since,
+		range.until);
+}
+
+void
+pgd_ledger_forget(PgdLedger ledger, int64 start)
+{
+	pgd_sql("DELETE FROM druid.bucket WHERE contract = $1 AND version = $2 "
+			"AND since = $3",
+			"iim", ledger.contract, ledger.definition->version, start);
+}
+
+/* Forgets all of a contract's buckets. */
+void
+pgd_ledger_clear(int contract)
+{
+	pgd_sql("DELETE FROM druid.bucket WHERE contract = $1", "i", contract);
+}
+
+/* Forgets the buckets that earlier versions were yet to load. */
+void
+pgd_ledger_forget_superseded(int contract, int version)
+{
+	pgd_sql(
+		"DELETE FROM druid.bucket WHERE contract = $1 AND version < $2 AND state = 'queued' AND druid_rows = 0",
+		"ii", contract, version);
+}
+
+/*
+ * The one way by which the Broker's totals enter the ledger.  found has them as
+ * fingerprints, in order.  The rule sees each bucket that is among them or is
+ * stored within the range.  task is the one that they verify, or NULL.
+ */
+void
+pgd_ledger_observe(PgdLedger ledger, PgdRange range, const List *found,
+				   PgdLedgerRule rule, void *arg, const char *task)
+{
+	PgdBucketCursor cursor = {
+		{pgd_ledger_read(ledger, pgd_fingerprint_span(found, range)), found}};
+
+	while (pgd_bucket_cursor_next(&cursor))
+	{
+		PgdLedgerEntry blank = {.start = cursor.start};
+		PgdLedgerEntry *entry = cursor.items[0] ? cursor.items[0] : &blank;
+
+		if (rule(entry, cursor.items[1], arg))
+			pgd_ledger_write(ledger, entry, task);
+	}
+}

@@ -1,0 +1,125 @@
+/*
+ * ledger_summary.c
+ *		Questions about many of the ledger's buckets at once, or about several versions.
+ */
+#include "postgres.h"
+
+#include "catalog/ledger_summary.h"
+#include "catalog/sql.h"
+#include "model/history.h"
+#include "util/compat.h"
+
+static PgdRange
+range_in(const PgdRow *row)
+{
+	return (PgdRange){pgd_row_instant(row, "since"),
+					  pgd_row_instant(row, "until")};
+}
+
+/* A List of PgdBadValues, by the field's name. */
+List *
+pgd_ledger_bad_values(PgdLedger ledger)
+{
+	List *all = NIL;
+
+	foreach_ptr(
+		PgdRow, row,
+		pgd_sql(
+			"SELECT t ->> 'name' AS name, sum((t -> 'bad')::int8)::int8 AS bad, "
+			"min(since) AS since, max(until) AS until FROM druid.bucket, "
+			"jsonb_array_elements(tally -> 'totals') t WHERE contract = $1 AND "
+			"version = $2 AND bad_values > 0 AND t ? 'bad' GROUP BY 1 ORDER BY 1",
+			"ii", ledger.contract, ledger.definition->version))
+	{
+		PgdBadValues *bad = palloc(sizeof(PgdBadValues));
+
+		*bad = (PgdBadValues){pgd_row_text(row, "name"),
+							  pgd_row_int(row, "bad"), range_in(row)};
+		all = lappend(all, bad);
+	}
+	return all;
+}
+
+/* Has every bucket of every version been found empty so far? */
+bool
+pgd_ledger_all_empty(int contract)
+{
+	return !pgd_sql(
+		"SELECT FROM druid.bucket WHERE contract = $1 AND state <> 'empty' LIMIT 1",
+		"i", contract);
+}
+
+/*
+ * Did a version up to the given one load a range once it had ended, while no later
+ * version has verified any of it?
+ */
+bool
+pgd_ledger_loaded_only_by(PgdLedger ledger, int version, PgdRange range)
+{
+	return pgd_row_bool(
+		pgd_sql_first(pgd_sql(
+			"SELECT bool_or(version <= $2 AND druid_rows > 0 AND loaded_at >= until) AND NOT bool_or(version > $2 AND state = 'verified') "
+			"AS only FROM druid.bucket WHERE contract = $1 AND version = ANY (ARRAY(SELECT generate_series(1, $3))) AND since >= $4 AND since < $5",
+			"iiimm", ledger.contract, version, ledger.definition->version,
+			range.since, range.until)),
+		"only");
+}
+
+/* The span of the old version's history that the new one lacks; empty if there is none. */
+PgdRange
+pgd_ledger_left_behind(int contract, const PgdDefinition *old,
+					   const PgdDefinition *new)
+{
+	return range_in(pgd_sql_first(pgd_sql(
+		"SELECT min(since) AS since, max(until) AS until FROM "
+		"druid.bucket, (SELECT coalesce(min(since), 'infinity') AS start, min((tally -> "
+		"'first')::int8) AS first FROM druid.bucket WHERE contract = $1 AND version = $3) "
+		"new WHERE contract = $1 AND version = $2 AND druid_rows > 0 AND state <> 'expired' "
+		"AND (until <= start OR NOT $4 AND (state = 'kept' AND source_rows < druid_rows "
+		"OR $5 AND (tally -> 'first')::int8 < first))",
+		"iiibb", contract, old->version, new->version,
+		pgd_history_can_copy(old, new), new->era <= old->version)));
+}
+
+/*
+ * Among the versions after the given one, up to the serving one: that which has the
+ * earliest row, or 0.  Sets *first to the row's time.
+ */
+int
+pgd_ledger_earliest_after(const PgdContract *contract, int version,
+						  int64 *first)
+{
+	PgdRow *row = pgd_sql_first(pgd_sql(
+		"SELECT version, (tally -> 'first')::int8 AS first FROM druid.bucket WHERE "
+		"contract = $1 AND version > $2 AND version <= $3 AND tally ? 'first' ORDER BY 2 LIMIT 1",
+		"iii", contract->id, version, contract->serving));
+
+	*first = pgd_row_int(row, "first");
+	return (int) pgd_row_int(row, "version");
+}
+
+/*
+ * The PgdRanges that a version has and no later one does.  Of a bucket that a later
+ * one has too, the part before until counts.
+ */
+List *
+pgd_ledger_own_ranges(const PgdContract *contract, int version, int64 until)
+{
+	List *ranges = NIL;
+
+	foreach_ptr(
+		PgdRow, row,
+		pgd_sql(
+			"SELECT lower(r) AS since, upper(r) AS until FROM unnest((SELECT "
+			"range_agg(tstzrange(since, until) * CASE WHEN tstzrange(since, until) && (SELECT "
+			"range_agg(tstzrange(since, until)) FROM druid.bucket WHERE contract = $1 AND "
+			"version > $2 AND version <= $3 AND loaded_at IS NOT NULL) THEN tstzrange(NULL, "
+			"$4) ELSE '(,)' END) FROM druid.bucket WHERE contract = $1 AND version = $2 AND "
+			"druid_rows > 0 AND state <> 'expired')) r",
+			"iiim", contract->id, version, contract->serving, until))
+	{
+		ranges = lappend(ranges, palloc(sizeof(PgdRange)));
+		*(PgdRange *) llast(ranges) = range_in(row);
+	}
+	return ranges;
+}

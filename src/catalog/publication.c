@@ -1,0 +1,27 @@
+/*
+ * publication.c
+ *		Lists the publications that have a table.
+ */
+#include "postgres.h"
+
+#include "catalog/publication.h"
+#include "catalog/sql.h"
+#include "util/compat.h"
+
+/* As JSON, since the catalogs' columns differ from version to version. */
+List *
+pgd_publication_list(Oid relid, bool own)
+{
+	List *found = NIL;
+
+	foreach_ptr(
+		PgdRow, row,
+		pgd_sql(
+			"SELECT to_jsonb(p) || coalesce(to_jsonb(r), '{}') AS facts FROM pg_class c CROSS JOIN pg_publication p "
+			"LEFT JOIN pg_publication_rel r ON prpubid = p.oid AND prrelid = c.oid WHERE c.oid = $1 AND relpersistence = 'p' "
+			"AND (puballtables OR prrelid IS NOT NULL OR " PGD_SCHEMA_PUBLISHED
+			") AND ($2 OR NOT pubviaroot) ORDER BY pubname",
+			"ob", relid, own))
+		found = lappend(found, pgd_row_json(row, "facts"));
+	return found;
+}

@@ -1,0 +1,42 @@
+/*
+ * status.c
+ *		Reads druid.status, so that druid_wait and users see the same.
+ */
+#include "postgres.h"
+
+#include "catalog/sql.h"
+#include "catalog/status.h"
+
+static const char *const states[] = {
+	"pinned", "loading", "ready", "quarantined", "paused", "failed", NULL};
+
+/* NULL if the contract is gone. */
+PgdStatus *
+pgd_status_read(int contract)
+{
+	PgdRow *row = pgd_sql_first(pgd_sql(
+		"SELECT s.*, to_char(time_left, 'HH24:MI:SS') AS time_left_text, coalesce((SELECT sqlstate FROM druid.job "
+		"WHERE contract = $1 AND failed ORDER BY id LIMIT 1), "
+		"(SELECT min(sqlstate) FROM druid.supervisor WHERE contract = $1 AND failed), '00000') AS sqlstate, "
+		"EXISTS (SELECT FROM druid.job WHERE contract = $1 AND open AND state = 'new') AS has_new_jobs FROM "
+		"druid.status s WHERE name = (SELECT name FROM druid.contract WHERE id = $1)",
+		"i", contract));
+	PgdStatus *status = palloc(sizeof(PgdStatus));
+	const char *code = pgd_row_text(row, "sqlstate");
+
+	if (row == NULL)
+		return NULL;
+	*status = (PgdStatus){.state = pgd_row_enum(row, "state", states),
+						  .has_new_jobs = pgd_row_bool(row, "has_new_jobs"),
+						  .sqlerrcode = MAKE_SQLSTATE(code[0], code[1], code[2],
+													  code[3], code[4]),
+						  .error = pgd_row_text(row, "error"),
+						  .hint = pgd_row_text(row, "hint"),
+						  .waiting_for = pgd_row_text(row, "waiting_for"),
+						  .buckets_done = pgd_row_int(row, "buckets_done"),
+						  .buckets = pgd_row_int(row, "buckets"),
+						  .rows_done = pgd_row_int(row, "rows_done"),
+						  .rows = pgd_row_int(row, "rows"),
+						  .time_left = pgd_row_text(row, "time_left_text")};
+	return status;
+}

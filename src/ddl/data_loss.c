@@ -1,0 +1,235 @@
+/*
+ * data_loss.c
+ *		Reports a DROP or TRUNCATE of rows that never reached Druid.
+ *
+ * A row that was written after the last comparison of its time began is not in
+ * Druid.  The statement must not wait for a scan, so only the table's last
+ * pages are read, which is where such rows nearly always are.  No user's code
+ * runs here.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/alert.h"
+#include "catalog/extension.h"
+#include "catalog/job.h"
+#include "ddl/data_loss.h"
+#include "model/encode.h"
+#include "model/input.h"
+#include "source/scan.h"
+#include "util/subxact.h"
+#include "util/syscatalog.h"
+#include "util/text.h"
+
+#define LAST_PAGES 512
+
+typedef struct Removal
+{
+	Oid relid;
+	const PgdStatement *statement;
+	List *contracts;
+} Removal;
+
+/*
+ * Has a job for a range of its own taken a row since it was written?  That is
+ * known only where the time can be read as it is stored.
+ */
+static bool
+was_loaded(const PgdDefinition *definition, const List *jobs, Relation table,
+		   HeapTuple tuple)
+{
+	const PgdField *time = linitial(definition->fields);
+	PgdTimeSettings clock = {pg_tzset(definition->settings->time_zone)};
+	int64 instant;
+	bool null;
+	Datum datum = heap_getattr(
+		tuple, get_attnum(RelationGetRelid(table), time->column->name),
+		RelationGetDescr(table), &null);
+
+	if (null || !pgd_encode_time(time, &clock, datum, &instant))
+		return false;
+	foreach_ptr(PgdJob, job, jobs)
+		if (instant >= job->range.since && instant < job->range.until &&
+			TransactionIdPrecedes(HeapTupleHeaderGetXmin(tuple->t_data),
+								  job->scanned_xid))
+			return true;
+	return false;
+}
+
+/* The jobs that was_loaded() can go by. */
+static List *
+ranged_jobs(const PgdContract *contract, Oid relid)
+{
+	const PgdColumn *time =
+		((PgdField *) linitial(contract->seen->fields))->column;
+	Oid type =
+		time ? get_atttype(relid, get_attnum(relid, time->name)) : InvalidOid;
+
+	if (!OidIsValid(type) || !pgd_type_is_instant(time->type) ||
+		getBaseType(type) != time->type->oid)
+		return NIL;
+	return pgd_job_list_recent_ranges(contract);
+}
+
+static int64
+count_unloaded(const PgdContract *contract, Oid relid, TransactionId compared)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	BlockNumber pages = table->rd_rel->relam == HEAP_TABLE_AM_OID
+							? RelationGetNumberOfBlocks(table)
+							: 0;
+	int64 count = 0;
+
+	if (pages > 0)
+	{
+		Snapshot snapshot = RegisterSnapshot(GetCatalogSnapshot(relid));
+		TableScanDesc scan =
+			table_beginscan_strat(table, snapshot, 0, NULL, true, false);
+		List *jobs = NIL;
+		bool asked = false;
+		HeapTuple tuple;
+
+		heap_setscanlimits(scan, pages - Min(pages, LAST_PAGES),
+						   Min(pages, LAST_PAGES));
+		while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+		{
+			TransactionId writer = HeapTupleHeaderGetXmin(tuple->t_data);
+
+			if (TransactionIdPrecedes(writer, compared) ||
+				TransactionIdIsCurrentTransactionId(writer))
+				continue;
+			if (!asked)
+				jobs = ranged_jobs(contract, relid);
+			asked = true;
+			count +=
+				jobs == NIL || !was_loaded(contract->seen, jobs, table, tuple);
+		}
+		table_endscan(scan);
+		UnregisterSnapshot(snapshot);
+	}
+	table_close(table, AccessShareLock);
+	return count;
+}
+
+/* Finds the contracts for which Druid keeps the rows that source loses. */
+static void
+find_contracts(Removal *removal, Oid source)
+{
+	ListCell *cell;
+	List *ids = list_concat_unique_oid(NIL, pgd_contract_watching(source));
+
+	foreach(cell, ids)
+	{
+		PgdContract *contract = pgd_contract_load((int) lfirst_oid(cell));
+
+		if (contract && contract->started && !contract->copy &&
+			contract->seen->shape->oid == source &&
+			!contract->seen->settings->input->is_external &&
+			!contract->seen->settings->mirror &&
+			pgd_scan_is_allowed(contract->seen->shape, contract->owner))
+			removal->contracts = lappend(removal->contracts, contract);
+	}
+	foreach_ptr(HeapTupleData, tuple,
+				pgd_syscatalog_scan(InheritsRelationId,
+									InheritsRelidSeqnoIndexId,
+									Anum_pg_inherits_inhrelid, source, NULL))
+		find_contracts(removal,
+					   ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent);
+}
+
+static void
+find_all_contracts(void *arg)
+{
+	if (pgd_extension_is_installed())
+		find_contracts(arg, ((Removal *) arg)->relid);
+}
+
+static void
+record_losses(void *arg)
+{
+	const Removal *removal = arg;
+
+	foreach_ptr(PgdContract, contract, removal->contracts)
+	{
+
+		int64 rows =
+			count_unloaded(contract, removal->relid, contract->compared_xid);
+
+		if (rows > 0)
+			pgd_events_add((PgdEvent){
+				PGD_EVENT_LOST, InvalidOid, contract->id, 0, removal->statement,
+				MemoryContextStrdup(
+					TopTransactionContext,
+					psprintf("at least " INT64_FORMAT " in \"%s\"", rows,
+							 get_rel_name(removal->relid)))});
+	}
+}
+
+/* To be called just before a table's rows go. */
+void
+pgd_data_loss_check(Oid relid, const PgdStatement *statement)
+{
+	Removal removal = {relid, statement};
+
+	if (get_rel_relkind(relid) != RELKIND_RELATION ||
+		!OidIsValid(get_namespace_oid("druid", true)) ||
+		!pgd_subxact_protect(find_all_contracts, &removal, false) ||
+		removal.contracts == NIL)
+		return;
+
+	/*
+	 * TRUNCATE calls its hook just before it checks the privilege and waits for
+	 * this lock.  Wait here, to count the rows that are committed meanwhile.
+	 */
+	if (pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) == ACLCHECK_OK)
+		LockRelationOid(relid, AccessExclusiveLock);
+	pgd_subxact_protect(record_losses, &removal, false);
+}
+
+/*
+ * At commit: opens an alert for the transaction's losses.  True if it had any.
+ */
+bool
+pgd_data_loss_report(const PgdContract *contract, bool tell)
+{
+	PgdEvent *last = pgd_events_last(PGD_EVENT_LOST, contract->id);
+	const char *hint =
+		"Before rows leave the table, run druid_load and druid_wait.";
+	List *counts = NIL;
+	char *message;
+	char *detail;
+
+	if (last == NULL)
+		return false;
+	for (PgdEvent *event = last; event; event = event->earlier)
+		if (event->kind == PGD_EVENT_LOST)
+			counts = lcons(event->detail, counts);
+	message =
+		psprintf("rows of contract \"%s\" were removed before Druid had them",
+				 contract->name);
+	detail = psprintf("Rows written since the last comparison: %s.",
+					  pgd_text_join(counts, "; "));
+	pgd_alert_add(contract, "loss", message,
+				  psprintf("%s\nRemoved by %s: %s", detail,
+						   GetUserNameFromId(last->statement->role, true),
+						   last->statement->text),
+				  hint);
+	if (tell)
+		ereport(WARNING, (errmsg("%s", message), errdetail("%s", detail),
+						  errhint("%s", hint)));
+	return true;
+}

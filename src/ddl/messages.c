@@ -1,0 +1,219 @@
+/*
+ * messages.c
+ *		What the DBA is told about a change: what happens next, and what to do.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "ddl/messages.h"
+#include "model/history.h"
+#include "model/revision.h"
+#include "util/text.h"
+
+/* SELECT function('contract'), ready to paste. */
+char *
+pgd_messages_call(const char *function, const PgdContract *contract)
+{
+	return psprintf("SELECT %s(%s)", function,
+					quote_literal_cstr(contract->name));
+}
+
+static char *
+next_datasource(const PgdContract *contract, const PgdDefinition *wanted)
+{
+	return pgd_revision_datasource(contract->accepted, wanted,
+								   pgd_contract_next_version(contract));
+}
+
+static bool
+versions_unattended(const PgdContract *contract, const PgdDefinition *wanted)
+{
+	return contract->started &&
+		   wanted->settings->on_breaking == PGD_ON_BREAKING_VERSION &&
+		   !wanted->problems && !wanted->anomalies;
+}
+
+/* Can the break be undone?  No DDL brings back lost values or a lost table. */
+static bool
+can_undo(const PgdContract *contract, const PgdDefinition *wanted)
+{
+	if (wanted->shape->rewritten ||
+		(wanted->shape->missing && !wanted->shape->view))
+		return false;
+	foreach_ptr(PgdField, field, contract->accepted->fields)
+	{
+		PgdColumn *now =
+			field->column ? pgd_shape_counterpart(contract->accepted->shape,
+												  field->column, wanted->shape)
+						  : NULL;
+
+		if (field->column && (now == NULL || now->rewritten))
+			return false;
+	}
+	return true;
+}
+
+/* What will happen in Druid. */
+char *
+pgd_messages_action(const PgdContract *contract, const PgdDefinition *wanted,
+					const PgdChange *change, bool accepted)
+{
+	const char *next;
+
+	if (change->class != PGD_CLASS_BREAKING)
+		return pstrdup(change->effect);
+	if (!contract->sent)
+		next = "Nothing has been sent yet, so accepting it amends version 1.";
+	else if (accepted || versions_unattended(contract, wanted))
+		next = psprintf("\"%s\" is built, and takes over once it is verified.",
+						next_datasource(contract, wanted));
+	else
+		next =
+			psprintf("Nothing more is loaded into \"%s\" until the change is "
+					 "accepted%s.",
+					 contract->accepted->datasource,
+					 can_undo(contract, wanted) ? " or undone" : "");
+	if (contract->sent && !wanted->problems &&
+		!pgd_history_can_copy(
+			contract->accepted,
+			pgd_revision_accept(contract->accepted, wanted, true,
+								pgd_contract_next_version(contract))))
+		next = psprintf(
+			"%s History that the source no longer has stays in \"%s\" alone.",
+			next, contract->accepted->datasource);
+	return psprintf("%s %s", change->effect, next);
+}
+
+/* How to get past a breaking change. */
+char *
+pgd_messages_resolution(const PgdContract *contract,
+						const PgdDefinition *wanted)
+{
+	if (wanted->problems)
+		return ((PgdProblem *) linitial(wanted->problems))->hint;
+	return psprintf("Run %s to accept it and build \"%s\"%s.",
+					pgd_messages_call("druid_evolve", contract),
+					next_datasource(contract, wanted),
+					can_undo(contract, wanted) ? ", or undo the change" : "");
+}
+
+/* With breaking, some change of the drift is, if not this one. */
+static char *
+next_step(const PgdContract *contract, const PgdDefinition *wanted,
+		  const PgdChange *change, bool accepted, bool breaking)
+{
+	bool quarantined =
+		breaking && !accepted && !versions_unattended(contract, wanted);
+
+	if (change->advice)
+		return pstrdup(change->advice);
+	if (quarantined && change->class == PGD_CLASS_BREAKING)
+		return psprintf("%s%s", pgd_messages_resolution(contract, wanted),
+						wanted->settings->on_breaking == PGD_ON_BREAKING_REJECT
+							? " Otherwise this transaction is rejected."
+							: "");
+
+	if (change->ignored)
+		return "To have it loaded, name it in dimensions with druid_alter.";
+	if (quarantined)
+		return psprintf(
+			"It waits for a breaking change, which SELECT * FROM druid_drift(%s) shows.",
+			quote_literal_cstr(contract->name));
+	if (!contract->started && !accepted)
+		return psprintf("Run %s to start loading.",
+						pgd_messages_call("druid_evolve", contract));
+	return psprintf("Nothing to do. %s returns once Druid has followed.",
+					pgd_messages_call("druid_wait", contract));
+}
+
+static ErrorData *
+new_message(int elevel)
+{
+	ErrorData *message = palloc0(sizeof(ErrorData));
+
+	message->elevel = elevel;
+	message->filename = __FILE__;
+	message->lineno = __LINE__;
+	message->funcname = __func__;
+	return message;
+}
+
+/* For ThrowErrorData().  It lasts as long as the transaction. */
+ErrorData *
+pgd_messages_announcement(const PgdContract *contract,
+						  const PgdDefinition *wanted, const PgdChange *change,
+						  const char *action, bool accepted, bool breaking)
+{
+	char *hint = next_step(contract, wanted, change, accepted, breaking);
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	ErrorData *message = new_message(
+		change->class >= PGD_CLASS_NARROWING || change->refused ? WARNING
+																: NOTICE);
+
+	message->message = psprintf("%s change to Druid contract \"%s\": %s",
+								pgd_class_names[change->class], contract->name,
+								pgd_classify_describe(change));
+	message->detail = pstrdup(action);
+	message->hint = pstrdup(hint);
+	MemoryContextSwitchTo(caller);
+	return message;
+}
+
+/* For ThrowErrorData(), once our own subtransaction is behind us. */
+ErrorData *
+pgd_messages_rejection(const PgdContract *contract, const PgdDefinition *wanted,
+					   const List *drift)
+{
+	ErrorData *error = new_message(ERROR);
+	List *changes = NIL;
+	List *effects = NIL;
+
+	foreach_ptr(PgdChange, change, drift)
+		if (change->class == PGD_CLASS_BREAKING)
+		{
+			changes = lappend(changes, pgd_classify_describe(change));
+			effects = lappend(effects, (char *) change->effect);
+		}
+	error->sqlerrcode = ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST;
+	error->message =
+		psprintf("Druid contract \"%s\" rejects a breaking change: %s",
+				 contract->name, pgd_text_join(changes, "; "));
+	error->detail = psprintf("%s The transaction is rolled back.",
+							 pgd_text_join(effects, " "));
+	error->hint =
+		wanted->problems
+			? psprintf(
+				  "%s Do that, and any druid_evolve, in the same transaction.",
+				  pgd_messages_resolution(contract, wanted))
+			: psprintf(
+				  "To accept it and build \"%s\", run %s in the same transaction.",
+				  next_datasource(contract, wanted),
+				  pgd_messages_call("druid_evolve", contract));
+	return error;
+}
+
+/* For ThrowErrorData(), when a contract's owner may no longer read its source. */
+ErrorData *
+pgd_messages_unreadable(const PgdContract *contract, const PgdShape *shape,
+						int elevel)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	ErrorData *message = new_message(elevel);
+
+	message->sqlerrcode = ERRCODE_INSUFFICIENT_PRIVILEGE;
+	message->message =
+		psprintf("the owner of Druid contract \"%s\" may no longer read %s",
+				 contract->name, pgd_shape_name(shape));
+	message->detail =
+		pstrdup("No rows are loaded or staged from it meanwhile.");
+	message->hint = psprintf(
+		"Hand the contract over with SELECT druid_alter(%s, owner => %s).",
+		quote_literal_cstr(contract->name),
+		quote_literal_cstr(
+			quote_identifier(GetUserNameFromId(shape->owner, false))));
+	MemoryContextSwitchTo(caller);
+	return message;
+}

@@ -1,0 +1,270 @@
+/*
+ * precommit.c
+ *		Judges a transaction's net change, just before it commits.
+ *
+ * This runs in the user's session.  It makes no network call and waits for no
+ * lock of ours, and the only error that it lets out is on_breaking => 'reject'.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_rewrite.h"
+#include "catalog/pg_user_mapping.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "catalog/extension.h"
+#include "ddl/data_loss.h"
+#include "ddl/drift.h"
+#include "ddl/messages.h"
+#include "ddl/precommit.h"
+#include "source/read_shape.h"
+#include "util/compat.h"
+#include "util/subxact.h"
+#include "util/syscatalog.h"
+#include "worker/shmem.h"
+
+/* The lock table is shared; beyond this many contracts, DDL only appends. */
+#define MAX_LOCKED 32
+
+/* Held by a prepared transaction that has queued a job. */
+#define LOCK_PREPARED 0x6403
+
+typedef struct Judging
+{
+	List *ids;
+	int from;
+	int to;
+	ErrorData *rejection;
+	List *messages; /* sent once it is sure that the changes stand */
+} Judging;
+
+/* The relation, domain or server of a constraint, rule or mapping. */
+Oid
+pgd_precommit_parent(Oid catalog, Oid object)
+{
+	HeapTuple tuple;
+
+	if (catalog == RewriteRelationId)
+	{
+		List *rules = pgd_syscatalog_scan(RewriteRelationId, RewriteOidIndexId,
+										  Anum_pg_rewrite_oid, object, NULL);
+
+		return rules
+				   ? ((Form_pg_rewrite) GETSTRUCT((HeapTuple) linitial(rules)))
+						 ->ev_class
+				   : InvalidOid;
+	}
+	tuple = SearchSysCacheCopy1(
+		catalog == ConstraintRelationId ? CONSTROID : USERMAPPINGOID,
+		ObjectIdGetDatum(object));
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	if (catalog == UserMappingRelationId)
+		return ((Form_pg_user_mapping) GETSTRUCT(tuple))->umserver;
+	return ((Form_pg_constraint) GETSTRUCT(tuple))->conrelid |
+		   ((Form_pg_constraint) GETSTRUCT(tuple))->contypid;
+}
+
+/* Another key under which a contract may be watching the event's object. */
+static Oid
+indirect_key(const PgdEvent *event)
+{
+	char *schema = NULL;
+	char *name = "";
+
+	if (event->catalog == ConstraintRelationId ||
+		event->catalog == RewriteRelationId ||
+		event->catalog == UserMappingRelationId)
+		return pgd_precommit_parent(event->catalog, event->key);
+	if (event->catalog == NamespaceRelationId)
+		schema = get_namespace_name(event->key);
+	else if (event->catalog == RelationRelationId && event->attnum == 0)
+	{
+		name = get_rel_name(event->key);
+		schema =
+			name ? get_namespace_name(get_rel_namespace(event->key)) : NULL;
+	}
+	return schema ? pgd_relation_name_key(schema, name) : InvalidOid;
+}
+
+static List *
+sorted_unique(List *oids)
+{
+	list_sort(oids, list_oid_cmp);
+	list_deduplicate_oid(oids);
+	return oids;
+}
+
+static void
+find_contracts(void *arg)
+{
+	Judging *judging = arg;
+	List *keys = NIL;
+	ListCell *cell;
+
+	if (!pgd_extension_is_installed())
+		return;
+	foreach_ptr(PgdEvent, event, list_copy(pgd_events_events()))
+	{
+		Oid other =
+			event->kind == PGD_EVENT_TOUCHED ? indirect_key(event) : InvalidOid;
+
+		if (event->kind <= PGD_EVENT_RETYPED)
+			keys = lappend_oid(keys, event->key);
+		else if (event->kind == PGD_EVENT_BROKE ||
+				 event->kind == PGD_EVENT_LOST)
+			judging->ids = lappend_oid(judging->ids, event->key);
+		if (!OidIsValid(other))
+			continue;
+		keys = lappend_oid(keys, other);
+		pgd_events_alias(event, other);
+	}
+	keys = sorted_unique(keys);
+	foreach(cell, keys)
+		judging->ids =
+			list_concat(judging->ids, pgd_contract_watching(lfirst_oid(cell)));
+	judging->ids = sorted_unique(judging->ids);
+}
+
+static ErrorData *
+judge_contract(int id, bool may_lock, List **messages)
+{
+	bool locked = may_lock && pgd_contract_lock(id, false);
+	PgdContract *contract = pgd_contract_load(id);
+	PgdDrift *drift;
+	ErrorData *rejection;
+	bool wake;
+
+	if (contract == NULL || !contract->bound)
+		return NULL;
+
+	/* A mended server or mapping is a reason to try a failed job again now. */
+	wake = contract->started &&
+		   pgd_events_about(id, list_make1_oid(contract->server));
+	drift = pgd_drift_read(contract, NULL);
+	rejection = pgd_drift_rejection(drift);
+	if (rejection)
+		return rejection;
+	if (contract->started && !drift->readable &&
+		contract->seen->shape->owner != drift->wanted->shape->owner)
+	{
+		drift->deferred = list_make1(
+			pgd_messages_unreadable(contract, drift->wanted->shape, WARNING));
+		wake = true;
+	}
+	drift->defer = true;
+	pgd_drift_record(drift, PGD_BY_DDL, locked);
+	*messages = drift->deferred;
+	wake |= pgd_data_loss_report(contract, drift->concerned);
+	if (wake)
+		pgd_drift_queue_job(contract, PGD_JOB_REFRESH, PGD_RECENT, false);
+	return NULL;
+}
+
+static void
+judge_contracts(void *arg)
+{
+	Judging *judging = arg;
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext scratch = AllocSetContextCreate(caller, "pg_druid commit",
+												  ALLOCSET_DEFAULT_SIZES);
+	List *messages = NIL;
+
+	/* The subtransaction's end puts this back. */
+	XactReadOnly = false;
+
+	/* A commit has no snapshot, and a catalog's TOAST values need one. */
+	PushCopiedSnapshot(GetLatestSnapshot());
+	for (int i = judging->from; i < judging->to && !judging->rejection; i++)
+	{
+		List *more = NIL;
+
+		MemoryContextReset(scratch);
+		MemoryContextSwitchTo(scratch);
+		judging->rejection = judge_contract((int) list_nth_oid(judging->ids, i),
+											i < MAX_LOCKED, &more);
+		MemoryContextSwitchTo(caller);
+		messages = list_concat(messages, more);
+	}
+	judging->messages = list_concat(judging->messages, messages);
+	PopActiveSnapshot();
+}
+
+static bool
+has_queued(void)
+{
+	foreach_ptr(PgdEvent, event, pgd_events_events())
+		if (event->kind == PGD_EVENT_QUEUED)
+			return true;
+	return false;
+}
+
+static LOCKTAG
+prepared_tag(void)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, ExtensionRelationId, 0,
+					   LOCK_PREPARED);
+	return tag;
+}
+
+void
+pgd_precommit_record(bool preparing)
+{
+	LOCKTAG tag = prepared_tag();
+	Judging judging = {0};
+
+	if (pgd_events_events() == NIL ||
+		!OidIsValid(get_namespace_oid("druid", true)))
+		return;
+	CommandCounterIncrement();
+	pgd_subxact_protect(find_contracts, &judging, true);
+
+	/* One subtransaction serves all, unless one contract spoils it. */
+	judging.to = list_length(judging.ids);
+	if (judging.ids && !pgd_subxact_protect(judge_contracts, &judging, false))
+		for (; judging.from < list_length(judging.ids); judging.from++)
+		{
+			judging.to = judging.from + 1;
+			pgd_subxact_protect(judge_contracts, &judging, true);
+		}
+	if (judging.rejection)
+		ThrowErrorData(judging.rejection);
+	foreach_ptr(ErrorData, message, judging.messages)
+		ThrowErrorData(message);
+	if (judging.messages)
+		pgd_extension_check_version(WARNING);
+	if (preparing && has_queued())
+		LockAcquire(&tag, ShareLock, false, false);
+}
+
+/* After the commit, so that the worker finds the job. */
+void
+pgd_precommit_wake(void)
+{
+	if (has_queued())
+		pgd_shmem_wake(MyDatabaseId, 0);
+}
+
+/* Has any prepared transaction queued a job?  Its lock outlasts a restart. */
+bool
+pgd_precommit_prepared_waiting(void)
+{
+	LOCKTAG tag = prepared_tag();
+
+	if (pgd_shmem == NULL || RecoveryInProgress())
+		return false;
+	if (LockAcquire(&tag, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		return true;
+	LockRelease(&tag, ExclusiveLock, false);
+	return false;
+}

@@ -1,0 +1,193 @@
+/*
+ * errors.c
+ *		From a Java stack trace to a cause and a fix.
+ *
+ * The SQLSTATE says whether to try again soon: classes 08 and 40 pass by
+ * themselves, and the others need someone.
+ */
+#include "postgres.h"
+
+#include "druid/errors.h"
+#include "druid/redact.h"
+#include "util/text.h"
+
+#define MAX_CAUSE 400
+
+#define CHECK_LOGIN                                                            \
+	"Check jdbc_user and jdbc_password in the user mapping, and pg_hba.conf."
+#define CHECK_URL                                                              \
+	"Check option jdbc_url of the server, as seen from Druid's hosts."
+#define NO_CONNECTOR                                                           \
+	"Druid has no PostgreSQL connector",                                       \
+		"Add postgresql-metadata-storage to druid.extensions.loadList on the " \
+		"Overlord and on the services that run tasks."
+
+#define NO_TOPIC                                                               \
+	"the topic does not exist yet",                                            \
+		"Check its name in input. Debezium creates it with the first record."
+
+#define NO_KAFKA                                                                                     \
+	"Druid could not connect to Kafka",                                                              \
+		"Check consumerProperties in input, and input_user and input_password in the user mapping.", \
+		true
+
+#define STORE_REFUSED                                                          \
+	"the file store refused Druid's login",                                    \
+		"Check input_user and input_password in the user mapping."
+
+/* The first row whose sign is in the trace explains it. */
+static const struct
+{
+	const char *sign;
+	int sqlerrcode;
+	const char *message;
+	const char *hint;
+	bool quote; /* Druid's own words add something */
+} known[] = {
+	{PGD_READ_CHANGED, ERRCODE_T_R_SERIALIZATION_FAILURE, PGD_READ_CHANGED},
+	{PGD_READ_SHRANK, ERRCODE_T_R_SERIALIZATION_FAILURE, PGD_READ_SHRANK},
+	{PGD_READ_BEHIND, ERRCODE_CONNECTION_EXCEPTION,
+	 "the standby that Druid reads is too far behind, or follows another server",
+	 CHECK_URL},
+	{PGD_READ_UNKNOWN, ERRCODE_UNDEFINED_DATABASE,
+	 "jdbc_url leads to another database than this one", CHECK_URL},
+	{"schema \"druid\" does not exist", ERRCODE_UNDEFINED_DATABASE,
+	 "jdbc_url leads to another database than this one", CHECK_URL},
+	{"type id 'postgresql'", ERRCODE_CONFIG_FILE_ERROR, NO_CONNECTOR},
+	{"type 'postgresql'", ERRCODE_CONFIG_FILE_ERROR, NO_CONNECTOR},
+	{"org.postgresql.Driver'", ERRCODE_CONFIG_FILE_ERROR, NO_CONNECTOR},
+	{"load all the necessary extensions", ERRCODE_CONFIG_FILE_ERROR,
+	 "Druid lacks an extension that the spec needs",
+	 "Add it to druid.extensions.loadList.", true},
+	{"not in the allowed list", ERRCODE_CONFIG_FILE_ERROR,
+	 "Druid does not allow a property in jdbc_url",
+	 "Remove it, or add it to druid.access.jdbc.allowedProperties.", true},
+	{"SignatureDoesNotMatch", ERRCODE_INVALID_PASSWORD, STORE_REFUSED},
+	{"InvalidAccessKeyId", ERRCODE_INVALID_PASSWORD, STORE_REFUSED},
+	{"Error Code: AccessDenied", ERRCODE_INSUFFICIENT_PRIVILEGE, STORE_REFUSED},
+	{"not subscribed to any topics", ERRCODE_CONNECTION_EXCEPTION, NO_TOPIC},
+	{"not found. Check that the topic exists", ERRCODE_CONNECTION_EXCEPTION,
+	 NO_TOPIC},
+	{"No partitions found for topics", ERRCODE_CONNECTION_EXCEPTION, NO_TOPIC},
+	{"while fetching topic metadata", ERRCODE_CONNECTION_FAILURE, NO_KAFKA},
+	{"Failed to construct kafka consumer", ERRCODE_CONFIG_FILE_ERROR, NO_KAFKA},
+	{"due to statement timeout", ERRCODE_CONFIG_FILE_ERROR,
+	 "statement_timeout cancelled Druid's read",
+	 "Lift it for the jdbc_user of the user mapping, with ALTER ROLE ... SET statement_timeout = 0."},
+	{"too many clients", ERRCODE_CONNECTION_EXCEPTION,
+	 "PostgreSQL has no connection to spare for Druid"},
+	{"authentication failed", ERRCODE_INVALID_PASSWORD,
+	 "PostgreSQL refused Druid's JDBC login", CHECK_LOGIN, true},
+	{"no password was provided", ERRCODE_INVALID_PASSWORD,
+	 "PostgreSQL refused Druid's JDBC login", CHECK_LOGIN, true},
+	{"pg_hba.conf", ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION,
+	 "PostgreSQL refused Druid's JDBC login", CHECK_LOGIN, true},
+	{"Cannot create PoolableConnectionFactory", ERRCODE_CONNECTION_FAILURE,
+	 "Druid could not connect to PostgreSQL", CHECK_URL, true},
+	{"An I/O error occurred while sending to the backend",
+	 ERRCODE_CONNECTION_FAILURE, "Druid lost its connection to PostgreSQL"},
+	{"Could not transform value for __time", ERRCODE_DATA_EXCEPTION,
+	 "a row in the files has a time outside its bucket",
+	 "Nothing of the task was published. Check time_format against the files, and that each row is under its own time's path.",
+	 true},
+	{"Timestamp[null] is unparseable", ERRCODE_DATA_EXCEPTION,
+	 "Druid found no time in a row",
+	 "Nothing of the task was published. Check the time column's name in the files, their delimiter, and that they have no blank line or byte-order mark.",
+	 true},
+	{"Max parse exceptions", ERRCODE_DATA_EXCEPTION,
+	 "Druid could not parse a row",
+	 "Nothing of the task was published. Correct the row, or the contract.",
+	 true},
+};
+
+/* Steps over "org.example.SomeException: " as often as it stands there. */
+static const char *
+skip_classes(const char *line)
+{
+	for (;;)
+	{
+		size_t length = strcspn(line, ": \n");
+
+		if (line[length] != ':' || line[length + 1] != ' ' ||
+			memchr(line, '.', length) == NULL)
+			return line;
+		line += length + 2;
+	}
+}
+
+/* The one line of a trace that says what went wrong. */
+char *
+pgd_errors_cause(const char *trace, const List *secrets)
+{
+	static const char *const leads[] = {
+		"Caused by: ", "PSQLException: ", "problem: "};
+	const char *line = pgd_redact_mask(trace, secrets);
+
+	for (size_t i = 0; i < lengthof(leads); i++)
+		for (const char *hit = line; (hit = strstr(hit, leads[i])) != NULL;
+			 line = hit)
+			hit += strlen(leads[i]);
+	line = skip_classes(line);
+	return pgd_text_clip(
+		pgd_redact_quote(pnstrdup(line, strcspn(line, "\n")), secrets),
+		MAX_CAUSE);
+}
+
+/*
+ * context and otherwise are for a trace that nothing here explains.  Secrets
+ * are masked only in what is quoted: a password may be a word of some sign.
+ */
+void
+pgd_errors_raise(const char *context, const char *trace, const List *secrets,
+				 int otherwise)
+{
+	for (size_t i = 0; i < lengthof(known); i++)
+		if (strstr(trace, known[i].sign))
+			ereport(ERROR,
+					(errcode(known[i].sqlerrcode),
+					 errmsg("%s", known[i].message),
+					 known[i].quote
+						 ? errdetail("%s", pgd_errors_cause(trace, secrets))
+						 : 0,
+					 known[i].hint ? errhint("%s", known[i].hint) : 0));
+	ereport(ERROR, (errcode(otherwise), errmsg("%s", context),
+					errdetail("%s", pgd_errors_cause(trace, secrets)),
+					errhint("Druid's log has the whole error.")));
+}
+
+/* A trace with one more cause, which then counts as the deepest. */
+char *
+pgd_errors_add_cause(const char *trace, const char *cause)
+{
+	return psprintf("%s\nCaused by: %s", trace, cause);
+}
+
+/* Did a task fail only because a path has no files? */
+bool
+pgd_errors_no_files(const char *trace)
+{
+	static const char *const signs[] = {"FileNotFoundException",
+										"NoSuchFileException", "NoSuchKey",
+										"is not a directory"};
+
+	for (size_t i = 0; i < lengthof(signs); i++)
+		if (strstr(trace, signs[i]) && !strstr(trace, "Permission denied"))
+			return true;
+	return false;
+}
+
+/* The sentence in Druid's words about a record that the fence kept out, or NULL. */
+char *
+pgd_errors_record_rejection(const char *trace)
+{
+	const char *start =
+		trace ? strstr(trace, "Timestamp[" PGD_REJECTION_PREFIX) : NULL;
+	const char *end = start ? strstr(start, "] is unparseable") : NULL;
+
+	if (end == NULL)
+		return trace && strstr(trace, "Timestamp[")
+				   ? "a record's time cannot be read"
+				   : NULL;
+	start += strlen("Timestamp[" PGD_REJECTION_PREFIX);
+	return pgd_text_clip(pnstrdup(start, end - start), 500);
+}

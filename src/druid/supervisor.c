@@ -1,0 +1,196 @@
+/*
+ * supervisor.c
+ *		Requests to the Overlord about a supervisor, and their answers as structs.
+ *
+ * The id of each of ours is its datasource.
+ */
+#include "postgres.h"
+
+#include "druid/overlord.h"
+#include "druid/supervisor.h"
+#include "util/compat.h"
+
+/* Asks for its spec.  Read the answer with pgd_client_answer_if_any(). */
+PgdDruidRequest
+pgd_supervisor_get(const char *id)
+{
+	return pgd_overlord_request("supervisor/", id, "", NULL);
+}
+
+/* Creates a supervisor, or replaces its spec. */
+PgdDruidRequest
+pgd_supervisor_post(const Jsonb *spec, bool suspended)
+{
+	return pgd_overlord_request(
+		"supervisor", "", "",
+		pgd_json_set(spec, "suspended", pgd_json("%b", suspended)));
+}
+
+/* Has the sampler try a spec. */
+PgdDruidRequest
+pgd_supervisor_try(const Jsonb *sampler_spec)
+{
+	return pgd_overlord_request("sampler", "", "", sampler_spec);
+}
+
+PgdDruidRequest
+pgd_supervisor_suspend(const char *id)
+{
+	return pgd_overlord_request("supervisor/", id, "/suspend", pgd_json("{}"));
+}
+
+PgdDruidRequest
+pgd_supervisor_resume(const char *id)
+{
+	return pgd_overlord_request("supervisor/", id, "/resume", pgd_json("{}"));
+}
+
+PgdDruidRequest
+pgd_supervisor_terminate(const char *id)
+{
+	return pgd_overlord_request("supervisor/", id, "/terminate",
+								pgd_json("{}"));
+}
+
+/* Has a Kafka supervisor go on from these offsets, by partition. */
+PgdDruidRequest
+pgd_supervisor_reset_offsets(const char *id, const char *topic,
+							 const Jsonb *offsets)
+{
+	return pgd_overlord_request(
+		"supervisor/", id, "/resetOffsets",
+		pgd_json(
+			"{'type':'kafka','partitions':{'type':'end','stream':%s,'partitionOffsetMap':%j}}",
+			topic, offsets));
+}
+
+/* Raises an error unless one of the changes above was made, now or earlier. */
+void
+pgd_supervisor_check_change(const PgdCall *call)
+{
+	const char *answer = pgd_client_text(call);
+
+	if (!strstr(answer, "already suspended") &&
+		!strstr(answer, "already running"))
+		pgd_client_answer(call, "object");
+}
+
+PgdDruidRequest
+pgd_supervisor_status(const char *id)
+{
+	return pgd_overlord_request("supervisor/", id, "/status", NULL);
+}
+
+static char *
+last_started(const List *active)
+{
+	const char *latest = "";
+	char *id = NULL;
+
+	foreach_ptr(Jsonb, task, active)
+	{
+		char *start = pgd_json_text(task, "startTime");
+
+		if (start == NULL)
+			return NULL;
+		if (strcmp(start, latest) > 0)
+		{
+			latest = start;
+			id = pgd_json_text(task, "id");
+		}
+	}
+	return id;
+}
+
+/*
+ * From the status of a suspended Kafka supervisor, how far it has published in
+ * each partition.  NULL until Druid has asked Kafka, a while after each restart.
+ */
+static Jsonb *
+published_offsets(const Jsonb *status)
+{
+	Jsonb *latest = pgd_json_get(status, "payload.latestOffsets");
+	Jsonb *lag = pgd_json_get(status, "payload.minimumLag");
+	List *partitions = pgd_json_keys(latest);
+	List *offsets = NIL;
+
+	foreach_ptr(char, partition, partitions)
+	{
+		Jsonb *behind = pgd_json_field(lag, partition);
+		int64 offset = pgd_json_int(pgd_json_field(latest, partition), "") -
+					   pgd_json_int(behind, "");
+
+		offsets = lappend(offsets,
+						  behind && offset > 0 ? pgd_json("%l", offset) : NULL);
+	}
+	return partitions ? pgd_json_object(partitions, offsets) : NULL;
+}
+
+/* Reads the answer to pgd_supervisor_status().  Unless strict, a bad one says nothing. */
+PgdSupervisorStatus *
+pgd_supervisor_read_status(const PgdCall *call, bool strict)
+{
+	Jsonb *answer = strict ? pgd_client_answer(call, "object")
+						   : pgd_json_parse(pgd_client_text(call));
+	Jsonb *json = pgd_json_get(answer, "payload");
+	List *errors = pgd_json_items(json, "recentErrors");
+	List *active = pgd_json_items(json, "activeTasks");
+	PgdSupervisorStatus *status = palloc0(sizeof(PgdSupervisorStatus));
+
+	status->running = pgd_json_is(json, "state", "RUNNING");
+	status->idle = pgd_json_is(json, "state", "IDLE");
+	if (errors)
+		status->last_error = pgd_json_text(llast(errors), "message");
+	if (errors && status->last_error == NULL)
+		status->last_error = "";
+
+	/* Until Druid has asked Kafka, it says that there is no lag. */
+	status->lag = pgd_json_keys(pgd_json_get(json, "minimumLag"))
+					  ? pgd_json_int(json, "aggregateLag")
+					  : -1;
+	status->lag_ms = pgd_json_get(json, "aggregateLagMillis")
+						 ? pgd_json_int(json, "aggregateLagMillis")
+						 : -1;
+	status->tasks = list_length(active) +
+					list_length(pgd_json_items(json, "publishingTasks"));
+	status->last_started = last_started(active);
+	status->offsets = published_offsets(answer);
+	return status;
+}
+
+PgdDruidRequest
+pgd_supervisor_parse_errors(const char *id)
+{
+	return pgd_overlord_request("supervisor/", id, "/parseErrors", NULL);
+}
+
+/* Reads the answer to that as pgd_overlord_parse_errors() does, and raises no error. */
+List *
+pgd_supervisor_read_parse_errors(const PgdCall *call)
+{
+	return pgd_overlord_parse_errors(
+		pgd_json_items(pgd_json_parse(pgd_client_text(call)), ""));
+}
+
+/* By the answer to pgd_supervisor_get(), which may be NULL. */
+bool
+pgd_supervisor_is_suspended(const Jsonb *spec)
+{
+	return pgd_json_bool(spec, "suspended");
+}
+
+/* The key under which a supervisor's ioConfig names what it reads. */
+const char *
+pgd_supervisor_topic_key(const Jsonb *input)
+{
+	if (pgd_json_is(input, "type", "kinesis"))
+		return "stream";
+	return pgd_json_get(input, "topicPattern") ? "topicPattern" : "topic";
+}
+
+/* The topic, the pattern of topics, or Kinesis's stream; NULL if there is none. */
+char *
+pgd_supervisor_topic(const Jsonb *io_config)
+{
+	return pgd_json_text(io_config, pgd_supervisor_topic_key(io_config));
+}

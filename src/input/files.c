@@ -1,0 +1,283 @@
+/*
+ * files.c
+ *		The input of files: its tasks, what they enter in the ledger, and its alert.
+ *
+ * files_plan.c chooses the buckets to load.
+ */
+#include "postgres.h"
+
+#include "catalog/alert.h"
+#include "catalog/ledger_summary.h"
+#include "druid/broker.h"
+#include "druid/errors.h"
+#include "input/files.h"
+#include "input/files_plan.h"
+#include "input/files_spec.h"
+#include "input/io_config.h"
+#include "load/input.h"
+#include "load/task.h"
+#include "load/task_verify.h"
+#include "model/overrides.h"
+#include "util/text.h"
+
+/* How many of the newest buckets show whether a column is optional. */
+#define TELLING_BUCKETS 30
+
+static bool
+matches(const PgdSettings *settings)
+{
+	return pgd_json_get(settings->io_config, "inputSource") != NULL;
+}
+
+static bool
+reads_table(const PgdDefinition *definition)
+{
+	return false;
+}
+
+static const PgdGranularity *
+period(const PgdSettings *settings)
+{
+	return pgd_io_config_period(settings->io_config);
+}
+
+static bool
+is_fixed_set(const PgdSettings *settings)
+{
+	return period(settings) == NULL;
+}
+
+/* Nothing is dropped that is not replaced, so an empty path cannot wipe a bucket. */
+static PgdInputSpec *
+input_spec(const PgdContract *contract, const PgdDefinition *definition,
+		   const PgdTask *task, const PgdCluster *cluster, const char *token)
+{
+	PgdInputSpec *spec = pgd_files_spec(definition, task->plan);
+
+	spec->io =
+		pgd_json("{'dropExisting':false,'inputSource':%j,'inputFormat':%j}",
+				 pgd_io_config_source(
+					 spec->io, pgd_task_plan_range(definition, task->plan),
+					 cluster->input_user, cluster->input_password),
+				 pgd_json_get(spec->io, "inputFormat"));
+	return spec;
+}
+
+static bool
+found_nothing(const PgdDefinition *definition, const char *error)
+{
+	return pgd_errors_no_files(error) && !is_fixed_set(definition->settings);
+}
+
+/* Only an adopted filter may throw rows away. */
+static bool
+check_counts(PgdStep *step, const PgdTaskReport *report)
+{
+	if (report->thrown_away > 0 && !pgd_overrides_filters(step->definition))
+	{
+		((PgdTaskRuntime *) step->runtime)->over = true;
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_DATA_EXCEPTION),
+			 errmsg(INT64_FORMAT
+					" rows in the files for %s have a time outside it",
+					report->thrown_away,
+					pgd_text_join(
+						pgd_task_plan_intervals(step->definition,
+												step->task->plan->fingerprints),
+						", ")),
+			 errdetail("Druid left them out, and loaded " INT64_FORMAT
+					   " others.",
+					   report->processed),
+			 errhint(
+				 "The format of the time may have changed, as from milliseconds to seconds. Correct the files, or time_format.")));
+	}
+	pgd_task_check_losses(step, report, 0, 0);
+	return report->processed > 0;
+}
+
+typedef struct Loaded
+{
+	const PgdStep *step;
+	const PgdDefinition
+		*previous; /* NULL unless buckets can be copied from it */
+	bool complete;
+} Loaded;
+
+/* How many rows the previous version could give for a bucket. */
+static int64
+inherited_rows(const Loaded *loaded, int64 start)
+{
+	PgdRange range = {
+		start,
+		pgd_calendar_next(loaded->step->definition->settings->bucket, start)};
+	int64 rows = 0;
+
+	if (loaded->previous)
+		foreach_ptr(PgdLedgerEntry, entry,
+					pgd_ledger_read((PgdLedger){loaded->step->contract->id,
+												loaded->previous},
+									range))
+			rows += entry->state == PGD_BUCKET_EXPIRED ? 0 : entry->druid_rows;
+	return rows;
+}
+
+static bool
+loaded_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *arg)
+{
+	Loaded *loaded = arg;
+
+	if (found && (entry->druid_rows > 0 ||
+				  found->rows >= inherited_rows(loaded, entry->start)))
+		*entry = (PgdLedgerEntry){.start = entry->start,
+								  .state = PGD_BUCKET_VERIFIED,
+								  .druid_rows = found->rows,
+								  .source_rows = found->rows,
+								  .fingerprint = found};
+	else if (found)
+		*entry =
+			(PgdLedgerEntry){.start = entry->start, .state = PGD_BUCKET_EMPTY};
+	else if (pgd_fingerprint_find(loaded->step->task->plan->fingerprints,
+								  entry->start))
+	{
+		entry->source_rows = 0;
+		entry->state = ((PgdTaskRuntime *) loaded->step->runtime)->expired
+						   ? PGD_BUCKET_EXPIRED
+					   : entry->druid_rows ? PGD_BUCKET_KEPT
+										   : PGD_BUCKET_EMPTY;
+	}
+	else
+		return false;
+	loaded->complete &= entry->state != PGD_BUCKET_EMPTY ||
+						inherited_rows(loaded, entry->start) == 0;
+	return true;
+}
+
+/* False if a bucket has lost files, and must be copied from the previous version instead. */
+static bool
+record(PgdStep *step, const List *found)
+{
+	Loaded loaded = {step,
+					 is_fixed_set(step->definition->settings)
+						 ? NULL
+						 : pgd_plan_previous(step->contract, step->definition),
+					 true};
+
+	pgd_ledger_observe(
+		(PgdLedger){step->contract->id, step->definition},
+		pgd_fingerprint_span(step->task->plan->fingerprints, PGD_NO_TIME),
+		found, loaded_rule, &loaded, step->key);
+	return loaded.complete;
+}
+
+/*
+ * Does the newest of these fingerprints lack a field that was in every row until it
+ * vanished, or that was expected and never came?  Of a metric we know only
+ * whether its total is zero.
+ */
+static bool
+lacks(const List *newest_first, const PgdField *field, bool expected)
+{
+	int without = 0;
+	int with = 0;
+
+	foreach_ptr(PgdFingerprint, fingerprint, newest_first)
+	{
+		const PgdTotal *total = pgd_fingerprint_total(fingerprint, field->name);
+
+		if (total == NULL)
+			break;
+		if (total->present == fingerprint->rows || total->integer != 0 ||
+			total->real != 0)
+			with++;
+		else if (total->present == 0 && with == 0)
+			without++;
+		else
+			return false;
+	}
+	return without > 0 && (with > 0 || expected);
+}
+
+/*
+ * The columns that the files seem not to have.  Druid reads a field that is
+ * misnamed, or behind a byte-order mark, as null.  A column that was added
+ * after the pin is not expected until it has come.
+ */
+static List *
+lacking_columns(const PgdContract *contract)
+{
+	const PgdDefinition *definition = contract->accepted;
+	const PgdDefinition *pinned = pgd_contract_revision(contract, 1);
+	List *fingerprints = NIL;
+	List *names = NIL;
+
+	foreach_ptr(PgdLedgerEntry, entry,
+				pgd_ledger_read_newest((PgdLedger){contract->id, definition},
+									   TELLING_BUCKETS))
+		fingerprints = lappend(fingerprints, entry->fingerprint);
+	foreach_ptr(PgdField, field, definition->fields)
+		if (field->column && pgd_broker_total_text(field, &(PgdTotal){0}) &&
+			lacks(fingerprints, field,
+				  pgd_definition_field(pinned, field->name) != NULL))
+			names = lappend(names, field->name);
+	return names;
+}
+
+static void
+report_lacking(const PgdContract *contract)
+{
+	List *names = lacking_columns(contract);
+
+	if (pgd_ledger_all_empty(contract->id))
+		pgd_alert_open(
+			contract, "missing", "",
+			psprintf("contract \"%s\" has found no files", contract->name),
+			"No path that was looked at had a row; druid.batches has them as 'empty'.",
+			"Check the paths in input, as seen from Druid's hosts. For files older than lookback, use druid_load.");
+	else if (names == NIL)
+		pgd_alert_close(contract, "missing");
+	else
+		pgd_alert_open(
+			contract, "missing", pgd_text_join(names, ","),
+			psprintf(
+				"the newest files of contract \"%s\" have no value for \"%s\"",
+				contract->name, pgd_text_join(names, "\", \"")),
+			"The rows were loaded, with nulls there.",
+			"Check the field's name in the files, and for a byte-order mark before a header. "
+			"Corrected files are loaded by the next refresh, or by druid_load. If it is meant, use druid_dismiss.");
+}
+
+static const PgdTaskRoutine files_task = {
+	.input_spec = input_spec,
+	.found_nothing = found_nothing,
+	.check_counts = check_counts,
+	.record = record,
+};
+
+static const PgdLoadRoutine load = {
+	.list_buckets = pgd_files_plan_list,
+	.plan_bucket = pgd_files_plan_bucket,
+	.finish_plan = pgd_files_plan_finish,
+	.sample_task = pgd_files_sample,
+	.task = &files_task,
+	.ignores_range = is_fixed_set,
+	.hold = pgd_files_hold,
+	.hold_note =
+		"Keep the files: the buckets that are 'held' in druid.batches are replayed from them.",
+	.report = report_lacking,
+	.uncopied_note =
+		", and files from before the change are read again only when druid_load names their range",
+};
+
+const PgdInputRoutine pgd_files_input = {
+	.name = "files",
+	.matches = matches,
+	.reads_table = reads_table,
+	.is_external = true,
+	.discovers_fields = true,
+	.check_settings = pgd_io_config_check,
+	.period = period,
+	.new_field_history =
+		" from the files that have it; before lookback, history is null until druid_load names its range",
+	.load = &load,
+};

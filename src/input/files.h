@@ -1,0 +1,8 @@
+#ifndef PGD_INPUT_FILES_H
+#define PGD_INPUT_FILES_H
+
+#include "model/input.h"
+
+extern const PgdInputRoutine pgd_files_input;
+
+#endif

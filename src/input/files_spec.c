@@ -1,0 +1,251 @@
+/*
+ * files_spec.c
+ *		How a task reads files that someone else wrote.
+ *
+ * The table says what the files hold, but a file may be older than any DDL.  So
+ * each column is read under every name that it has had.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "input/files_spec.h"
+#include "input/io_config.h"
+#include "model/overrides.h"
+#include "util/text.h"
+#include "util/timeformat.h"
+
+/* A string in a Druid expression. */
+static char *
+literal(const char *text)
+{
+	return psprintf(
+		"'%s'",
+		pgd_text_replace(pgd_text_replace(text, "\\", "\\\\"), "'", "\\u0027"));
+}
+
+static char *
+first_present(const List *names)
+{
+	char *value = pgd_spec_identifier(linitial(names));
+
+	foreach_ptr(char, name, list_copy_tail(names, 1))
+		value = psprintf("nvl(%s, %s)", value, pgd_spec_identifier(name));
+	return value;
+}
+
+static bool
+is_delimited(const PgdDefinition *definition)
+{
+	return pgd_json_is(definition->settings->io_config, "inputFormat.type",
+					   "csv") ||
+		   pgd_json_is(definition->settings->io_config, "inputFormat.type",
+					   "tsv");
+}
+
+/*
+ * Left alone, Druid cuts 1.9 to 1 in silence, and 1e20 to the largest long; a
+ * word in their place is a parse error.
+ */
+static char *
+whole_only(const char *value)
+{
+	return pgd_text_replace(
+		"if(like(cast(@, 'STRING'), '%.%') && (cast(@, 'DOUBLE') != floor(cast(@, 'DOUBLE')) || abs(cast(@, 'DOUBLE')) > 9223372036854775807.0), "
+		"concat(cast(@, 'STRING'), ' (not a long)'), cast(@, 'STRING'))",
+		"@", value);
+}
+
+static bool
+is_nested(const PgdField *field)
+{
+	return field->path || field->array || field->encoding == PGD_AS_JSON;
+}
+
+static char *
+expression_of(const PgdDefinition *definition, const PgdField *field)
+{
+	char *value =
+		first_present(pgd_shape_names_of(definition->shape, field->column));
+	bool nested = is_nested(field);
+
+	/* An adopted spec reads its fields as it always did. */
+	if (field->declared || field->hidden)
+		return value;
+	if (nested && is_delimited(definition))
+		value = psprintf("parse_json(%s)", value);
+	if (field->path)
+		value = psprintf("%s(%s, %s)",
+						 field->encoding == PGD_AS_JSON ? "json_query"
+														: "json_value",
+						 value, literal(field->path));
+	if (field->array)
+		return value;
+	if (field->column->type->kind == PGD_KIND_BOOL ||
+		pgd_text_equal(field->path_type, "boolean"))
+		return psprintf(
+			"case_simple(lower(cast(%s, 'STRING')), 'true', '1', 't', '1', 'false', "
+			"'0', 'f', '0', cast(%s, 'STRING'))",
+			value, value);
+
+	/* Druid would group a row once for each element of an array. */
+	if (field->encoding == PGD_AS_TEXT && !nested && !is_delimited(definition))
+		return pgd_text_replace(
+			"if(like(to_json_string(@), '[%') || like(to_json_string(@), '{%'), to_json_string(@), @)",
+			"@", value);
+	return field->encoding == PGD_AS_LONG ? whole_only(value) : value;
+}
+
+/* Transforms read the file's fields, and never each other's results. */
+static void
+read_field(PgdInputSpec *input_spec, const PgdDefinition *definition,
+		   const PgdField *field)
+{
+	char *expression = field->column ? expression_of(definition, field) : NULL;
+
+	if (expression && !field->hidden &&
+		strcmp(expression, pgd_spec_identifier(field->input)) != 0)
+		input_spec->transforms =
+			lappend(input_spec->transforms,
+					pgd_spec_transform(field->input, expression));
+	if (field->metric)
+		input_spec->metrics =
+			lappend(input_spec->metrics, pgd_spec_metric(field));
+}
+
+static char *
+parsed_time(const char *value, const char *format)
+{
+	int64 per_second = pgd_timeformat_per_second(format);
+
+	if (per_second == 1)
+		return psprintf("cast(%s, 'LONG') * 1000", value);
+	if (per_second)
+		return psprintf("div(cast(%s, 'LONG'), " INT64_FORMAT ")", value,
+						per_second / 1000);
+	if (strcmp(format, "auto") == 0 || strcmp(format, "iso") == 0)
+		return psprintf(
+			"nvl(cast(%s, 'LONG'), timestamp_parse(replace(%s, ' ', 'T')))",
+			value, value);
+	return psprintf("timestamp_parse(%s, %s)", value, literal(format));
+}
+
+/* An adopted spec may leave rows out on purpose, or set the time itself. */
+static bool
+wants_every_row(const PgdDefinition *definition)
+{
+	return !definition->settings->adopted ||
+		   (pgd_io_config_period(definition->settings->io_config) &&
+			!pgd_overrides_filters(definition));
+}
+
+/* An expression for a sentence about a field's bad JSON, or else for otherwise. */
+static char *
+json_fault(const PgdDefinition *definition, const PgdField *field,
+		   char *otherwise)
+{
+	char *value =
+		first_present(pgd_shape_names_of(definition->shape, field->column));
+	char *parsed = is_delimited(definition)
+					   ? psprintf("try_parse_json(%s)", value)
+					   : value;
+	char *opening = psprintf("a value of \"%s\"", field->source);
+	char *fault = otherwise;
+
+	if (field->encoding == PGD_AS_JSON)
+		fault = psprintf(
+			"if(regexp_like(to_json_string(%s), %s), %s, %s)", parsed,
+			literal("\\p{Cs}"),
+			literal(psprintf("%s has half of a surrogate pair", opening)),
+			fault);
+	if (is_delimited(definition))
+		fault =
+			psprintf("if(notnull(%s) && isnull(%s) && !regexp_like(%s, %s), "
+					 "concat(%s, regexp_replace(%s, %s, '?')), %s)",
+					 value, parsed, value, literal("^\\s*null\\s*$"),
+					 literal(psprintf("%s is no JSON: ", opening)), value,
+					 literal("\\P{ASCII}"), fault);
+	return fault;
+}
+
+/*
+ * The Overlord cannot read a task's error that has half of a surrogate pair.
+ * Druid would quote one from a document, or make one by cutting its quotation of
+ * text that is no JSON.  So such a row fails first, where its time is read:
+ * parse_json() passes a number, and quotes a sentence.
+ */
+static char *
+checked_time(const PgdDefinition *definition, char *time)
+{
+	char *digits = psprintf("cast(%s, 'STRING')", time);
+	char *checked = digits;
+
+	foreach_ptr(PgdField, field, definition->fields)
+		if (is_nested(field) && !field->declared && !field->hidden)
+			checked = json_fault(definition, field, checked);
+	return checked == digits ? time : psprintf("parse_json(%s)", checked);
+}
+
+/*
+ * Druid would throw away a row that is outside the task's intervals, and
+ * publish the rest. A null time is a parse error instead, so that nothing is
+ * published.
+ */
+static void
+read_time(PgdInputSpec *input_spec, const PgdDefinition *definition,
+		  const PgdTaskPlan *task_plan)
+{
+	const PgdField *field = linitial(definition->fields);
+	List *former =
+		list_copy_tail(pgd_shape_names_of(definition->shape, field->column), 1);
+	char *format = definition->settings->time_format;
+	Jsonb *adopted =
+		pgd_json_get(definition->settings->overrides.keys, "timestampSpec");
+	PgdRange range = pgd_task_plan_range(definition, task_plan);
+	char *time = PGD_TIME_FIELD;
+
+	/*
+	 * An adopted spec may have a format that only Druid reads, or a field of
+	 * its own.
+	 */
+	input_spec->timestamp = pgd_json_merge(
+		pgd_json("{'column':%s,'format':'auto'}", field->source), adopted);
+	if (format)
+		input_spec->timestamp = pgd_json_set(input_spec->timestamp, "format",
+											 pgd_json("%s", format));
+	if (pgd_text_in(PGD_TIME_FIELD, pgd_overrides_transformed(definition)))
+		return;
+
+	if (former && !pgd_json_get(adopted, "column"))
+	{
+		input_spec->timestamp =
+			pgd_json_set(input_spec->timestamp, "missingValue",
+						 pgd_json("%s", pgd_calendar_iso(PGD_TIME_OUTSIDE)));
+		time = psprintf(
+			"if(__time == " INT64_FORMAT ", %s, __time)", PGD_TIME_OUTSIDE,
+			parsed_time(first_present(former),
+						pgd_json_text(input_spec->timestamp, "format")));
+	}
+	if (task_plan->fingerprints && wants_every_row(definition))
+		time = psprintf("if(%s >= " INT64_FORMAT " && %s < " INT64_FORMAT
+						", %s, null)",
+						time, range.since, time, range.until, time);
+	time = checked_time(definition, time);
+	if (strcmp(time, PGD_TIME_FIELD) != 0)
+		input_spec->transforms = lappend(
+			input_spec->transforms, pgd_spec_transform(PGD_TIME_FIELD, time));
+}
+
+/* How Druid reads rows that someone else wrote.  Its io is the contract's, unchanged. */
+PgdInputSpec *
+pgd_files_spec(const PgdDefinition *definition, const PgdTaskPlan *task_plan)
+{
+	PgdInputSpec *input_spec = palloc0(sizeof(PgdInputSpec));
+
+	input_spec->io = definition->settings->io_config;
+	input_spec->discovery = pgd_spec_discovery(definition);
+	read_time(input_spec, definition, task_plan);
+	foreach_ptr(PgdField, field, list_copy_tail(definition->fields, 1))
+		read_field(input_spec, definition, field);
+	return input_spec;
+}

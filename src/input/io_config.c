@@ -1,0 +1,324 @@
+/*
+ * io_config.c
+ *		The input setting: Druid's own ioConfig, for rows that are not read from
+ *		the table.
+ *
+ * A path may hold a time pattern in braces, as in s3://lake/web/{yyyy-MM-dd}/,
+ * which says which files belong to which bucket.  Secrets are never stored:
+ * they are put in from the user mapping when a task is sent.
+ */
+#include "postgres.h"
+
+#include "utils/formatting.h"
+
+#include "druid/spec_secrets.h"
+#include "input/io_config.h"
+#include "util/text.h"
+#include "util/timeformat.h"
+
+#define EXAMPLE                                                                \
+	"For example: {\"inputSource\": {\"type\": \"s3\", \"prefixes\": "         \
+	"[\"s3://lake/web/{yyyy-MM-dd}/\"]}, \"inputFormat\": {\"type\": \"json\"}}."
+
+/*
+ * The pattern that starts at a brace, or NULL: braces also make globs.  In JSON
+ * text, it ends within its string.
+ */
+static char *
+pattern_at(const char *brace)
+{
+	size_t length = strcspn(brace + 1, "{},\"");
+	char *pattern = pnstrdup(brace + 1, length);
+
+	if (brace[length + 1] != '}' || strspn(pattern, "yMdH") == 0 ||
+		!pgd_timeformat_check(psprintf("yyyy %s", pattern)))
+		return NULL;
+	return pattern;
+}
+
+/* Inline data is no path. */
+static char *
+paths_of(const Jsonb *input)
+{
+	return pgd_json_print(
+		pgd_json_set(pgd_json_get(input, "inputSource"), "data", NULL));
+}
+
+static char *
+patterns_of(const Jsonb *input)
+{
+	List *patterns = NIL;
+
+	for (const char *c = paths_of(input); (c = strchr(c, '{')) != NULL; c++)
+		if (pattern_at(c))
+			patterns = lappend(patterns, pattern_at(c));
+	return pgd_text_join(patterns, " ");
+}
+
+/* How much time one path covers; NULL if the paths hold no pattern. */
+const PgdGranularity *
+pgd_io_config_period(const Jsonb *input)
+{
+	static const char *const fields[][2] = {{"yyyy", "year"},
+											{"MM", "month"},
+											{"dd", "day"},
+											{"HH", "hour"},
+											{"mm", "minute"}};
+	char *patterns = patterns_of(input);
+	const char *finest = NULL;
+	bool gap = false;
+
+	for (size_t i = 0; i < lengthof(fields); i++)
+	{
+		if (strstr(patterns, fields[i][0]) && gap)
+			pgd_text_refuse(
+				psprintf(
+					"the time pattern in input has %s, but not every larger unit",
+					fields[i][0]),
+				"The year is yyyy, the month MM, the day dd and the hour HH.");
+		if (strstr(patterns, fields[i][0]))
+			finest = fields[i][1];
+		else
+			gap = true;
+	}
+	return finest ? pgd_calendar_granularity(finest) : NULL;
+}
+
+static char *
+expand_text(const char *text, int64 instant)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	for (const char *c = text; *c; c++)
+	{
+		char *pattern = *c == '{' ? pattern_at(c) : NULL;
+
+		if (pattern)
+		{
+			appendStringInfoString(&out,
+								   pgd_timeformat_print(pattern, instant));
+			c += strlen(pattern) + 1;
+		}
+		else
+			appendStringInfoChar(&out, *c);
+	}
+	return out.data;
+}
+
+/* The List of PgdRange in which a fixed set of files has its rows. */
+List *
+pgd_io_config_intervals(const Jsonb *input)
+{
+	List *ranges = NIL;
+
+	foreach_ptr(char, text, pgd_json_texts(input, "intervals"))
+	{
+		PgdRange *range = palloc(sizeof(PgdRange));
+
+		if (!pgd_timeformat_parse_interval(text, range))
+			pgd_text_refuse(
+				psprintf("invalid interval \"%s\"", pgd_text_clip(text, 100)),
+				"Write it as \"2026-07-01/2026-08-01\".");
+		ranges = lappend(ranges, range);
+	}
+	return ranges;
+}
+
+static Jsonb *
+clean_type(const Jsonb *object, const char *what, const char *types)
+{
+	List *names = pgd_json_texts(pgd_json(types), "");
+	char *typed = pgd_json_text(object, "type");
+	char *type = pgd_text_match(typed ? typed : "", names);
+
+	if (type == NULL)
+		pgd_text_refuse(psprintf("unknown %s type \"%s\" in input", what,
+								 typed ? typed : ""),
+						pgd_text_suggest(typed ? typed : "", names));
+	return pgd_json_set(object, "type", pgd_json("%s", type));
+}
+
+/*
+ * Paths as people paste them: with spaces around, or one where a list belongs.
+ */
+static Jsonb *
+clean_paths(Jsonb *source)
+{
+	foreach_ptr(char, key, list_make3("prefixes", "uris", "files"))
+	{
+		List *paths = NIL;
+
+		if (pgd_json_text(source, key))
+			source = pgd_json_set(source, key,
+								  pgd_json("[%j]", pgd_json_get(source, key)));
+		foreach_ptr(char, path, pgd_json_texts(source, key))
+			paths = lappend(paths, pgd_text_trim(path));
+		if (paths)
+			source = pgd_json_set(source, key, pgd_json("%S", paths));
+	}
+	if (pgd_json_text(source, "baseDir"))
+		source = pgd_json_merge(
+			pgd_json("{'filter':'*'}"),
+			pgd_json_set(source, "baseDir",
+						 pgd_json("%s", pgd_text_trim(pgd_json_text(
+											source, "baseDir")))));
+	return source;
+}
+
+/* Druid would ignore a misspelt key, and so read other files or another format. */
+static void
+check_keys(const Jsonb *given, const Jsonb *source)
+{
+	List *outer = pgd_json_texts(
+		pgd_json(
+			"['type','inputSource','inputFormat','intervals','appendToExisting','dropExisting']"),
+		"");
+	List *places = pgd_json_texts(
+		pgd_json(
+			"['prefixes','uris','objects','baseDir','files','paths','data']"),
+		"");
+
+	foreach_ptr(char, key,
+				pgd_json_get(given, "inputSource") ? pgd_json_keys(given) : NIL)
+		if (!pgd_text_in(key, outer))
+			pgd_text_refuse(psprintf("unknown key \"%s\" in input", key),
+							pgd_text_suggest(key, outer));
+	foreach_ptr(char, key, places)
+		if (pgd_json_get(source, key))
+			return;
+	pgd_text_refuse(
+		"input does not say where the files are",
+		psprintf("Its source needs one of: %s.", pgd_text_join(places, ", ")));
+}
+
+/* Takes an ioConfig, or an input source by itself. */
+Jsonb *
+pgd_io_config_clean(const Jsonb *given)
+{
+	Jsonb *source = pgd_json_get(given, "inputSource");
+	Jsonb *format = pgd_json_get(given, "inputFormat");
+	Jsonb *intervals = pgd_json_get(given, "intervals");
+	List *secrets = NIL;
+
+	if (strcmp(pgd_json_type(given), "object") != 0)
+		pgd_text_refuse("input must be a JSON object", EXAMPLE);
+	pgd_spec_without_secrets(given, &secrets);
+	if (secrets)
+		pgd_text_refuse(
+			psprintf("input holds a secret: %s", pgd_text_join(secrets, ", ")),
+			"Anyone who monitors could read it there. Set input_user and input_password in "
+			"the user mapping.");
+	if (pgd_json_get(given, "consumerProperties") ||
+		pgd_json_get(given, "topic"))
+		given = pgd_json_merge(pgd_json("{'type':'kafka'}"), given);
+	if (pgd_json_text(given, "type") &&
+		pgd_text_match(pgd_json_text(given, "type"),
+					   list_make2("kafka", "kinesis")))
+		return clean_type(given, "stream", "['kafka','kinesis']");
+
+	if (source == NULL && pgd_json_get(given, "ioConfig"))
+		return pgd_io_config_clean(pgd_json_get(given, "ioConfig"));
+	if (pgd_json_text(format, ""))
+		format = pgd_json("{'type':%j}", format);
+	if (source == NULL)
+		source = pgd_json_set(pgd_json_set(given, "inputFormat", NULL),
+							  "intervals", NULL);
+	source = clean_paths(clean_type(
+		source, "source",
+		"['s3','local','http','google','azure','azureStorage','hdfs','inline']"));
+	check_keys(given, source);
+	format = clean_type(format ? format : pgd_json("{'type':'json'}"), "format",
+						"['json','csv','tsv','parquet','orc','avro_ocf']");
+	if ((pgd_json_is(format, "type", "csv") ||
+		 pgd_json_is(format, "type", "tsv")) &&
+		!pgd_json_get(format, "columns"))
+		format =
+			pgd_json_merge(pgd_json("{'findColumnsFromHeader':true}"), format);
+	if (pgd_json_text(intervals, ""))
+		intervals = pgd_json("[%j]", intervals);
+	return pgd_json_set(
+		pgd_json("{'inputSource':%j,'inputFormat':%j}", source, format),
+		"intervals", intervals);
+}
+
+/*
+ * What files ask of the other settings.  An adopted spec stands as it is.
+ */
+void
+pgd_io_config_check(const PgdSettings *settings)
+{
+	const PgdGranularity *bucket = settings->bucket;
+	Jsonb *input = settings->io_config;
+	const PgdGranularity *period = pgd_io_config_period(input);
+	bool adopted = settings->adopted;
+	bool fixed = pgd_io_config_intervals(input) != NIL;
+
+	if (!adopted &&
+		(strstr(paths_of(input), "{YYYY") || strstr(paths_of(input), "DD}") ||
+		 strstr(paths_of(input), "%Y")))
+		pgd_text_refuse(
+			"a path in input has a time pattern in another notation",
+			"Write it as {yyyy-MM-dd}, with the hour as {HH}.");
+	if (period == NULL && !fixed && !adopted)
+		pgd_text_refuse(
+			"input does not say which files belong to which time",
+			"Put a time pattern in the path, as in web/{yyyy-MM-dd}/, or for a fixed set of "
+			"files add \"intervals\": [\"2026-07-01/2026-08-01\"].");
+	if (period && period != bucket &&
+		!(pgd_calendar_nests(period, bucket) &&
+		  pgd_json_get(input, "inputSource.prefixes")))
+		pgd_text_refuse(
+			psprintf(
+				"each path in input covers one %s, but segment_granularity is \"%s\"",
+				period->name, bucket->name),
+			psprintf(
+				"A load replaces whole buckets. Set segment_granularity => '%s'.",
+				period->name));
+}
+
+static Jsonb *
+add_login(Jsonb *source, const char *user, const char *password)
+{
+	if (user && pgd_json_is(source, "type", "s3"))
+		return pgd_json_set(
+			source, "properties",
+			pgd_json_merge(pgd_json_get(source, "properties"),
+						   pgd_json("{'accessKeyId':%s,'secretAccessKey':%s}",
+									user, password)));
+	if (user && pgd_json_is(source, "type", "http"))
+		return pgd_json_merge(
+			source,
+			pgd_json(
+				"{'httpAuthenticationUsername':%s,'httpAuthenticationPassword':%s}",
+				user, password));
+	return source;
+}
+
+/* The input source that reads one bucket's files. */
+Jsonb *
+pgd_io_config_source(const Jsonb *input, PgdRange range, const char *user,
+					 const char *password)
+{
+	const PgdGranularity *period = pgd_io_config_period(input);
+	Jsonb *source = pgd_json_get(input, "inputSource");
+	List *templates = pgd_json_texts(source, "prefixes");
+	List *prefixes = NIL;
+
+	if (period == NULL)
+		return add_login(source, user, password);
+
+	/* Only letters and quotes change, and JSON escapes neither. */
+	source = pgd_json_parse(expand_text(pgd_json_print(source), range.since));
+	for (int64 start = range.since; templates && start < range.until;
+		 start = pgd_calendar_next(period, start))
+	{
+		CHECK_FOR_INTERRUPTS();
+		foreach_ptr(char, template, templates)
+			prefixes = lappend(prefixes, expand_text(template, start));
+	}
+	if (prefixes)
+		source = pgd_json_set(source, "prefixes",
+							  pgd_json("%S", pgd_text_distinct(prefixes)));
+	return add_login(source, user, password);
+}

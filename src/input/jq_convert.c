@@ -1,0 +1,397 @@
+/*
+ * jq_convert.c
+ *		jq programs that turn a value in a stream's record into the one that
+ *		encode.c makes of the same value in the table.
+ *
+ * A program takes every form that the column can have had within a version, so
+ * old records and new can come in any order.  Any other form is an error.
+ *
+ * Druid's jq is jq 1.5 without dates.  Sums and products of whole numbers are
+ * exact there, and all else goes through a double.  It compiles a pattern anew for
+ * each record, so common forms are read without one.  And no "try" catches a
+ * tonumber that fails.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type_d.h"
+
+#include "druid/spec.h"
+#include "input/jq_convert.h"
+#include "model/encode.h"
+#include "util/timeformat.h"
+
+#define MISFIT "error(\"\")"
+
+/* In milliseconds, the year 10209; in microseconds, 1978. */
+#define MOST_MILLIS "2.6e14"
+
+/* In microseconds, April 1970; in milliseconds, 2286. */
+#define FEWEST_MICROS "1e13"
+
+/* In milliseconds, 1973; in seconds, the year 5138. */
+#define FEWEST_MILLIS "1e11"
+
+#define IS_DIGITS "(explode | length > 0 and min > 47 and max < 58)"
+#define IS_PLAIN                                                                  \
+	"(ltrimstr(\"-\") | split(\".\") | length < 3 and (.[0] // \"\" | " IS_DIGITS \
+	") and (.[1] // \"0\" | " IS_DIGITS "))"
+
+#define FRACTION "((.f // \"\") + \"000000\" | .[0:6] | tonumber)"
+#define CLOCK_PATTERN                                                          \
+	"(?<H>[0-2][0-9]):(?<M>[0-5][0-9])(:(?<S>[0-6][0-9])(\\\\.(?<f>[0-9]+))?)?"
+#define CLOCK_SECONDS                                                          \
+	"((.H // \"0\" | tonumber) * 3600 + (.M // \"0\" | tonumber) * 60 + (.S // \"0\" | tonumber))"
+
+static const char clock_text[] =
+	"(capture(\"\\\\A" CLOCK_PATTERN "\\\\z\") // " MISFIT ") | " CLOCK_SECONDS
+	" * 1000000 + " FRACTION;
+
+/* Microseconds since 1970.  A year is counted from March, so it ends in its leap day. */
+static const char instant_text[] =
+	"if . == \"infinity\" or . == \"-infinity\" then null else "
+	"(((if endswith(\"Z\") then .[0:-1] elif endswith(\"+00:00\") then .[0:-6] else \"\" end) | "
+	"select(length > 18 and .[4:5] == \"-\" and (length == 19 or .[19:20] == \".\")) | "
+	"{y: .[0:4], m: .[5:7], d: .[8:10], H: .[11:13], M: .[14:16], S: .[17:19], f: .[20:]} | "
+	"select((.y + .m + .d + .H + .M + .S + .f | " IS_DIGITS
+	") and .m > \"00\" and .m < \"13\" and .d > \"00\" and .d < \"32\")) // "
+	"capture(\"\\\\A(?<y>[-+]?[0-9]{4,6})-(?<m>0[1-9]|1[0-2])-(?<d>0[1-9]|[12][0-9]|3[01])([T ]" CLOCK_PATTERN
+	")? ?(Z|UTC|(?<s>[-+])(?<h>[0-9][0-9]):?(?<i>[0-9][0-9])?)?\\\\z\") // " MISFIT
+	") | "
+	"(((.m | tonumber) + 9) % 12) as $m | ((.y | tonumber) - ($m / 10 | floor)) as $y | "
+	"(($y * 365 + ($y / 4 | floor) - ($y / 100 | floor) + ($y / 400 | floor) + "
+	"(($m * 153 + 2) / 5 | floor) + (.d | tonumber) - 719469) * 86400 + " CLOCK_SECONDS
+	" - "
+	"((.h // \"0\" | tonumber) * 3600 + (.i // \"0\" | tonumber) * 60) * (if .s == \"-\" then -1 else 1 end)"
+	") * 1000000 + " FRACTION " end";
+
+static const char to_millis[] =
+	"if . == null then null else (. - (. % 1000 + 1000) % 1000) / 1000 + 0.5 | floor | . + 0 end";
+
+/* Digits that a double would round stay text, which Druid reads exactly. */
+static const char whole_text[] =
+	"if " IS_PLAIN
+	" then split(\".\") | if (.[0] | ltrimstr(\"-\") | length) > 18 or (.[1] // \"0\" | tonumber) != 0 then " MISFIT
+	" else .[0] end | if length < 16 then tonumber else . end elif ascii_downcase == \"nan\" then null else " MISFIT
+	" end";
+
+#define NOT_FINITE                                                                         \
+	"{\"nan\": \"NaN\", \"infinity\": \"Infinity\", \"positive_infinity\": \"Infinity\", " \
+	"\"-infinity\": \"-Infinity\", \"negative_infinity\": \"-Infinity\"}[ascii_downcase]"
+
+static const char real_text[] =
+	"if " IS_PLAIN
+	" or test(\"\\\\A-?[0-9]+(\\\\.[0-9]*)?([eE][-+]?[0-9]+)?\\\\z\") then tonumber else " NOT_FINITE
+	" // " MISFIT " end";
+
+/* Plain digits with no trailing zeros. */
+static const char decimal_text[] =
+	"if " IS_PLAIN
+	" and (ltrimstr(\"-\") | .[0:1] != \"0\" or .[1:2] == \".\") then "
+	"(if contains(\".\") then until(endswith(\"0\") | not; .[0:-1]) | rtrimstr(\".\") else . end) else " NOT_FINITE
+	" // ((capture(\"\\\\A(?<s>-?)(?<i>[0-9]+)(\\\\.(?<f>[0-9]*))?([eE](?<e>[-+]?[0-9]{1,3}))?\\\\z\") // " MISFIT
+	") | (.e // \"0\" | tonumber) as $e | ([range($e | length) | \"0\"] | join(\"\") // \"\") as $z | "
+	"($z + .i + (.f // \"\") + $z) as $d | (($z + .i | length) + $e) as $p | "
+	".s + ($d[0:$p] + \".\" + $d[$p:] | capture(\"\\\\A0*(?<n>[0-9]+(\\\\.[0-9]*[1-9])?)\").n)) end | "
+	"if . == \"-0\" then \"0\" else . end";
+
+/* Two digits of base64 are three of hex. */
+static const char base64_to_hex[] =
+	"if length % 4 == 0 then . else " MISFIT " end | "
+	"(split(\"=\")[0] // \"\" | length * 3 / 4 | floor | . * 2) as $n | "
+	"[explode[] | if . > 96 then . - 71 elif . > 64 then . - 65 elif . == 61 then 0 elif . > 47 then . + 4 "
+	"elif . == 47 then 63 else 62 end] as $b | [range(0; $b | length; 2) | $b[.] * 64 + $b[. + 1] | "
+	"(. / 256 | floor + 0), (. / 16 | floor + 0) % 16, . % 16 | if . > 9 then . + 87 else . + 48 end] | .[0:$n] | implode";
+
+/* Rounds to the 24 bits of a real, whose shortest digits are not its value. */
+static const char to_single[] =
+	"if type == \"number\" then (. * 0.5 * 1073741826) as $c | $c - ($c - .) else . end";
+
+/* By the JSON type of the value; NULL for a type that does not fit. */
+static char *
+by_type(const char *number, const char *string, const char *boolean)
+{
+	return psprintf(
+		"if type == \"number\" then %s elif type == \"string\" then %s %selse " MISFIT
+		" end",
+		number ? number : MISFIT, string ? string : MISFIT,
+		boolean ? psprintf("elif type == \"boolean\" then %s ", boolean) : "");
+}
+
+/* Does Debezium count it in milliseconds, and not in microseconds? */
+bool
+pgd_jq_in_millis(const PgdType *type)
+{
+	return (type->kind == PGD_KIND_TIMESTAMP || type->kind == PGD_KIND_TIME) &&
+		   type->size <= 3;
+}
+
+/* Why Debezium's form of a type cannot be made into the table's, or NULL. */
+const char *
+pgd_jq_unreadable(const PgdType *type)
+{
+	if (type->kind == PGD_KIND_OTHER || type->kind == PGD_KIND_COMPOSITE ||
+		type->oid == BITOID || type->oid == VARBITOID)
+		return psprintf("Debezium does not send %s exactly", type->name);
+	return NULL;
+}
+
+/* Could a record of Debezium's from before this retype pass for a later one? */
+bool
+pgd_jq_ambiguous(const PgdType *from, const PgdType *to)
+{
+	if (from->kind == PGD_KIND_TIME || to->kind == PGD_KIND_TIME)
+		return pgd_jq_in_millis(from) != pgd_jq_in_millis(to);
+	return (from->kind == PGD_KIND_DATE) != (to->kind == PGD_KIND_DATE);
+}
+
+/* The connector's setting that gives the form in which a type is read. */
+const char *
+pgd_jq_advice(const PgdType *type)
+{
+	if (type->kind == PGD_KIND_NUMERIC || type->kind == PGD_KIND_MONEY)
+		return "decimal.handling.mode=string";
+	if (type->kind >= PGD_KIND_DATE && type->kind <= PGD_KIND_TIMESTAMP)
+		return "time.precision.mode=adaptive";
+	return type->kind == PGD_KIND_BYTES ? "binary.handling.mode=bytes" : NULL;
+}
+
+/* A jsonpath of keys and subscripts, as jq.  NULL for any other. */
+char *
+pgd_jq_path(const char *jsonpath)
+{
+	StringInfo program = makeStringInfo();
+	const char *c = jsonpath + 1;
+
+	if (*jsonpath != '$')
+		return NULL;
+	while (*c)
+	{
+		size_t length = strcspn(c + 1, c[1] == '"' ? "" : ".[]()*?\\\"$@ ");
+		const char *step;
+
+		if (*c == '.' && c[1] == '"')
+		{
+			length = strcspn(c + 2, "\"\\") + 2;
+			step = c[length] == '"'
+					   ? pgd_spec_identifier(pnstrdup(c + 2, length - 2))
+					   : NULL;
+		}
+		else if (*c == '[' && length && c[length + 1] == ']' &&
+				 strspn(c + 1, "0123456789") == length)
+			step = pnstrdup(c + 1, length++);
+		else
+			step = *c == '.' && length
+					   ? pgd_spec_identifier(pnstrdup(c + 1, length))
+					   : NULL;
+		if (step == NULL)
+			return NULL;
+		appendStringInfo(program, "[%s]", step);
+		c += length + 1;
+	}
+	return psprintf(".%s", program->data);
+}
+
+/*
+ * A number for a timestamp, as microseconds.  Its unit changes with the
+ * column's precision and no record says when, but the two differ in size.
+ */
+static char *
+instant_number(const PgdColumn *column, bool debezium)
+{
+	const char *limit = NULL;
+
+	/* Debezium gives an infinite date as a number of days that no date has. */
+	if (debezium && column->type->kind == PGD_KIND_DATE)
+		return "if length > 2147483648 then " MISFIT
+			   " elif length > 1e8 then null else . * 86400000000 end";
+	if (!debezium || pgd_jq_in_millis(column->type))
+		limit = MOST_MILLIS;
+	else if (column->was_millis)
+		limit = FEWEST_MICROS;
+	return psprintf("if length > 9e18 then null %selse . end",
+					limit ? psprintf("elif length < %s then . * 1000 ", limit)
+						  : "");
+}
+
+/* An event's time is never that near 1970, but any other may be, in either unit. */
+static char *
+instant(const PgdColumn *column, bool debezium)
+{
+	char *number = instant_number(column, debezium);
+
+	if (debezium && column->was_millis && !pgd_jq_in_millis(column->type))
+		number = psprintf("if . != 0 and length < " FEWEST_MICROS
+						  " then " MISFIT " else %s end",
+						  number);
+	return by_type(number, instant_text, NULL);
+}
+
+static char *
+real(const PgdField *field)
+{
+	char *program = by_type(".", real_text, "if . then 1 else 0 end");
+
+	if (field->column->type->kind == PGD_KIND_FLOAT)
+		program = psprintf("%s | %s", program, to_single);
+	if (field->aggregator)
+		program = psprintf(
+			"%s | if type == \"number\" and length <= %.17g then . else null end",
+			program, pgd_encode_limit(field->aggregator));
+	return program;
+}
+
+static char *
+string(const PgdType *type, bool debezium)
+{
+	const char *cleaned = ".";
+	const char *other = debezium ? NULL : "tostring";
+
+	if (type->kind == PGD_KIND_CHAR)
+		cleaned = "sub(\" +\\\\z\"; \"\")";
+	else if (type->oid == INETOID)
+		cleaned =
+			"if contains(\"/\") then . elif contains(\":\") then . + \"/128\" else . + \"/32\" end";
+	return by_type(other, cleaned, other);
+}
+
+/* A value that is not null, or an element of an array. */
+static char *
+scalar(const PgdField *field, bool debezium)
+{
+	const PgdType *type = field->column->type;
+
+	switch (field->encoding)
+	{
+		case PGD_AS_TEXT:
+			return string(type, debezium);
+		case PGD_AS_DECIMAL:
+			return by_type(debezium ? NULL
+									: psprintf("tostring | %s", decimal_text),
+						   decimal_text, NULL);
+		case PGD_AS_HEX:
+			return by_type(
+				NULL,
+				debezium
+					? base64_to_hex
+					: "capture(\"\\\\A\\\\\\\\x(?<h>[0-9a-f]*)\\\\z\").h // " MISFIT,
+				NULL);
+		case PGD_AS_LONG:
+			return by_type(
+				"if . == floor and length <= 9223372036854775807 then . else " MISFIT
+				" end",
+				whole_text, "if . then 1 else 0 end");
+		case PGD_AS_MILLIS:
+			return psprintf("%s | %s", instant(field->column, debezium),
+							to_millis);
+		case PGD_AS_MICROS:
+			return instant(field->column, debezium);
+		case PGD_AS_CLOCK:
+			if (debezium && pgd_jq_in_millis(type))
+				return by_type("if . > 86400000 then . else . * 1000 end",
+							   clock_text, NULL);
+			return by_type(debezium ? "." : NULL, clock_text, NULL);
+		default:
+			return real(field);
+	}
+}
+
+/* A field of another type than the contract states is null, as in a batch. */
+static char *
+path_value(const PgdField *field)
+{
+	const char *value = "if type == \"string\" then . else null end";
+
+	if (field->encoding == PGD_AS_JSON)
+		value = "if . == null then null else tojson end";
+	else if (field->encoding == PGD_AS_DOUBLE)
+		value = "if type == \"number\" then . else null end";
+	else if (strcmp(field->path_type, "boolean") == 0)
+		value = "if . == true then 1 elif . == false then 0 else null end";
+	else if (field->encoding == PGD_AS_LONG)
+		value =
+			"if type == \"number\" and . == floor and length <= 9223372036854775807 then . else null end";
+	return psprintf("(try %s catch null) | %s", pgd_jq_path(field->path),
+					value);
+}
+
+static char *
+unless_null(const char *program)
+{
+	return psprintf("if . == null then null else %s end", program);
+}
+
+/* From a column's value to a field's. */
+char *
+pgd_jq_value(const PgdField *field, bool debezium)
+{
+	const PgdType *type = field->column->type;
+
+	/* Debezium sends a document as a string, and anyone else as itself. */
+	if (field->path)
+		return unless_null(
+			psprintf("%s%s", debezium ? "fromjson | " : "", path_value(field)));
+	if (field->encoding == PGD_AS_JSON && debezium)
+		return unless_null(
+			type->array ? psprintf("map(%s) | tojson", unless_null("fromjson"))
+						: by_type(NULL, ".", NULL));
+	if (field->encoding == PGD_AS_JSON)
+		return unless_null("tojson");
+	if (field->array)
+		return unless_null(psprintf(
+			"if type != \"array\" then " MISFIT
+			" elif [.[] | arrays] != [] then null else map(%s) | tojson end",
+			unless_null(scalar(field, debezium))));
+	return unless_null(scalar(field, debezium));
+}
+
+/* A number that puts an event around 1970 is a sign that its unit has changed. */
+static const char *
+fewest_of(const PgdColumn *column, bool debezium)
+{
+	if (debezium && column->type->kind == PGD_KIND_DATE)
+		return "0";
+	return debezium && !pgd_jq_in_millis(column->type) && !column->was_millis
+			   ? FEWEST_MICROS
+			   : FEWEST_MILLIS;
+}
+
+/*
+ * From the time column's value to one that Druid reads in *format, or to null
+ * if Druid cannot hold the row.
+ */
+char *
+pgd_jq_time(const PgdField *field, const PgdSettings *settings, bool debezium,
+			const char **format)
+{
+	const PgdColumn *column = field->column;
+	PgdTimeSettings clock = pgd_encode_time_settings(settings);
+	bool stated =
+		clock.format && !(debezium && pgd_type_is_instant(column->type));
+	int64 per_second = stated ? pgd_timeformat_per_second(clock.format) : 0;
+	bool typed = debezium && pgd_type_is_instant(column->type);
+	char *number;
+
+	*format = "auto";
+	if (stated && !per_second && strcmp(clock.format, "iso") != 0 &&
+		strcmp(clock.format, "auto") != 0)
+	{
+		*format = clock.format;
+		return unless_null(by_type(NULL, ".", NULL));
+	}
+	if (per_second)
+		number = psprintf(
+			". / " INT64_FORMAT " * 1000 + 0.0005 | floor | . + 0", per_second);
+	else
+		number = psprintf("if length < %s then " MISFIT " else . end | %s | %s",
+						  fewest_of(column, typed),
+						  instant_number(column, typed), to_millis);
+	number = psprintf("%s | if . != null and . >= " INT64_FORMAT
+					  " and . < " INT64_FORMAT " then . else %s end",
+					  number, pgd_encode_earliest(&clock), PGD_TIME_LAST,
+					  debezium ? "null" : MISFIT);
+	return unless_null(psprintf(
+		"if type == \"string\" and %s then tonumber else . end | %s",
+		per_second ? IS_PLAIN : IS_DIGITS,
+		by_type(number, "if endswith(\"infinity\") then null else . end",
+				NULL)));
+}

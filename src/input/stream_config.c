@@ -1,0 +1,83 @@
+/*
+ * stream_config.c
+ *		The settings of a contract whose input is Kafka or Kinesis.
+ */
+#include "postgres.h"
+#include "mb/pg_wchar.h"
+
+#include "druid/supervisor.h"
+#include "input/stream_config.h"
+#include "util/text.h"
+
+static void
+require(bool condition, const char *message, const char *hint)
+{
+	if (!condition)
+		pgd_text_refuse(message, hint);
+}
+
+/* The topic, the pattern of topics, or Kinesis's stream. */
+char *
+pgd_stream_config_topic(const PgdSettings *settings)
+{
+	return pgd_supervisor_topic(settings->io_config);
+}
+
+/* Do these settings name Kafka or Kinesis? */
+bool
+pgd_stream_config_matches(const PgdSettings *settings)
+{
+	return pgd_json_is(settings->io_config, "type", "kafka") ||
+		   pgd_json_is(settings->io_config, "type", "kinesis");
+}
+
+/* Takes an ioConfig whose type has been cleaned. */
+Jsonb *
+pgd_stream_config_clean(const Jsonb *given)
+{
+	bool kafka = pgd_json_is(given, "type", "kafka");
+	char *topic = pgd_supervisor_topic(given);
+	Jsonb *properties = pgd_json_get(given, "consumerProperties");
+
+	topic = pgd_text_trim(topic ? topic : "");
+	require(
+		*topic, psprintf("input names no %s", pgd_supervisor_topic_key(given)),
+		kafka
+			? PGD_KAFKA_EXAMPLE
+			: "For example: {\"type\": \"kinesis\", \"stream\": \"events\", \"endpoint\": \"kinesis.eu-west-1.amazonaws.com\"}.");
+	require(!pgd_json_get(given, "topic") ||
+				!pgd_json_get(given, "topicPattern"),
+			"input has both a topic and a topicPattern", "Give one of them.");
+	require(!kafka || pgd_json_field(properties, "bootstrap.servers") ||
+				pgd_json_field(properties, "druid.dynamic.config.provider"),
+			"input has no bootstrap.servers in consumerProperties",
+			PGD_KAFKA_EXAMPLE);
+	return pgd_json_set(given, pgd_supervisor_topic_key(given),
+						pgd_json("%s", topic));
+}
+
+/* Are its records JSON, with no flattenSpec of the user's? */
+bool
+pgd_stream_config_is_plain_json(const PgdSettings *settings)
+{
+	Jsonb *format = pgd_json_get(settings->io_config, "inputFormat");
+
+	return format == NULL || (pgd_json_is(format, "type", "json") &&
+							  !pgd_json_items(format, "flattenSpec.fields"));
+}
+
+/* The check_settings callback of a stream that our jq programs read. */
+void
+pgd_stream_config_check(const PgdSettings *settings)
+{
+	const PgdOverrides *overrides = &settings->overrides;
+
+	require(
+		!overrides->derived && !overrides->transforms && !overrides->filter,
+		"the adopted spec's transforms, filter and other fields cannot be used with this stream",
+		"Drop them with reset => '{adopted}'.");
+	require(
+		pgd_stream_config_is_plain_json(settings),
+		"a stream's inputFormat must be json, with no flattenSpec",
+		"Use format => 'debezium' for Debezium's envelope, and paths for nested fields. druid_adopt takes a supervisor with any inputFormat.");
+}

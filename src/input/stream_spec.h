@@ -1,0 +1,14 @@
+#ifndef PGD_INPUT_STREAM_SPEC_H
+#define PGD_INPUT_STREAM_SPEC_H
+
+#include "druid/spec.h"
+
+/* The field that the fence gives a record's time in. */
+#define PGD_STREAM_TIME "pg_druid,time"
+
+extern PgdInputSpec *pgd_stream_spec(const PgdDefinition *definition,
+									 const List *boundaries);
+extern PgdInputSpec *pgd_stream_spec_adopted(const PgdDefinition *definition,
+											 const List *boundaries);
+
+#endif

@@ -1,0 +1,377 @@
+/*
+ * alerts.c
+ *		The words of the alerts that the worker opens and closes.
+ *
+ * Whoever is on call must be able to decide from an alert alone: it says what
+ * happened, what is at stake, and the exact call that resolves it.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "catalog/alert.h"
+#include "catalog/change.h"
+#include "catalog/ledger_summary.h"
+#include "catalog/staging.h"
+#include "ddl/messages.h"
+#include "load/alerts.h"
+#include "load/input.h"
+#include "model/history.h"
+#include "model/input.h"
+#include "util/guc.h"
+#include "util/text.h"
+
+#define MAX_LINES 10
+#define STAGING_WARN_PERCENT 80
+
+static char *
+lines(List *all)
+{
+	int more = list_length(all) - MAX_LINES;
+
+	if (more > 0)
+		all = lappend(list_truncate(all, MAX_LINES),
+					  psprintf("And %d more.", more));
+	return pgd_text_join(all, "\n");
+}
+
+static char *
+size_of(int64 bytes)
+{
+	return TextDatumGetCString(
+		DirectFunctionCall1(pg_size_pretty, Int64GetDatum(bytes)));
+}
+
+static char *
+authorship(const PgdContract *contract, const PgdChange *change)
+{
+	PgdChangeAuthor *author = pgd_change_author(contract->id, change);
+	char *when = author ? pgd_calendar_iso(author->instant) : "once";
+
+	if (author == NULL || author->statement == NULL)
+		return psprintf("Found at %s, with no statement.", when);
+	return psprintf("By %s at %s: %s", author->role, when,
+					pgd_text_clip(author->statement, 500));
+}
+
+static char *
+holdings(const PgdDrift *drift)
+{
+	const PgdDefinition *wanted = drift->wanted;
+	PgdStagingSize held = pgd_staging_size(drift->contract->id);
+
+	if (wanted->settings->input->load->hold_note && held.buckets == 0)
+		return (char *) wanted->settings->input->load->hold_note;
+	if (held.buckets > 0)
+		return psprintf("Held in druid.staging: " INT64_FORMAT
+						" rows (%s) in " INT64_FORMAT " buckets, %s.",
+						held.rows, size_of(held.bytes), held.buckets,
+						pgd_calendar_interval(held.range));
+	if (!pgd_definition_readable(wanted))
+		return "No rows can be held, as the source or its time cannot be read.";
+	return "No rows are held yet; new ones will be, in druid.staging.";
+}
+
+/* A sentence on whether the supervisor stopped before the break, if there is one. */
+static char *
+stoppage(const PgdContract *contract)
+{
+	PgdStream *stream = pgd_stream_find(contract, contract->accepted->version);
+	TimestampTz first;
+
+	if (stream == NULL || stream->posted == NULL)
+		return "";
+	if (!stream->stopped_at)
+		return " Its supervisor is being stopped.";
+	first = pgd_change_first_break(contract);
+	if (first == 0 || first >= stream->stopped_at)
+		return " Its supervisor had already stopped.";
+	return psprintf(
+		" Its supervisor has stopped, and has no task left. Rows written in %s may be there in their new form, or not at all.",
+		pgd_calendar_interval(
+			(PgdRange){pgd_calendar_instant(first),
+					   pgd_calendar_instant(stream->stopped_at)}));
+}
+
+void
+pgd_alerts_quarantine(const PgdDrift *drift)
+{
+	const PgdContract *contract = drift->contract;
+	PgdProblem *obstacle = pgd_drift_obstacle(drift);
+	List *deltas = NIL;
+	List *key = NIL;
+	List *details = NIL;
+
+	foreach_ptr(PgdChange, change, drift->changes)
+		if (change->class == PGD_CLASS_BREAKING)
+		{
+			deltas = lappend(deltas, pgd_classify_describe(change));
+			key = lappend(key, psprintf("%d %s", change->attnum,
+										pgd_change_codes[change->kind]));
+			details =
+				lappend(details,
+						psprintf("%s: %s %s", (char *) llast(deltas),
+								 change->effect, authorship(contract, change)));
+		}
+	pgd_alert_open(contract, "quarantine",
+				   psprintf("%d: %s", contract->accepted->revision,
+							pgd_text_join(key, ",")),
+				   psprintf("contract \"%s\" is quarantined: %s",
+							contract->name,
+							pgd_text_clip(pgd_text_join(deltas, "; "), 1000)),
+				   psprintf("%s\n\"%s\" gets no more rows meanwhile.%s %s",
+							lines(details), contract->accepted->datasource,
+							stoppage(contract), holdings(drift)),
+				   obstacle ? obstacle->hint
+							: pgd_messages_resolution(contract, drift->wanted));
+}
+
+void
+pgd_alerts_staging(const PgdContract *contract, bool full)
+{
+	int64 limit = (int64) pgd_guc_staging_limit * 1024;
+	int64 bytes = pgd_staging_size(contract->id).bytes;
+
+	if (!full && bytes * 100 < limit * STAGING_WARN_PERCENT)
+		pgd_alert_close(contract, "staging");
+	else
+		pgd_alert_open(
+			contract, "staging", full ? "full" : "near",
+			psprintf("staging for contract \"%s\" is %s", contract->name,
+					 full ? "full" : "nearly full"),
+			psprintf("It holds %s of %s. Rows that do not fit are loaded later "
+					 "only if the table still has them.",
+					 size_of(bytes), size_of(limit)),
+			"Resolve the quarantine, or raise pg_druid.staging_limit.");
+}
+
+static void
+report_gaps(const PgdContract *contract)
+{
+	List *entries =
+		pgd_ledger_read_gaps((PgdLedger){contract->id, contract->accepted});
+	List *details = NIL;
+	uint64 key = 0;
+	int64 first;
+
+	if (entries == NIL)
+	{
+		pgd_alert_close(contract, "gap");
+		return;
+	}
+	foreach_ptr(PgdLedgerEntry, entry, entries)
+	{
+		const char *gap = pgd_bucket_gaps[entry->gap];
+
+		key += pgd_text_hash(
+			psprintf(INT64_FORMAT " %s " INT64_FORMAT " " INT64_FORMAT,
+					 entry->start, gap, entry->druid_rows, entry->source_rows));
+		details =
+			lappend(details, psprintf("%s %s: Druid has " INT64_FORMAT
+									  " rows, the table " INT64_FORMAT ".",
+									  pgd_calendar_iso(entry->start), gap,
+									  entry->druid_rows, entry->source_rows));
+	}
+	first = ((PgdLedgerEntry *) linitial(entries))->start;
+	pgd_alert_open(
+		contract, "gap", psprintf(UINT64_FORMAT, key),
+		psprintf(
+			"contract \"%s\" has changes that would erase history if they were loaded",
+			contract->name),
+		lines(details),
+		psprintf(
+			"To replace Druid's rows with the table's, bucket by bucket: SELECT druid_load(%s, '%s', '%s', mirror => true). To keep them, use druid_dismiss.",
+			quote_literal_cstr(contract->name), pgd_calendar_iso(first),
+			pgd_calendar_iso(pgd_calendar_next(
+				contract->accepted->settings->bucket, first))));
+}
+
+static void
+report_unloadable(const PgdContract *contract)
+{
+	const PgdField *time = linitial(contract->accepted->fields);
+	int64 timeless = contract->timeless;
+	List *details = NIL;
+	List *key = list_make1(psprintf(INT64_FORMAT, timeless));
+
+	if (timeless > 0)
+		details = list_make1(psprintf(INT64_FORMAT
+									  " rows are left out, as \"%s\" is null, "
+									  "infinite or not a time.",
+									  timeless, time->source));
+	foreach_ptr(
+		PgdBadValues, bad,
+		pgd_ledger_bad_values((PgdLedger){contract->id, contract->accepted}))
+	{
+		key =
+			lappend(key, psprintf("%s=" INT64_FORMAT, bad->field, bad->count));
+		details = lappend(
+			details,
+			psprintf(INT64_FORMAT " values of \"%s\" are null in Druid, in %s.",
+					 bad->count, bad->field,
+					 pgd_calendar_interval(bad->range)));
+	}
+	if (details == NIL)
+		pgd_alert_close(contract, "unloadable");
+	else
+		pgd_alert_open(
+			contract, "unloadable", pgd_text_join(key, ","),
+			psprintf(
+				"contract \"%s\" has rows or values that Druid cannot hold",
+				contract->name),
+			lines(details),
+			"Look for NaN, infinity, a number that overflows a sum, a nested "
+			"array or a JSON field of another type; druid.batches has the "
+			"buckets. Corrected rows are loaded unattended.");
+}
+
+void
+pgd_alerts_ledger(const PgdContract *contract)
+{
+	if (contract->accepted->settings->input->load->report)
+		contract->accepted->settings->input->load->report(contract);
+	report_gaps(contract);
+	report_unloadable(contract);
+}
+
+/* Entries of buckets that were planned, and emptied before Druid read them. */
+void
+pgd_alerts_unloaded(const PgdContract *contract, const List *forgotten)
+{
+	List *details = NIL;
+
+	foreach_ptr(PgdLedgerEntry, entry, forgotten)
+		if (entry->source_rows > 0)
+			details = lappend(details, psprintf("%s had " INT64_FORMAT " rows.",
+												pgd_calendar_iso(entry->start),
+												entry->source_rows));
+	if (details)
+		pgd_alert_raise(
+			contract, "loss",
+			psprintf(
+				"rows of contract \"%s\" were removed before Druid had them",
+				contract->name),
+			lines(details),
+			"If they can be restored to the table, they are loaded unattended.");
+}
+
+void
+pgd_alerts_nulls(const PgdContract *contract, const List *names,
+				 const char *why)
+{
+	char *message = psprintf("history in \"%s\" has no values for \"%s\"",
+							 contract->accepted->datasource,
+							 pgd_text_join(names, "\", \""));
+
+	if (names)
+		pgd_alert_raise_once(
+			contract, "carry",
+			psprintf("%d: %s", contract->accepted->version,
+					 pgd_text_join(names, ",")),
+			message,
+			psprintf(
+				"Buckets that the table no longer has whole are copied from version "
+				"%d; they are 'kept' in druid.batches. %s",
+				contract->serving, why),
+			"The old datasource still has the old values. Close this with druid_dismiss.");
+}
+
+/* Says which columns a copy from an earlier version's revision leaves null, if any. */
+void
+pgd_alerts_uncopied(const PgdContract *contract, const PgdDefinition *from)
+{
+	const char *note = contract->accepted->settings->input->load->uncopied_note;
+
+	pgd_alerts_nulls(contract,
+					 pgd_history_lost_fields(from, contract->accepted),
+					 psprintf("That version has none that convert exactly%s.",
+							  note ? note : ""));
+}
+
+/*
+ * A reindex has stopped short of some buckets, as it would lose these values.
+ */
+void
+pgd_alerts_unconverted(const PgdContract *contract, const List *names,
+					   PgdRange range)
+{
+	pgd_alert_raise(
+		contract, "reindex",
+		psprintf(
+			"the reindex of \"%s\" stopped, as it would destroy values of \"%s\"",
+			contract->accepted->datasource, pgd_text_join(names, "\", \"")),
+		psprintf(
+			"Segments in %s hold values that are not whole numbers, or hold the "
+			"column under two names. They are as they were.",
+			pgd_calendar_interval(range)),
+		"Reindex a narrower range, or give the column a type that fits. Close this with "
+		"druid_dismiss.");
+}
+
+/* Before a version takes over: has the one that it replaces more history? */
+void
+pgd_alerts_takeover(const PgdContract *contract)
+{
+	const PgdDefinition *old =
+		pgd_contract_version(contract, contract->serving);
+	PgdRange left =
+		pgd_ledger_left_behind(contract->id, old, contract->accepted);
+
+	if (left.since < left.until && !contract->accepted->settings->mirror)
+		pgd_alert_raise(
+			contract, "history",
+			psprintf("\"%s\" does not reach as far back as \"%s\"",
+					 contract->accepted->datasource, old->datasource),
+			psprintf(
+				"The table no longer has all of %s, and nothing is carried over after a change "
+				"of table or time, of what a view reads, or to a finer granularity.",
+				pgd_calendar_interval(left)),
+			"Keep the old datasource. Close this with druid_dismiss.");
+}
+
+/* Opens the alert for the oldest failed job, or closes it if there is none. */
+void
+pgd_alerts_failure(const PgdContract *contract)
+{
+	foreach_ptr(PgdJob, job, pgd_job_list_open(contract->id))
+		if (job->failed)
+		{
+			pgd_alert_open(
+				contract, "failure", job->sqlstate,
+				psprintf("contract \"%s\" is not being loaded", contract->name),
+				job->error, job->hint);
+			return;
+		}
+	pgd_alert_close(contract, "failure");
+}
+
+/* merged is a List of PgdRange, in order.  job has asked for them, or is 0. */
+void
+pgd_alerts_compacted(const PgdContract *contract, const List *compacted,
+					 int64 job)
+{
+	char *message =
+		job ? psprintf(
+				  "job " INT64_FORMAT
+				  " of contract \"%s\" cannot load some buckets, as that would count rows twice",
+				  job, contract->name)
+			: psprintf("old buckets of contract \"%s\" take no more changes",
+					   contract->name);
+	PgdRange range;
+
+	if (compacted == NIL)
+		return;
+	range = (PgdRange){((PgdRange *) linitial(compacted))->since,
+					   ((PgdRange *) llast(compacted))->until};
+	pgd_alert_raise_once(
+		contract, "merged", job ? psprintf(INT64_FORMAT, job) : NULL, message,
+		psprintf(
+			"In %s, Druid has rounded times to more than a bucket, so none can be replaced by itself.",
+			pgd_calendar_interval(range)),
+		contract->accepted->settings->input->empties_intervals
+			? psprintf(
+				  "To replace them all with the table's rows, run SELECT druid_load(%s, '%s', '%s', mirror => true). Close this with druid_dismiss.",
+				  quote_literal_cstr(contract->name),
+				  pgd_calendar_iso(range.since), pgd_calendar_iso(range.until))
+			: "To read their files again, pin a contract to another datasource. Close this with druid_dismiss.");
+}

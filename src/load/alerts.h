@@ -1,0 +1,22 @@
+#ifndef PGD_LOAD_ALERTS_H
+#define PGD_LOAD_ALERTS_H
+
+#include "ddl/drift.h"
+
+extern void pgd_alerts_quarantine(const PgdDrift *drift);
+extern void pgd_alerts_staging(const PgdContract *contract, bool full);
+extern void pgd_alerts_ledger(const PgdContract *contract);
+extern void pgd_alerts_unloaded(const PgdContract *contract,
+								const List *forgotten);
+extern void pgd_alerts_nulls(const PgdContract *contract, const List *names,
+							 const char *why);
+extern void pgd_alerts_uncopied(const PgdContract *contract,
+								const PgdDefinition *from);
+extern void pgd_alerts_unconverted(const PgdContract *contract,
+								   const List *names, PgdRange range);
+extern void pgd_alerts_takeover(const PgdContract *contract);
+extern void pgd_alerts_failure(const PgdContract *contract);
+extern void pgd_alerts_compacted(const PgdContract *contract,
+								 const List *compacted, int64 job);
+
+#endif

@@ -1,0 +1,148 @@
+/*
+ * copy_task.c
+ *		The task that copies history within Druid, to a new version or as a reindex.
+ *
+ * Before it is submitted, the old datasource is asked whether all of it is served,
+ * which values would not convert, and for the totals that the copy must have.
+ */
+#include "postgres.h"
+
+#include "catalog/ledger.h"
+#include "druid/broker.h"
+#include "druid/history_copy.h"
+#include "load/alerts.h"
+#include "load/copy_task.h"
+#include "load/task_verify.h"
+
+static void on_published(PgdStep *step);
+static void on_unconvertible(PgdStep *step);
+static void on_totals(PgdStep *step);
+
+static PgdDefinition *
+copied_from(const PgdStep *step)
+{
+	return pgd_contract_revision(step->contract,
+								 step->task->plan->from_revision);
+}
+
+static List *
+intervals_of(const PgdStep *step)
+{
+	return pgd_task_plan_intervals(step->definition,
+								   step->task->plan->fingerprints);
+}
+
+static void
+prepare(PgdStep *step)
+{
+	pgd_step_query(step, pgd_broker_published_query(copied_from(step)),
+				   on_published);
+}
+
+static void
+on_published(PgdStep *step)
+{
+	if (pgd_broker_unserved(pgd_broker_rows(step->answer)))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_CONNECTION_EXCEPTION),
+			 errmsg("some segments of \"%s\" are not being served",
+					copied_from(step)->datasource),
+			 errhint(
+				 "Its history is copied once they all are. Check Druid's Historicals.")));
+	pgd_step_query(step,
+				   pgd_history_unconvertible_query(
+					   copied_from(step), step->definition, intervals_of(step)),
+				   on_unconvertible);
+}
+
+static void
+on_unconvertible(PgdStep *step)
+{
+	PgdTaskPlan *plan = step->task->plan;
+	Jsonb *answer = pgd_broker_rows(step->answer);
+
+	plan->unconverted = pgd_history_unconvertible(step->definition, answer);
+	if (plan->unconverted && step->job->kind == PGD_JOB_REINDEX)
+	{
+		pgd_alerts_unconverted(step->contract, plan->unconverted,
+							   pgd_task_plan_range(step->definition, plan));
+		pgd_task_cancel_job(step->job,
+							"it would destroy values; see druid.alerts");
+		return;
+	}
+	if (pgd_history_renamed(step->definition, answer))
+		plan->from_revision = step->task->revision;
+	pgd_alerts_nulls(step->contract, plan->unconverted,
+					 "Some of that version's strings are not whole numbers.");
+	pgd_task_save_plan(step->task);
+	pgd_step_query(
+		step,
+		pgd_broker_totals_query(
+			pgd_history_reading(copied_from(step), step->definition, plan),
+			intervals_of(step)),
+		on_totals);
+}
+
+/* A bucket that the old datasource no longer serves has expired, and is planned away. */
+static void
+on_totals(PgdStep *step)
+{
+	List *found =
+		pgd_broker_totals(step->definition, pgd_broker_rows(step->answer));
+	bool complete = true;
+
+	foreach_ptr(PgdFingerprint, planned, step->task->plan->fingerprints)
+	{
+		PgdFingerprint *served = pgd_fingerprint_find(found, planned->start);
+
+		if (served)
+		{
+			planned->rows = served->rows;
+			planned->totals = served->totals;
+			continue;
+		}
+		pgd_ledger_expire(
+			(PgdLedger){step->contract->id, copied_from(step)},
+			(PgdRange){planned->start,
+					   pgd_calendar_next(step->definition->settings->bucket,
+										 planned->start)});
+		complete = false;
+	}
+	if (complete)
+		pgd_task_submit(step);
+	else
+		pgd_task_set_state(step->task, PGD_TASK_DROPPED);
+}
+
+static PgdInputSpec *
+input_spec(const PgdContract *contract, const PgdDefinition *definition,
+		   const PgdTask *task, const PgdCluster *cluster, const char *token)
+{
+	return pgd_history_copy_spec(
+		pgd_contract_revision(contract, task->plan->from_revision), definition,
+		task->plan);
+}
+
+static bool
+check_counts(PgdStep *step, const PgdTaskReport *report)
+{
+	pgd_task_check_losses(step, report, report->thrown_away, 0);
+	return true;
+}
+
+static bool
+has_totals(const PgdDefinition *definition)
+{
+	return true;
+}
+
+const PgdTaskRoutine pgd_copy_task = {
+	.input_spec = input_spec,
+	.prepare = prepare,
+	.check_counts = check_counts,
+	.has_totals = has_totals,
+	.record = pgd_task_record_planned,
+	.copies = true,
+	.replaces_all = true,
+};

@@ -1,0 +1,132 @@
+/*
+ * intake.c
+ *		Takes a contract's new jobs into the queue, even while an older one runs.
+ *
+ * This is the worker's first answer to a commit.  It is where a break is versioned
+ * unattended or its alert opened, where work for an abandoned version stops, and
+ * where a failed job gets another chance.
+ */
+#include "postgres.h"
+
+#include "catalog/alert.h"
+#include "load/alerts.h"
+#include "load/intake.h"
+#include "source/scan.h"
+#include "util/compat.h"
+
+/*
+ * Compares a contract with its source, which catches what no hook saw, and puts
+ * the result on record.  NULL if the contract is gone, or not ours to run.
+ */
+PgdDrift *
+pgd_intake_record_drift(int id)
+{
+	PgdDrift *drift;
+	PgdContract *contract;
+
+	pgd_contract_lock_or_yield(id);
+	contract = pgd_contract_load(id);
+	if (contract == NULL)
+		pgd_contract_forget(id);
+	if (contract == NULL || contract->copy || !contract->bound)
+		return NULL;
+
+	/* DDL that found the contract locked may have committed by now. */
+	pgd_scan_lock(contract->seen->shape, false);
+	drift = pgd_drift_read(pgd_contract_load(id), NULL);
+	pgd_drift_record(drift, PGD_BY_WORKER, true);
+	if (drift->contract->quarantined)
+		pgd_alerts_quarantine(drift);
+	return drift;
+}
+
+/* Cancels a job for an earlier version than the accepted one.  True if it did. */
+bool
+pgd_intake_cancel_superseded(PgdJob *job, const PgdContract *contract)
+{
+	if (job->version == contract->accepted->version)
+		return false;
+	pgd_task_cancel_job(job, psprintf("version %d has replaced it",
+									  contract->accepted->version));
+	return true;
+}
+
+/* Will one queued job do all that another would? */
+static bool
+covers(const PgdJob *other, const PgdJob *job)
+{
+	if (other->state != PGD_JOB_QUEUED || other->version != job->version ||
+		other->range.until < job->range.until)
+		return false;
+	if (other->kind == PGD_JOB_LOAD)
+		return other->range.since == PGD_TIME_MIN &&
+			   other->range.until >= PGD_TIME_MAX;
+	return other->kind == job->kind && other->id < job->id &&
+		   (other->range.since == PGD_TIME_MIN ||
+			other->range.since == job->range.since);
+}
+
+static void
+merge_if_covered(PgdJob *job, const List *jobs)
+{
+	if (job->state != PGD_JOB_QUEUED ||
+		(job->kind != PGD_JOB_CHANGE && job->kind != PGD_JOB_REFRESH))
+		return;
+	foreach_ptr(PgdJob, other, jobs)
+		if (covers(other, job))
+		{
+			pgd_job_end(job, PGD_JOB_MERGED,
+						psprintf("job " INT64_FORMAT " covers it", other->id));
+			return;
+		}
+}
+
+static void
+take_in(PgdStep *step)
+{
+	PgdDrift *drift = pgd_intake_record_drift((int) step->id);
+	List *jobs = pgd_job_list_open((int) step->id);
+
+	foreach_ptr(PgdJob, job, jobs)
+	{
+		if (job->state == PGD_JOB_NEW)
+			pgd_job_set_state(job, PGD_JOB_QUEUED);
+		if (job->attempts > 0)
+			pgd_job_postpone(job, 0);
+		pgd_job_clear_error(job, true);
+	}
+	if (drift == NULL)
+		return;
+
+	foreach_ptr(PgdJob, job, jobs)
+		if (job->kind != PGD_JOB_PROBE &&
+			!pgd_intake_cancel_superseded(job, drift->contract) &&
+			drift->contract->quarantined)
+			pgd_task_drop_unsent(job);
+	foreach_ptr(PgdJob, job, jobs)
+		merge_if_covered(job, jobs);
+	pgd_stream_wake(drift->contract->id);
+	pgd_alert_announce(drift->contract);
+}
+
+static void
+on_error(PgdStep *step)
+{
+	const ErrorData *error = step->error;
+	bool locked = pgd_retry_is_lock_conflict(error->sqlerrcode);
+
+	foreach_ptr(PgdJob, job, pgd_job_list_open((int) step->id))
+		if (job->state == PGD_JOB_NEW)
+			pgd_job_set_wait(job->id, locked ? PGD_WAIT_LOCK : PGD_WAIT_FAULT,
+							 locked ? NULL : error->message);
+	if (!locked)
+		ereport(
+			WARNING,
+			(errcode(error->sqlerrcode),
+			 errmsg("pg_druid could not take up the jobs of contract %s: %s",
+					step->key, error->message)));
+	pgd_step_restart(step);
+}
+
+const PgdWorkKind pgd_intake_work = {
+	.name = "intake", .first = take_in, .on_error = on_error};

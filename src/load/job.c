@@ -1,0 +1,366 @@
+/*
+ * job.c
+ *		Runs a job, from its turn in the queue to its end.
+ *
+ *	checking	asks Druid what the datasource holds (job_check.c)
+ *	scanning	compares one window of the range with the ledger, and stores
+ *				its tasks (job_scan.c)
+ *	loading		task.c runs them; once they are gone, the job takes its next
+ *				window, ends, or checks again if any bucket is left over
+ *
+ * Starting again is always safe and cheap: what is done is in the ledger.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "utils/timeout.h"
+
+#include "catalog/alert.h"
+#include "catalog/binding.h"
+#include "catalog/compacted.h"
+#include "catalog/progress.h"
+#include "catalog/staging.h"
+#include "load/alerts.h"
+#include "load/input.h"
+#include "load/intake.h"
+#include "load/job.h"
+#include "load/job_check.h"
+#include "load/job_scan.h"
+#include "model/input.h"
+#include "worker/shmem.h"
+
+/* A scan that takes longer than this moves to a process of its own. */
+#define INLINE_SCAN_MS 300
+
+/* How often the launcher is reminded of a scan, in case it has been lost. */
+#define SCAN_REMINDER_MS 10000
+
+/* After a pause, or a scan that could not plan. */
+#define LOOK_AGAIN_MS 250
+
+static volatile sig_atomic_t scan_expired;
+
+static void start_probe(PgdStep *step);
+static bool finish_window(PgdStep *step);
+
+/* Checks that began under another revision must begin again. */
+static bool
+load_context(PgdStep *step)
+{
+	const PgdJobRuntime *runtime = step->runtime;
+
+	step->job = pgd_job_load(step->id);
+	if (step->job == NULL || !step->job->open)
+		return false;
+	if (runtime->revision == 0)
+		return true;
+	step->contract = pgd_contract_load(step->job->contract);
+	return step->contract &&
+		   step->contract->accepted->revision == runtime->revision;
+}
+
+static void
+ask_for_scanner(const PgdJob *job)
+{
+	pgd_job_postpone(job, SCAN_REMINDER_MS);
+	pgd_shmem_wake(MyDatabaseId, job->id);
+}
+
+/* A job's first step, in whatever state it is found. */
+static void
+resume(PgdStep *step)
+{
+	PgdJob *job = step->job;
+	PgdDrift *drift;
+
+	if (job->state == PGD_JOB_SCANNING)
+	{
+		ask_for_scanner(job);
+		return;
+	}
+	drift = pgd_intake_record_drift(job->contract);
+	step->contract = drift ? drift->contract : NULL;
+
+	if (drift == NULL || (step->contract->paused && job->kind != PGD_JOB_PROBE))
+		pgd_job_postpone(job, LOOK_AGAIN_MS);
+	else if (job->kind == PGD_JOB_PROBE)
+		start_probe(step);
+	else if (pgd_intake_cancel_superseded(job, step->contract))
+		return;
+	else if (step->contract->quarantined && job->kind != PGD_JOB_REFRESH)
+	{
+		/* Whatever ends the quarantine queues a load of everything. */
+		pgd_task_cancel_job(job, "the contract is quarantined");
+		pgd_progress_schedule_refresh(step->contract, 0);
+	}
+	else if (!finish_window(step))
+	{
+		((PgdJobRuntime *) step->runtime)->revision =
+			step->contract->accepted->revision;
+		pgd_job_set_state(job, PGD_JOB_CHECKING);
+		pgd_job_check(step);
+	}
+}
+
+static void
+start_probe(PgdStep *step)
+{
+	const PgdContract *contract = step->contract;
+	const PgdCluster *cluster = pgd_contract_cluster(contract);
+	PgdTaskPlan plan = {.kind = PGD_TASK_PROBE,
+						.parts = list_make1(palloc0(sizeof(PgdTaskPart)))};
+
+	/* Where Druid never reads PostgreSQL, only a person can say that this is no clone. */
+	if (contract->accepted->settings->input->is_external &&
+		!(cluster->jdbc_url && cluster->jdbc_user))
+	{
+		pgd_binding_set_clone_status(
+			contract->id, contract->timeline ? PGD_CLONE_YES : PGD_CLONE_NO);
+		pgd_job_end(step->job, PGD_JOB_DONE, NULL);
+		return;
+	}
+	pgd_job_set_state(step->job, PGD_JOB_LOADING);
+	pgd_task_add(step->job, contract->accepted->revision, &plan);
+}
+
+static void
+on_scan_timeout(void)
+{
+	scan_expired = true;
+	QueryCancelPending = true;
+	InterruptPending = true;
+	SetLatch(MyLatch);
+}
+
+/* Raises a cancel, and sets scan_expired, if the scan takes longer. */
+static void
+scan_within(PgdJob *job, int ms)
+{
+	static TimeoutId timeout;
+	PgdContract *contract = pgd_contract_load(job->contract);
+
+	if (contract == NULL || contract->paused || job->state != PGD_JOB_SCANNING)
+		return;
+	if (timeout == 0)
+		timeout = RegisterTimeout(USER_TIMEOUT, on_scan_timeout);
+	enable_timeout_after(timeout, ms);
+	PG_TRY();
+	{
+		pgd_job_scan(job, contract);
+	}
+	PG_FINALLY();
+	{
+		disable_timeout(timeout, false);
+	}
+	PG_END_TRY();
+	CHECK_FOR_INTERRUPTS();
+
+	/* Whatever kept it from planning may last, and must not make us spin. */
+	if (job->state == PGD_JOB_CHECKING)
+		pgd_job_postpone(job, LOOK_AGAIN_MS);
+}
+
+static bool
+is_window_done(const PgdJob *job)
+{
+	return job->state == PGD_JOB_LOADING && job->buckets_left <= 0;
+}
+
+static void
+scan_inline(PgdStep *step)
+{
+	PgdJob *job;
+
+	scan_within(step->job, INLINE_SCAN_MS);
+
+	/* With nothing to load, it need not wait for its turn again to end. */
+	job = pgd_job_load(step->id);
+	if (job && is_window_done(job) && job->window_until >= job->range.until)
+		pgd_step_after(step, 0, resume);
+}
+
+static void
+scan_in_scanner(PgdStep *step)
+{
+	scan_within(step->job, pgd_guc_task_timeout);
+}
+
+/* Ends a job's checks. */
+void
+pgd_job_start_scan(PgdStep *step)
+{
+	((PgdJobRuntime *) step->runtime)->revision = 0;
+	pgd_job_set_state(step->job, PGD_JOB_SCANNING);
+	pgd_step_after(step, 0, scan_inline);
+}
+
+/* After all time has been compared: the accepted version is the one to query. */
+static void
+take_over(const PgdContract *contract)
+{
+	int version = contract->accepted->version;
+
+	if (contract->serving != version && contract->serving != 0)
+	{
+		pgd_alerts_takeover(contract);
+		pgd_compacted_hand_over(contract->id, version);
+		pgd_ledger_forget_superseded(contract->id, version);
+		pgd_stream_wake_earlier(contract->id, version);
+	}
+	pgd_progress_set_serving(contract->id, version, true);
+	pgd_staging_discard(contract->id, PGD_ALL_TIME);
+	pgd_alert_close(contract, "staging");
+	pgd_alert_close(contract, "quarantine");
+}
+
+/* Follows a refresh with a range of the older buckets.  False if there is none. */
+static bool
+queue_sweep(const PgdJob *refresh, const PgdContract *contract)
+{
+	PgdLedger ledger = {contract->id, contract->accepted};
+	int64 horizon = pgd_ledger_horizon(ledger, pgd_calendar_now());
+	PgdRange range;
+	PgdJob *sweep;
+
+	if (horizon == PGD_TIME_MIN ||
+		pgd_job_any_open(contract->id, PGD_JOB_SWEEP))
+		return false;
+	range = pgd_ledger_sweep(ledger, contract->sweep_at, horizon);
+	pgd_progress_set_sweep_at(contract->id, range.until);
+	sweep = pgd_job_load(pgd_job_add(contract, PGD_JOB_SWEEP, range, false));
+	pgd_job_set_state(sweep, PGD_JOB_QUEUED);
+	pgd_job_add_progress(sweep->id, 0, 0, refresh->busy_ms);
+	return true;
+}
+
+static void
+finish(PgdJob *job, const PgdContract *contract)
+{
+	const PgdSettings *settings = contract->accepted->settings;
+	bool compared =
+		job->kind != PGD_JOB_REINDEX && job->range.until >= PGD_TIME_MAX;
+	bool sweeping = false;
+
+	if (compared)
+		pgd_progress_set_compared(job);
+	if (job->mirror && settings->input->empties_intervals)
+		pgd_compacted_replaced(
+			contract->id, pgd_calendar_widen(settings->bucket, job->range));
+	if (pgd_job_is_periodic(job) && job->buckets_done == 0)
+		pgd_job_end_unlisted(job);
+	else
+		pgd_job_end(job, PGD_JOB_DONE, NULL);
+
+	if (!contract->quarantined)
+	{
+		if (compared && job->range.since == PGD_TIME_MIN)
+			take_over(contract);
+		if (job->kind == PGD_JOB_REFRESH &&
+			settings->input->reads_table(contract->accepted))
+			sweeping = queue_sweep(job, contract);
+		pgd_alerts_ledger(contract);
+	}
+	pgd_alerts_failure(contract);
+
+	/* The rest comes after the sweep, and is for both. */
+	if (!sweeping)
+		pgd_progress_schedule_refresh(
+			contract, pgd_job_is_periodic(job) ? job->busy_ms : 0);
+}
+
+/* If a window's tasks are all verified, moves past it.  True if it was the last. */
+static bool
+finish_window(PgdStep *step)
+{
+	PgdJob *job = step->job;
+	const PgdLoadRoutine *input =
+		step->contract->accepted->settings->input->load;
+
+	if (!is_window_done(job))
+		return false;
+	if (job->window_until < job->range.until)
+	{
+		pgd_job_set_done_until(job, job->window_until);
+		pgd_job_clear_error(job, true);
+		return false;
+	}
+	if (input->end_job == NULL || input->end_job(job, step->contract))
+		finish(job, step->contract);
+	return true;
+}
+
+/* Records an error of a job or of one of its tasks; in_read, if rows were being read. */
+void
+pgd_job_record_error(PgdJob *job, const ErrorData *error, bool in_read)
+{
+	PgdRetry retry = pgd_retry_after(in_read ? PGD_RETRY_READ : PGD_RETRY_JOB,
+									 error->sqlerrcode, job->attempts);
+	PgdContract *contract;
+
+	if (!retry.counts)
+	{
+		pgd_job_postpone(job, retry.delay_ms);
+		pgd_job_set_wait(job->id, PGD_WAIT_LOCK, NULL);
+		return;
+	}
+	pgd_job_set_error(job, error, retry, in_read);
+	if (in_read)
+		pgd_stream_hold(job->contract, job->version, 0);
+	contract = pgd_contract_load(job->contract);
+	if (contract == NULL)
+		return;
+	ereport(LOG, (errcode(error->sqlerrcode),
+				  errmsg("pg_druid job " INT64_FORMAT " of contract \"%s\": %s",
+						 job->id, contract->name, error->message),
+				  error->detail ? errdetail("%s", error->detail) : 0));
+	if (job->failed)
+		pgd_alerts_failure(contract);
+
+	/* One bucket that will not load must not keep new rows out. */
+	if (contract->serving == job->version && job->kind != PGD_JOB_REFRESH)
+		pgd_progress_schedule_refresh(contract, 0);
+}
+
+static void
+on_error(PgdStep *step)
+{
+	PgdJob *job = pgd_job_load(step->id);
+	ErrorData *error = step->error;
+	bool expired = scan_expired;
+	bool scanning = job && job->state == PGD_JOB_SCANNING;
+
+	scan_expired = false;
+	if (job == NULL || !job->open)
+		return;
+	if (expired && step->kind == &pgd_job_work)
+	{
+		ask_for_scanner(job);
+		return;
+	}
+	if (expired)
+		*error = (ErrorData){
+			.sqlerrcode = ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+			.message =
+				"reading the source took longer than pg_druid.task_timeout",
+			.hint = "Index its time column, or raise the setting."};
+	if (scanning && (error->sqlerrcode == ERRCODE_UNDEFINED_TABLE ||
+					 error->sqlerrcode == ERRCODE_UNDEFINED_FUNCTION ||
+					 error->sqlerrcode == ERRCODE_UNDEFINED_OBJECT))
+		error->hint =
+			"The source is read with an empty search_path. Give a function that it calls one of its own, with ALTER FUNCTION ... SET search_path.";
+	if (scanning)
+		pgd_job_set_state(job, PGD_JOB_CHECKING);
+	pgd_job_record_error(job, error, scanning);
+}
+
+const PgdWorkKind pgd_job_work = {.name = "job",
+								  .runtime_size = sizeof(PgdJobRuntime),
+								  .load = load_context,
+								  .first = resume,
+								  .on_error = on_error};
+const PgdWorkKind pgd_scan_work = {.name = "scan of job",
+								   .runtime_size = sizeof(PgdJobRuntime),
+								   .load = load_context,
+								   .first = scan_in_scanner,
+								   .on_error = on_error};

@@ -1,0 +1,18 @@
+#ifndef PGD_LOAD_JOB_H
+#define PGD_LOAD_JOB_H
+
+#include "worker/step.h"
+
+/* What a job's steps remember. */
+typedef struct PgdJobRuntime
+{
+	int revision; /* under which its checks began; 0 outside them */
+} PgdJobRuntime;
+
+extern const PgdWorkKind pgd_job_work;
+extern const PgdWorkKind pgd_scan_work;
+extern void pgd_job_start_scan(PgdStep *step);
+extern void pgd_job_record_error(PgdJob *job, const ErrorData *error,
+								 bool in_read);
+
+#endif

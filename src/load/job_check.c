@@ -1,0 +1,258 @@
+/*
+ * job_check.c
+ *		What a job asks Druid before it scans, in this order:
+ *
+ *	Has Druid compacted old buckets together, and where are their rows now?
+ *	Before a version's first task: is the datasource someone else's?
+ *	In a load that was asked for: does it hold what the ledger says?
+ *	Whatever the input wants to know, such as what a stream has added.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "catalog/compacted.h"
+#include "druid/broker.h"
+#include "druid/overlord.h"
+#include "druid/segments.h"
+#include "load/alerts.h"
+#include "load/input.h"
+#include "load/job.h"
+#include "load/job_check.h"
+#include "load/job_scan.h"
+#include "load/observe.h"
+#include "model/input.h"
+#include "util/compat.h"
+
+static void on_granularities(PgdStep *step);
+static void find_compacted_rows(PgdStep *step);
+static void check_datasource(PgdStep *step);
+
+/* The window of a version's ledger that the job's next scan will cover. */
+PgdRange
+pgd_job_checked_range(const PgdStep *step, const PgdDefinition *definition)
+{
+	PgdLedger ledger = {step->contract->id, definition};
+
+	return pgd_calendar_widen(
+		definition->settings->bucket,
+		pgd_ledger_window(ledger,
+						  pgd_job_range_left(step->job, step->contract)));
+}
+
+/* Asks the Broker for a version's totals in that window. */
+void
+pgd_job_ask_totals(PgdStep *step, const PgdDefinition *definition,
+				   PgdStepFunction next)
+{
+	pgd_step_query(
+		step,
+		pgd_broker_totals_query(definition,
+								list_make1(pgd_calendar_interval(
+									pgd_job_checked_range(step, definition)))),
+		next);
+}
+
+static bool
+loads_all_time(const PgdStep *step)
+{
+	const PgdSettings *settings = step->contract->accepted->settings;
+
+	return step->job->kind == PGD_JOB_LOAD &&
+		   settings->input->load->ignores_range &&
+		   settings->input->load->ignores_range(settings);
+}
+
+/* Begins the checks.  The last one calls pgd_job_start_scan(). */
+void
+pgd_job_check(PgdStep *step)
+{
+	const PgdContract *contract = step->contract;
+	const PgdDefinition *serving = pgd_contract_serving(contract);
+	PgdRange range = PGD_NO_TIME;
+
+	if (contract->serving && !contract->quarantined)
+		range = loads_all_time(step) ? PGD_ALL_TIME
+									 : pgd_job_checked_range(step, serving);
+	if (range.since < range.until)
+		pgd_step_query(step,
+					   pgd_segments_units_query(serving->datasource, range),
+					   on_granularities);
+	else
+		check_datasource(step);
+}
+
+/* Says which buckets a load leaves out, or that the first ones are frozen. */
+static void
+report_frozen(const PgdStep *step, PgdRange asked, bool first)
+{
+	const PgdContract *contract = step->contract;
+	const PgdJob *job = step->job;
+
+	if (contract->serving == job->version && loads_all_time(step))
+		pgd_alerts_compacted(
+			contract, pgd_compacted_read(contract->id, PGD_ALL_TIME, NULL),
+			job->id);
+	else if (job->kind == PGD_JOB_LOAD && job->range.since > PGD_TIME_MIN &&
+			 !contract->accepted->settings->input->empties_intervals)
+		pgd_alerts_compacted(
+			contract, pgd_compacted_read(contract->id, asked, NULL), job->id);
+	else if (first)
+		pgd_alerts_compacted(
+			contract, pgd_compacted_read(contract->id, PGD_ALL_TIME, NULL), 0);
+}
+
+static void
+on_granularities(PgdStep *step)
+{
+	const PgdContract *contract = step->contract;
+	const PgdSettings *settings = contract->accepted->settings;
+	PgdRange asked = pgd_calendar_widen(settings->bucket, step->job->range);
+	const PgdRange *straddling = NULL;
+	PgdSegments segments = {0};
+	bool first;
+
+	pgd_segments_add(&segments, pgd_broker_rows(step->answer),
+					 CurrentMemoryContext);
+	first = pgd_compacted_learn(
+		contract->id,
+		pgd_segments_compacted(
+			&segments, pgd_contract_serving(contract)->settings->bucket));
+	if (step->job->mirror && settings->input->empties_intervals)
+		straddling = pgd_compacted_straddling(
+			pgd_compacted_read(contract->id, asked, NULL), asked);
+	else
+		report_frozen(step, asked, first);
+
+	if (straddling == NULL)
+	{
+		find_compacted_rows(step);
+		return;
+	}
+	pgd_alerts_compacted(contract, list_make1((void *) straddling),
+						 step->job->id);
+	pgd_task_cancel_job(step->job,
+						"it would count rows twice; see druid.alerts");
+}
+
+static void
+on_compacted_totals(PgdStep *step)
+{
+	const PgdDefinition *serving = pgd_contract_serving(step->contract);
+
+	pgd_observe_compacted(
+		(PgdLedger){step->contract->id, serving},
+		pgd_broker_totals(serving, pgd_broker_rows(step->answer)));
+	check_datasource(step);
+}
+
+/* What is copied goes by the ledger, which must know where the rows now are. */
+static void
+find_compacted_rows(PgdStep *step)
+{
+	const PgdContract *contract = step->contract;
+	const PgdJob *job = step->job;
+	const PgdDefinition *serving = pgd_contract_serving(contract);
+	const PgdGranularity *unit = contract->accepted->settings->bucket;
+	PgdPlanRequest request =
+		pgd_plan_request(contract, contract->accepted, job->range, job->mirror);
+	List *intervals = NIL;
+
+	if (serving->version != job->version || job->kind == PGD_JOB_REINDEX)
+		foreach_ptr(PgdRange, one,
+					pgd_plan_frozen_ranges(
+						&request, pgd_job_checked_range(step, serving)))
+			if (pgd_calendar_next(unit, pgd_calendar_floor(unit, one->since)) <
+				one->until)
+				intervals = lappend(intervals, pgd_calendar_interval(*one));
+	if (intervals)
+		pgd_step_query(step, pgd_broker_totals_query(serving, intervals),
+					   on_compacted_totals);
+	else
+		check_datasource(step);
+}
+
+/* While a version is built, the serving one's input may have a check too. */
+static void
+check_input(PgdStep *step)
+{
+	PgdStepFunction check =
+		step->contract->accepted->settings->input->load->before_scan;
+
+	if (check == NULL)
+		check = pgd_contract_serving(step->contract)
+					->settings->input->load->before_scan;
+	if (check)
+		check(step);
+	else
+		pgd_job_start_scan(step);
+}
+
+static void
+refuse_datasource(const PgdContract *contract, const char *evidence)
+{
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_DUPLICATE_OBJECT),
+		 errmsg(
+			 "datasource \"%s\" already exists in Druid, and is not this contract's",
+			 contract->accepted->datasource),
+		 errdetail("It has %s, and a load would overwrite them.", evidence),
+		 errhint(
+			 "Choose another name with SELECT druid_alter(%s, datasource => '...'), "
+			 "and run druid_evolve again. To take it over, use druid_unpin and druid_adopt.",
+			 quote_literal_cstr(contract->name))));
+}
+
+static void
+on_other_tasks(PgdStep *step)
+{
+	foreach_ptr(PgdDruidTask, task, pgd_overlord_read_tasks(step->answer))
+		if (!task->ended && !pgd_task_id_is_probe(task->id))
+			refuse_datasource(step->contract,
+							  "running tasks with rows of their own");
+	pgd_job_clear_error(step->job, false);
+	check_input(step);
+}
+
+static void
+on_other_segments(PgdStep *step)
+{
+	if (pgd_broker_any_published(pgd_broker_rows(step->answer)))
+		refuse_datasource(step->contract, "segments");
+	pgd_step_ask(
+		step,
+		pgd_overlord_tasks(step->contract->accepted->datasource, 1, false),
+		on_other_tasks);
+}
+
+static void
+on_audit_totals(PgdStep *step)
+{
+	const PgdDefinition *definition = step->contract->accepted;
+
+	pgd_observe_audit(
+		(PgdLedger){step->contract->id, definition},
+		pgd_job_checked_range(step, definition),
+		pgd_broker_totals(definition, pgd_broker_rows(step->answer)));
+	pgd_job_clear_error(step->job, false);
+	pgd_job_start_scan(step);
+}
+
+static void
+check_datasource(PgdStep *step)
+{
+	const PgdContract *contract = step->contract;
+	const PgdDefinition *definition = contract->accepted;
+
+	if (contract->quarantined)
+		pgd_job_start_scan(step);
+	else if (contract->sent < definition->version)
+		pgd_step_query(step, pgd_broker_published_query(definition),
+					   on_other_segments);
+	else if (step->job->kind == PGD_JOB_LOAD &&
+			 !definition->settings->input->is_external)
+		pgd_job_ask_totals(step, definition, on_audit_totals);
+	else
+		check_input(step);
+}

@@ -1,0 +1,315 @@
+/*
+ * read.c
+ *		druid.read(): the rows of one query of one running task.
+ *
+ * This runs in Druid's session, whose role has no grants: a task's payload
+ * shows its password to Druid's users.  The token is what entitles it, to
+ * these rows only and while the task lasts.
+ *
+ * The rows are gathered in a subtransaction that is then rolled back, so no
+ * lock is held while they are sent to a client that may be slow.  If the
+ * gathering blocks anyone, the watchdog cancels it, and it starts again.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/extension.h"
+#include "catalog/task.h"
+#include "ddl/drift.h"
+#include "druid/errors.h"
+#include "load/staging_replay.h"
+#include "source/fingerprint_scan.h"
+#include "util/subxact.h"
+#include "worker/lock_yield.h"
+#include "worker/logins.h"
+#include "worker/token.h"
+
+#define REPLAY_WAIT_MS 60000
+#define REPLAY_POLL_MS 20
+
+/* What one piece of the part has turned out to hold. */
+typedef struct Found
+{
+	const PgdPartBucket *part_bucket;
+	PgdFingerprint *scratch;
+	int64 seen;
+	int64 rows;
+	uint64 hash;
+} Found;
+
+typedef struct Reading
+{
+	int64 job;
+	int number;
+	const char *token;
+	const char *reader;
+	ReturnSetInfo *result;
+	bool known;
+
+	const PgdTaskPart *part;
+	const PgdGranularity *unit;
+	Found *found;
+	Datum *datums;
+	bool *nulls;
+} Reading;
+
+pg_noreturn static void misfit(const char *detail);
+
+static void
+misfit(const char *detail)
+{
+	ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg(PGD_READ_CHANGED), errdetail("%s", detail)));
+}
+
+/*
+ * The source as it is now, if it can still give what the task was planned on.
+ */
+static PgdDefinition *
+current_definition(int id, int version)
+{
+	PgdContract *contract = pgd_contract_load(id);
+	PgdDrift *drift = contract ? pgd_drift_read(contract, NULL) : NULL;
+
+	if (drift == NULL || drift->breaking ||
+		contract->accepted->version != version)
+		misfit("It has had a breaking change.");
+	pgd_drift_require_readable(drift);
+	return drift->wanted;
+}
+
+static List *
+current_fields(const PgdDefinition *planned, const PgdDefinition *current,
+			   TupleDesc desc)
+{
+	static const Oid jdbc_types[] = {TEXTOID, INT8OID, FLOAT8OID};
+	List *fields = NIL;
+	bool fits = true;
+	int column = 0;
+
+	foreach_ptr(PgdField, old, planned->fields)
+	{
+		PgdField *field = pgd_definition_field(current, old->name);
+
+		if (field == NULL)
+			misfit(psprintf("It no longer has \"%s\".", old->name));
+		fields = lappend(fields, field);
+		if (field->input)
+			fits &= column < desc->natts &&
+					TupleDescAttr(desc, column++)->atttypid ==
+						jdbc_types[pgd_fingerprint_jdbc_type(field)];
+	}
+	if (!fits || column != desc->natts)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATATYPE_MISMATCH),
+				 errmsg("the column list is not the one in the task's query"),
+				 errhint("Use the query as it stands in the task.")));
+	return fields;
+}
+
+static int
+compare_found(const void *start, const void *found)
+{
+	int64 other = ((const Found *) found)->part_bucket->start;
+
+	return (*(const int64 *) start > other) - (*(const int64 *) start < other);
+}
+
+static bool
+put_row(PgdScan *scan, PgdValue *values)
+{
+	Reading *reading = scan->arg;
+	const PgdTaskPart *part = reading->part;
+	int64 start = pgd_calendar_floor(reading->unit, values[0].integer);
+	Found *found = bsearch(&start, reading->found, list_length(part->buckets),
+						   sizeof(Found), compare_found);
+	int column = 0;
+	uint64 hash;
+
+	if (found == NULL)
+		return true;
+	hash = pgd_fingerprint_add(found->scratch, scan->fields, values);
+	if (!pgd_task_plan_takes(part, hash, &found->seen))
+		return true;
+	found->rows++;
+	found->hash += hash;
+
+	foreach_ptr(PgdField, field, scan->fields)
+	{
+		const PgdValue *value = values++;
+		PgdJdbcType jdbc_type = pgd_fingerprint_jdbc_type(field);
+
+		if (field->input == NULL)
+			continue;
+		reading->nulls[column] = value->null;
+		reading->datums[column++] =
+			jdbc_type == PGD_JDBC_TEXT	   ? PointerGetDatum(value->string)
+			: jdbc_type == PGD_JDBC_BIGINT ? Int64GetDatum(value->integer)
+										   : Float8GetDatum(value->real);
+	}
+	tuplestore_putvalues(reading->result->setResult, reading->result->setDesc,
+						 reading->datums, reading->nulls);
+	return true;
+}
+
+/*
+ * The worker must learn whether these were the very rows that it fingerprinted,
+ * and we may be on a standby.  So for each piece that moved, Druid gets one row
+ * outside the task's intervals, and reports how many it threw away.
+ */
+static void
+check_pieces(Reading *reading)
+{
+	TupleDesc desc = reading->result->setDesc;
+
+	memset(reading->nulls, true, desc->natts);
+	reading->nulls[0] = false;
+	reading->datums[0] = Int64GetDatum(PGD_TIME_OUTSIDE);
+	for (int i = 0; i < list_length(reading->part->buckets); i++)
+	{
+		const Found *found = &reading->found[i];
+
+		if (pgd_task_plan_shrank(found->part_bucket, found->rows,
+								 found->scratch->first))
+			ereport(ERROR,
+					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					 errmsg(PGD_READ_SHRANK),
+					 errdetail("Loading the bucket at %s would erase history.",
+							   pgd_calendar_iso(found->part_bucket->start))));
+		if ((int64) found->hash != found->part_bucket->hash)
+			tuplestore_putvalues(reading->result->setResult, desc,
+								 reading->datums, reading->nulls);
+	}
+}
+
+static void
+gather_part(Reading *reading, const PgdContract *contract, const PgdTask *task)
+{
+	PgdDefinition *planned = pgd_contract_revision(contract, task->revision);
+	TupleDesc desc = reading->result->setDesc;
+	const PgdTaskPart *part = reading->part;
+	PgdRowSource rows = {.reader = pgd_replay_scan, .contract = contract->id};
+	PgdDefinition *current;
+	int next = 0;
+
+	pgd_scan_lock(contract->seen->shape, true);
+	current = current_definition(contract->id, planned->version);
+	current->boundary = task->plan->boundary;
+	rows.definition = current;
+	rows.fields = current_fields(planned, rows.definition, desc);
+	reading->unit = planned->settings->bucket;
+	reading->datums = palloc0(desc->natts * sizeof(Datum));
+	reading->nulls = palloc0(desc->natts * sizeof(bool));
+	reading->found = palloc0(list_length(part->buckets) * sizeof(Found));
+	foreach_ptr(PgdPartBucket, part_bucket, part->buckets)
+		reading->found[next++] = (Found){
+			part_bucket,
+			pgd_fingerprint_new(part_bucket->start, rows.fields,
+								pgd_fingerprint_find(task->plan->fingerprints,
+													 part_bucket->start))};
+	pgd_scan_rows(&rows, (PgdRange){part->since, part->until}, put_row,
+				  reading);
+
+	/* An enum's label or a function can change under the table's lock. */
+	AcceptInvalidationMessages();
+	current_definition(contract->id, planned->version);
+	check_pieces(reading);
+}
+
+static void
+gather(void *arg)
+{
+	Reading *reading = arg;
+	PgdTask *task =
+		pgd_task_with_token(reading->job, reading->token, reading->reader);
+	PgdContract *contract = task ? pgd_contract_load(task->contract) : NULL;
+
+	reading->known = contract && !contract->copy;
+	if (!reading->known)
+		return;
+	pgd_logins_note_read(reading->reader);
+	if (reading->number < 0 ||
+		reading->number >= list_length(task->plan->parts))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("the task has no part %d", reading->number),
+						errhint("Use the query as it stands in the task.")));
+	reading->part = list_nth(task->plan->parts, reading->number);
+	if (reading->part->buckets)
+		gather_part(reading, contract, task);
+}
+
+/* False if it gave way, and must be tried again. */
+static bool
+try_gather(Reading *reading)
+{
+	MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
+		CurrentMemoryContext, "pg_druid read", ALLOCSET_DEFAULT_SIZES));
+	ErrorData *error;
+	bool gave_way;
+
+	tuplestore_clear(reading->result->setResult);
+	pgd_lock_yield_enter(false);
+	error = pgd_subxact_try(gather, reading, false);
+	gave_way = pgd_lock_yield_leave();
+	if (error && error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED &&
+		!(gave_way && error->sqlerrcode == ERRCODE_QUERY_CANCELED))
+		ReThrowError(error);
+	MemoryContextDelete(MemoryContextSwitchTo(caller));
+	return error == NULL;
+}
+
+PG_FUNCTION_INFO_V1(pgd_read);
+Datum
+pgd_read(PG_FUNCTION_ARGS)
+{
+	Reading reading = {PG_GETARG_INT64(0), PG_GETARG_INT32(1),
+					   text_to_cstring(PG_GETARG_TEXT_PP(2)),
+					   GetUserNameFromId(GetSessionUserId(), false),
+					   (ReturnSetInfo *) fcinfo->resultinfo};
+	bool issued = pgd_token_is_for(reading.token, reading.reader);
+	TimestampTz began = GetCurrentTimestamp();
+
+	pgd_extension_check_version(ERROR);
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	pgd_token_mask_session();
+	if (issued)
+		pgd_logins_limit_session();
+	for (;;)
+	{
+		/*
+		 * The token was stored after the plan, so once it is here, so is all
+		 * else.
+		 */
+		bool replaying = issued && RecoveryInProgress();
+
+		if (!try_gather(&reading))
+			continue;
+		if (reading.known)
+			break;
+		if (!replaying)
+			ereport(ERROR,
+					(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					 errmsg(PGD_READ_UNKNOWN),
+					 errhint("Only Druid's tasks can call druid.read, as the "
+							 "mapping's jdbc_user and while they run.")));
+		if (TimestampDifferenceExceeds(began, GetCurrentTimestamp(),
+									   REPLAY_WAIT_MS))
+			ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+							errmsg(PGD_READ_BEHIND)));
+		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+				  REPLAY_POLL_MS, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+
+	/* The rows are printed after we return, and must not be rounded. */
+	SetConfigOption("extra_float_digits", "1", PGC_USERSET, PGC_S_OVERRIDE);
+	return (Datum) 0;
+}

@@ -1,0 +1,78 @@
+/*
+ * table_task.c
+ *		The tasks that call druid.read(): a load from the table, and a probe.
+ */
+#include "postgres.h"
+
+#include "catalog/binding.h"
+#include "load/table_task.h"
+#include "load/task_verify.h"
+#include "model/overrides.h"
+
+static PgdInputSpec *
+input_spec(const PgdContract *contract, const PgdDefinition *definition,
+		   const PgdTask *task, const PgdCluster *cluster, const char *token)
+{
+	PgdJdbcAccess access = {cluster->jdbc_url, cluster->jdbc_user,
+							cluster->jdbc_password, task->job, token};
+
+	return pgd_spec_for_table(definition, task->plan, &access);
+}
+
+static bool
+has_totals(const PgdDefinition *definition)
+{
+	return !pgd_overrides_filters(definition);
+}
+
+/*
+ * Druid may throw away only the markers that druid.read() adds, one for each bucket
+ * of a part that moved.  An adopted filter throws rows away too, so with one only the
+ * sum of the counts can tell.
+ */
+static bool
+check_counts(PgdStep *step, const PgdTaskReport *report)
+{
+	PgdTaskRuntime *runtime = step->runtime;
+	int64 planned = pgd_task_plan_rows(step->task->plan);
+	int markers = 0;
+
+	foreach_ptr(PgdTaskPart, part, step->task->plan->parts)
+		markers += list_length(part->buckets);
+	runtime->moved =
+		has_totals(step->definition)
+			? report->thrown_away
+			: markers > 0 && report->processed + report->thrown_away != planned;
+	pgd_task_check_losses(step, report, runtime->moved, markers);
+	if (has_totals(step->definition) && runtime->moved == 0 &&
+		report->processed != planned)
+		pgd_task_mismatch(step, psprintf("Druid read " INT64_FORMAT
+										 " rows, not " INT64_FORMAT,
+										 report->processed, planned));
+	return true;
+}
+
+const PgdTaskRoutine pgd_table_task = {
+	.input_spec = input_spec,
+	.check_counts = check_counts,
+	.has_totals = has_totals,
+	.record = pgd_task_record_planned,
+	.replaces_all = true,
+};
+
+/*
+ * jdbc_url leads here.  After a failover or a recovery to a point in time, Druid may
+ * hold loads that this ledger never heard of, so a load compares the two.
+ */
+static void
+on_probe_success(PgdStep *step)
+{
+	if (step->contract->timeline != 0)
+		pgd_job_add(step->contract, PGD_JOB_LOAD, PGD_ALL_TIME, false);
+	pgd_binding_set_clone_status(step->contract->id, PGD_CLONE_NO);
+	pgd_task_set_state(step->task, PGD_TASK_DONE);
+	pgd_job_end(step->job, PGD_JOB_DONE, NULL);
+}
+
+const PgdTaskRoutine pgd_probe_task = {.input_spec = input_spec,
+									   .on_success = on_probe_success};

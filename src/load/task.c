@@ -1,0 +1,531 @@
+/*
+ * task.c
+ *		Submits a task to the Overlord, and follows it until it has ended.
+ *
+ * A task's id and its token's hash are committed before the POST, so after any
+ * crash or timeout the same id can be sent again: Druid takes it only once.
+ *
+ * A task that fails is never sent again: it may have published, and the source
+ * may have moved.  Its job compares again instead.  A task is given up only once
+ * it has been seen to stop, so a bucket never has two.  One that succeeds goes on
+ * in task_verify.c.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/timestamp.h"
+
+#include "catalog/binding.h"
+#include "catalog/server.h"
+#include "druid/errors.h"
+#include "druid/spec_check.h"
+#include "load/copy_task.h"
+#include "load/input.h"
+#include "load/job.h"
+#include "load/table_task.h"
+#include "load/task.h"
+#include "load/task_verify.h"
+#include "model/input.h"
+#include "util/text.h"
+#include "worker/logins.h"
+#include "worker/shmem.h"
+
+/* A pause is a part of the time waited so far, and may be added to a load. */
+#define PAUSE_DIVISOR 20
+#define MIN_PAUSE_MS 100
+#define MAX_PAUSE_MS 30000
+
+/* A task's report can come a little after its status. */
+#define REPORT_WAIT_MS 5000
+
+/* A task that runs longer than this is asked how far it has come. */
+#define PROGRESS_AFTER_MS 10000
+
+/* A task that waits longer for its lock may be waiting for a stream to publish. */
+#define LOCK_WAIT_MS 3000
+
+static void prepare(PgdStep *step);
+static void on_submitted(PgdStep *step);
+static void on_status(PgdStep *step);
+static void on_running(PgdStep *step, const PgdDruidTask *seen);
+static void on_stopped(PgdStep *step);
+static void on_failed(PgdStep *step, const PgdDruidTask *seen);
+static void on_succeeded(PgdStep *step, const PgdDruidTask *seen);
+
+const PgdTaskRoutine *
+pgd_task_routine(const PgdDefinition *definition, const PgdTaskPlan *plan)
+{
+	const PgdTaskRoutine *routines[] = {
+		[PGD_TASK_FROM_TABLE] = &pgd_table_task,
+		[PGD_TASK_PROBE] = &pgd_probe_task,
+		[PGD_TASK_FROM_DRUID] = &pgd_copy_task,
+		[PGD_TASK_FROM_INPUT] = definition->settings->input->load->task,
+	};
+
+	return routines[plan->kind];
+}
+
+/* Nothing is done for a paused contract, but a probe may be needed to suspend it. */
+static bool
+load_context(PgdStep *step)
+{
+	step->task = pgd_task_load(step->key);
+	step->job = step->task ? pgd_job_load(step->task->job) : NULL;
+	step->contract = step->job ? pgd_contract_load(step->job->contract) : NULL;
+	if (step->task && step->contract == NULL)
+		pgd_task_set_state(step->task, PGD_TASK_DROPPED);
+	if (step->contract == NULL || step->contract->copy ||
+		(step->contract->paused && step->job->kind != PGD_JOB_PROBE))
+		return false;
+	step->definition =
+		pgd_contract_revision(step->contract, step->task->revision);
+	step->cluster = pgd_contract_cluster(step->contract);
+	return true;
+}
+
+/* A task's first step, in whatever state it is found. */
+static void
+resume(PgdStep *step)
+{
+	if (step->task->state == PGD_TASK_NEW)
+		prepare(step);
+	else
+		pgd_step_ask(step, pgd_overlord_status(step->key), on_status);
+}
+
+/* Arranges the next step after a pause that grows with the wait since then. */
+void
+pgd_task_poll(PgdStep *step, TimestampTz since, PgdStepFunction next)
+{
+	long ms = TimestampDifferenceMilliseconds(since, GetCurrentTimestamp()) /
+			  PAUSE_DIVISOR;
+
+	pgd_step_after(step, Max(MIN_PAUSE_MS, Min(ms, MAX_PAUSE_MS)), next);
+}
+
+bool
+pgd_task_is_overdue(const PgdTask *task)
+{
+	return TimestampDifferenceExceeds(task->sent_at, GetCurrentTimestamp(),
+									  pgd_guc_task_timeout);
+}
+
+/* A hash of the way by which the task would reach PostgreSQL, if sent now. */
+static int64
+route_of(const PgdStep *step)
+{
+	const PgdCluster *cluster = step->cluster;
+
+	if (step->task->plan->parts == NIL)
+		return 0;
+	return (int64) pgd_text_hash(
+		pgd_json_print(pgd_json("[%s,%s,%s,%s]", step->key, cluster->jdbc_url,
+								cluster->jdbc_user, cluster->jdbc_password)));
+}
+
+static bool
+is_rerouted(const PgdStep *step)
+{
+	return step->task->route != route_of(step);
+}
+
+static void
+prepare(PgdStep *step)
+{
+	const PgdTaskRoutine *routine =
+		pgd_task_routine(step->definition, step->task->plan);
+
+	if (step->task->plan->parts == NIL && !pgd_step_is_no_clone(step))
+		return;
+	if (routine->prepare)
+		routine->prepare(step);
+	else
+		pgd_task_submit(step);
+}
+
+static PgdDefinition *
+without_partitions(const PgdDefinition *definition)
+{
+	PgdDefinition *copy = pgd_definition_copy(definition);
+
+	copy->settings = pgd_settings_with(
+		copy->settings, "tuning",
+		pgd_json_set(copy->settings->tuning, "partitionsSpec", NULL));
+	return copy;
+}
+
+/* A task as Druid gets it.  It holds the cluster's secrets. */
+Jsonb *
+pgd_task_spec(const PgdContract *contract, const PgdDefinition *definition,
+			  const PgdTask *task, const PgdCluster *cluster, const char *token)
+{
+	const PgdTaskPlan *plan = task->plan;
+	const PgdTaskRoutine *routine = pgd_task_routine(definition, plan);
+	List *intervals =
+		routine->record
+			? pgd_task_plan_intervals(definition, plan->fingerprints)
+			: list_make1(
+				  pgd_calendar_interval(pgd_task_plan_range(definition, plan)));
+
+	return pgd_spec_task(
+		plan->unpartitioned ? without_partitions(definition) : definition,
+		task->id, intervals,
+		routine->input_spec(contract, definition, task, cluster, token));
+}
+
+/* Is the plan still one that we would make? */
+static bool
+is_current(const PgdStep *step)
+{
+	const PgdDefinition *accepted = step->contract->accepted;
+
+	if (step->contract->quarantined || !step->job->open ||
+		step->definition->version != accepted->version)
+		return false;
+	foreach_ptr(PgdField, field, step->definition->fields)
+		if (pgd_definition_field(accepted, field->name) == NULL)
+			return false;
+	return true;
+}
+
+/* Records that the task is sent, and arranges its POST; or drops it, if it is out of date. */
+void
+pgd_task_submit(PgdStep *step)
+{
+	PgdTask *task = step->task;
+	const PgdCluster *cluster = step->cluster;
+	char *token =
+		psprintf(PGD_TOKEN_PREFIX "%s", pgd_text_random(PGD_TOKEN_BYTES));
+	Jsonb *spec =
+		pgd_task_spec(step->contract, step->definition, task, cluster, token);
+
+	if (task->plan->parts)
+		pgd_server_require_jdbc(cluster);
+	if (pgd_task_routine(step->definition, task->plan)->record)
+	{
+		pgd_spec_require_valid(pgd_spec_parse(spec), "the task's spec");
+		if (!is_current(step) || !pgd_step_begin_writing(step))
+		{
+			pgd_task_set_state(task, PGD_TASK_DROPPED);
+			pgd_task_drop_unsent(step->job);
+			return;
+		}
+	}
+	if (step->job->kind != PGD_JOB_REINDEX)
+		foreach_ptr(PgdFingerprint, planned, task->plan->fingerprints)
+			pgd_ledger_loading((PgdLedger){task->contract, step->definition},
+							   planned->start);
+	pgd_task_set_submitted(task, cluster->jdbc_user, token, route_of(step));
+	pgd_step_ask(step, pgd_overlord_submit(spec), on_submitted);
+}
+
+static void
+on_submitted(PgdStep *step)
+{
+	PgdTaskRuntime *runtime = step->runtime;
+	PgdSubmission submission = pgd_overlord_read_submission(step->answer);
+
+	/* A refused task is planned again, as the cure may be a new revision. */
+	runtime->over = submission == PGD_SUBMISSION_REFUSED;
+	if (submission != PGD_SUBMISSION_TAKEN)
+		pgd_client_answer(step->answer, "object");
+	runtime->accepted = true;
+	pgd_task_poll(step, GetCurrentTimestamp(), resume);
+}
+
+static void
+on_status(PgdStep *step)
+{
+	const PgdTaskRuntime *runtime = step->runtime;
+	PgdDruidTask *seen = pgd_overlord_read_status(step->answer);
+
+	if (seen && !seen->ended)
+		on_running(step, seen);
+	else if (step->task->state == PGD_TASK_STOPPING)
+		on_stopped(step);
+	else if (seen && seen->state == PGD_DRUID_TASK_FAILED)
+		on_failed(step, seen);
+	else if (seen)
+		on_succeeded(step, seen);
+	else if (runtime->accepted)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_PROTOCOL_VIOLATION),
+			 errmsg("the Overlord accepted the task, but does not know it"),
+			 errhint(
+				 "If this does not pass, check that option overlord of the server leads to one cluster.")));
+	else
+		prepare(step); /* it never arrived */
+}
+
+/*
+ * Shows what a running task waits for, and marks it to be shut down if it must
+ * be.  Druid would retry a bad address or login for minutes, whatever is mended.
+ */
+static void
+assess_running(PgdStep *step, const PgdDruidTask *seen,
+			   TimestampTz running_since)
+{
+	PgdTask *task = step->task;
+	char *refusal = NULL;
+	bool certain = false;
+
+	if (task->plan->parts && !is_rerouted(step))
+		refusal = pgd_logins_refusal(step->cluster, running_since, &certain);
+
+	if (!task->stop && is_rerouted(step))
+		pgd_task_set_stopping(task, PGD_STOP_REROUTED, NULL);
+	else if (!task->stop && refusal && certain)
+		pgd_task_set_stopping(task, PGD_STOP_REFUSED, refusal);
+	else if (!task->stop && pgd_task_is_overdue(task))
+		pgd_task_set_stopping(task, PGD_STOP_OVERDUE, NULL);
+
+	if (task->stop)
+		pgd_task_set_wait(task, PGD_WAIT_SHUTDOWN, NULL);
+	else if (seen->state == PGD_DRUID_TASK_PENDING)
+		pgd_task_set_wait(task, PGD_WAIT_SLOT, NULL);
+	else if (seen->state == PGD_DRUID_TASK_WAITING)
+		pgd_task_set_wait(task, PGD_WAIT_INTERVAL_LOCK, NULL);
+	else
+		pgd_task_set_wait(task, refusal ? PGD_WAIT_LOGIN : PGD_WAIT_NONE,
+						  refusal);
+}
+
+static void
+on_shut_down(PgdStep *step)
+{
+	pgd_client_check_if_any(step->answer);
+	((PgdTaskRuntime *) step->runtime)->shut_down = true;
+	pgd_step_after(step, 0, resume);
+}
+
+/* Only for show, so an answer without the count is no fault. */
+static void
+on_progress(PgdStep *step)
+{
+	pgd_task_set_rows_read(
+		step->task, Min(pgd_overlord_read_report(step->answer)->processed,
+						pgd_task_plan_rows(step->task->plan)));
+	pgd_task_poll(step, step->task->sent_at, resume);
+}
+
+static void
+on_running(PgdStep *step, const PgdDruidTask *seen)
+{
+	PgdTaskRuntime *runtime = step->runtime;
+	const PgdTask *task = step->task;
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz running_since;
+
+	if (seen->state != PGD_DRUID_TASK_RUNNING)
+		runtime->queued_at = now;
+	running_since = Max(task->sent_at, runtime->queued_at);
+	if (seen->state == PGD_DRUID_TASK_WAITING && step->job->open &&
+		TimestampDifferenceExceeds(task->sent_at, now, LOCK_WAIT_MS))
+	{
+		pgd_stream_hold(task->contract, step->job->version, step->job->id);
+		pgd_shmem_wake(MyDatabaseId, 0);
+	}
+	pgd_job_clear_error(step->job, false);
+	assess_running(step, seen, running_since);
+
+	if (task->stop && !runtime->shut_down)
+		pgd_step_ask(step, pgd_overlord_shut_down(task->id), on_shut_down);
+	else if (list_length(task->plan->parts) > 1 &&
+			 TimestampDifferenceExceeds(running_since, now, PROGRESS_AFTER_MS))
+		pgd_step_ask(step, pgd_overlord_report(task->id), on_progress);
+	else
+		pgd_task_poll(step, task->sent_at, resume);
+}
+
+/* The task has ended, because we asked it to. */
+static void
+on_stopped(PgdStep *step)
+{
+	PgdTask *task = step->task;
+
+	((PgdTaskRuntime *) step->runtime)->over = true;
+	if (!step->job->open || is_rerouted(step) ||
+		task->stop == PGD_STOP_REROUTED)
+		pgd_task_set_state(task, PGD_TASK_DROPPED);
+	else if (task->stop == PGD_STOP_OVERDUE)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			 errmsg("the task did not finish within pg_druid.task_timeout"),
+			 errhint(
+				 "Check that Druid has free task slots, or raise the setting.")));
+	else
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PASSWORD),
+			 errmsg("PostgreSQL refused Druid's JDBC login: %s",
+					task->stop_detail),
+			 errhint(
+				 "Check jdbc_user and jdbc_password in the user mapping, the "
+				 "database in jdbc_url, and pg_hba.conf.")));
+}
+
+static void
+on_failure_report(PgdStep *step)
+{
+	const PgdTaskRoutine *routine =
+		pgd_task_routine(step->definition, step->task->plan);
+	PgdTaskRuntime *runtime = step->runtime;
+	PgdTaskReport *report = pgd_overlord_read_report(step->answer);
+	char *trace = report->error ? report->error : runtime->failure;
+
+	foreach_ptr(List, details, report->parse_errors)
+		trace = pgd_errors_add_cause(trace, pgd_text_join(details, "; "));
+	if (routine->found_nothing &&
+		routine->found_nothing(step->definition, trace) && !step->task->stop)
+	{
+		pgd_task_set_state(step->task, PGD_TASK_VERIFYING);
+		pgd_task_verify(step, &(PgdTaskReport){0});
+		return;
+	}
+	runtime->over = true;
+	pgd_errors_raise("Druid's task failed", trace, step->answer->secrets,
+					 ERRCODE_CONNECTION_EXCEPTION);
+}
+
+/* Keeps the status's error, in case the report turns out to have none. */
+static void
+ask_why_failed(PgdStep *step, const PgdDruidTask *seen)
+{
+	PgdTaskRuntime *runtime = step->runtime;
+
+	strlcpy(
+		runtime->failure,
+		pgd_text_clip(seen->error ? seen->error : "No cause is given.", 1000),
+		sizeof(runtime->failure));
+	pgd_step_ask(step, pgd_overlord_report(seen->id), on_failure_report);
+}
+
+/* A parallel task says only that a phase failed; its subtask knows why. */
+static void
+on_subtasks(PgdStep *step)
+{
+	const PgdDruidTask *failed = &(PgdDruidTask){
+		.id = step->key, .error = ((PgdTaskRuntime *) step->runtime)->failure};
+
+	foreach_ptr(PgdDruidTask, other, pgd_overlord_read_tasks(step->answer))
+		if (other->state == PGD_DRUID_TASK_FAILED &&
+			strcmp(other->group, step->key) == 0 &&
+			strcmp(other->id, step->key) != 0)
+			failed = other;
+	ask_why_failed(step, failed);
+}
+
+static void
+on_failed(PgdStep *step, const PgdDruidTask *seen)
+{
+	PgdTaskRuntime *runtime = step->runtime;
+
+	if (is_rerouted(step))
+		pgd_task_set_state(step->task, PGD_TASK_DROPPED);
+	else if (!seen->subtask_failed)
+		ask_why_failed(step,
+					   &(PgdDruidTask){.id = step->key, .error = seen->error});
+	else
+	{
+		strlcpy(runtime->failure, pgd_text_clip(seen->error, 1000),
+				sizeof(runtime->failure));
+		pgd_step_ask(
+			step, pgd_overlord_tasks(step->definition->datasource, 100, true),
+			on_subtasks);
+	}
+}
+
+static void
+on_success_report(PgdStep *step)
+{
+	PgdTaskReport *report = pgd_overlord_read_report(step->answer);
+	const PgdTask *task = step->task;
+
+	if (report->has_counts)
+	{
+		pgd_task_verify(step, report);
+		return;
+	}
+	pgd_client_check_if_any(step->answer);
+	if (!TimestampDifferenceExceeds(task->ended_at, GetCurrentTimestamp(),
+									REPORT_WAIT_MS))
+	{
+		pgd_task_set_wait(task, PGD_WAIT_REPORT, NULL);
+		pgd_task_poll(step, task->ended_at, resume);
+		return;
+	}
+	((PgdTaskRuntime *) step->runtime)->over = true;
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_CONNECTION_EXCEPTION),
+		 errmsg(
+			 "Druid has no report of the task, so its row counts are unknown"),
+		 errhint("If this does not pass, check druid.indexer.logs.")));
+}
+
+static void
+on_succeeded(PgdStep *step, const PgdDruidTask *seen)
+{
+	PgdTaskRuntime *runtime = step->runtime;
+	PgdTask *task = step->task;
+	const PgdTaskRoutine *routine =
+		pgd_task_routine(step->definition, task->plan);
+
+	/* With no row to cut ranges by, it has replaced nothing. */
+	if (seen->found_no_rows && !task->plan->unpartitioned)
+	{
+		task->plan->unpartitioned = true;
+		pgd_task_add(step->job, task->revision, task->plan);
+		pgd_task_set_state(task, PGD_TASK_DROPPED);
+		return;
+	}
+	pgd_task_set_state(task, PGD_TASK_VERIFYING);
+	runtime->duration_ms = seen->duration_ms;
+	strlcpy(runtime->created, seen->created, sizeof(runtime->created));
+	if (routine->on_success)
+		routine->on_success(step);
+	else
+		pgd_step_ask(step, pgd_overlord_report(task->id), on_success_report);
+}
+
+static void
+on_error(PgdStep *step)
+{
+	PgdTask *task = pgd_task_load(step->key);
+	PgdJob *job = task ? pgd_job_load(task->job) : NULL;
+	int code = step->error->sqlerrcode;
+	bool over = ((PgdTaskRuntime *) step->runtime)->over &&
+				!pgd_retry_is_lock_conflict(code);
+	PgdContract *contract;
+
+	if (job == NULL)
+		return;
+	if (over)
+		pgd_task_set_state(task, PGD_TASK_FAILED);
+
+	/* Only a bad row is this task's own; any other cause awaits the rest too. */
+	if (over && code != ERRCODE_DATA_EXCEPTION)
+		pgd_task_drop_unsent(job);
+
+	/* Druid reads another database, and once read this one: we may be a clone. */
+	contract = over && code == ERRCODE_UNDEFINED_DATABASE
+				   ? pgd_contract_load(job->contract)
+				   : NULL;
+	if (contract == NULL || !contract->serving)
+		pgd_job_record_error(job, step->error, over);
+	else if (job->kind != PGD_JOB_PROBE)
+		pgd_binding_set_clone_status(job->contract, PGD_CLONE_MAYBE);
+	else
+	{
+		pgd_binding_set_clone_status(job->contract, PGD_CLONE_YES);
+		pgd_job_end(job, PGD_JOB_CANCELLED, step->error->message);
+	}
+}
+
+const PgdWorkKind pgd_task_work = {.name = "task",
+								   .runtime_size = sizeof(PgdTaskRuntime),
+								   .load = load_context,
+								   .first = resume,
+								   .on_error = on_error};

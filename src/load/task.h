@@ -1,0 +1,71 @@
+#ifndef PGD_LOAD_TASK_H
+#define PGD_LOAD_TASK_H
+
+#include "druid/overlord.h"
+#include "druid/spec.h"
+#include "worker/step.h"
+
+/* What a task's steps remember.  It is lost with the worker, and asked for again. */
+typedef struct PgdTaskRuntime
+{
+	bool over;			   /* an error from here on is the task's end */
+	bool accepted;		   /* by the Overlord */
+	TimestampTz queued_at; /* when it was last seen to wait its turn */
+	bool shut_down;		   /* Druid has been asked to */
+	char created[32];	   /* by the Overlord's clock */
+	char failure[1100];	   /* the status's own, in case there is no report */
+	int64 duration_ms;
+	int64 processed; /* rows, by its report */
+	int64
+		moved; /* buckets of parts that changed between the plan and the read */
+	bool confirmed; /* the Coordinator has no more to load */
+	bool expired;	/* buckets that the Broker lacks will never be served */
+	Jsonb *totals;	/* the Broker's last answer */
+} PgdTaskRuntime;
+
+/* What differs between the kinds of task.  Only input_spec is required of all. */
+typedef struct PgdTaskRoutine
+{
+	/* The parts of the spec that say what Druid reads. */
+	PgdInputSpec *(*input_spec)(const PgdContract *contract,
+								const PgdDefinition *definition,
+								const PgdTask *task, const PgdCluster *cluster,
+								const char *token);
+
+	/* Steps that end in pgd_task_submit(), or drop the task. */
+	PgdStepFunction prepare;
+
+	/* Does this error of Druid's only mean that there were no rows? */
+	bool (*found_nothing)(const PgdDefinition *definition, const char *error);
+
+	/* For a task that writes nothing: takes its success, in place of all below. */
+	PgdStepFunction on_success;
+
+	/* Raises an error if the report's counts are wrong.  False if nothing was loaded. */
+	bool (*check_counts)(PgdStep *step, const PgdTaskReport *report);
+
+	/* Must the Broker show the totals of the plan's fingerprints, and not only the count? */
+	bool (*has_totals)(const PgdDefinition *definition);
+
+	/* Enters the Broker's totals in the ledger.  False if the job must plan again. */
+	bool (*record)(PgdStep *step, const List *found);
+
+	bool
+		copies; /* Druid's count is of stored rows, and the plan's of source rows */
+	bool
+		replaces_all; /* its intervals, and not only the buckets that it has rows for */
+} PgdTaskRoutine;
+
+extern const PgdWorkKind pgd_task_work;
+extern const PgdTaskRoutine *pgd_task_routine(const PgdDefinition *definition,
+											  const PgdTaskPlan *plan);
+extern void pgd_task_poll(PgdStep *step, TimestampTz since,
+						  PgdStepFunction next);
+extern bool pgd_task_is_overdue(const PgdTask *task);
+extern Jsonb *pgd_task_spec(const PgdContract *contract,
+							const PgdDefinition *definition,
+							const PgdTask *task, const PgdCluster *cluster,
+							const char *token);
+extern void pgd_task_submit(PgdStep *step);
+
+#endif

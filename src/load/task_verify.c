@@ -1,0 +1,340 @@
+/*
+ * task_verify.c
+ *		Checks at the Broker the load of a task that says it succeeded, and only then
+ *		enters it in the ledger.
+ *
+ * It asks for the segments and their types, for the totals, and whether Druid SQL
+ * knows the columns.  What has not arrived yet is waited for, up to the task's
+ * deadline.  What has arrived and is wrong fails the job.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "catalog/ledger.h"
+#include "druid/broker.h"
+#include "load/task.h"
+#include "load/task_verify.h"
+#include "model/input.h"
+
+/* The Broker learns of a segment a moment after the Coordinator does. */
+#define ANNOUNCEMENT_MS 5000
+
+static void ask_for_segments(PgdStep *step);
+static void on_segments(PgdStep *step);
+static void on_totals(PgdStep *step);
+static void compare_totals(PgdStep *step);
+static void record(PgdStep *step);
+
+static const PgdTaskRoutine *
+routine_of(const PgdStep *step)
+{
+	return pgd_task_routine(step->definition, step->task->plan);
+}
+
+/* Ends the task with an error that says how Druid differs from the plan. */
+void
+pgd_task_mismatch(PgdStep *step, const char *what)
+{
+	/* A late record may have come; the next attempt stops the stream. */
+	bool raced = step->definition->settings->input->has_supervisor &&
+				 step->job->attempts == 0;
+
+	((PgdTaskRuntime *) step->runtime)->over = true;
+	ereport(
+		ERROR,
+		(errcode(raced ? ERRCODE_T_R_SERIALIZATION_FAILURE
+					   : ERRCODE_DATA_EXCEPTION),
+		 errmsg("the load of \"%s\" did not verify",
+				step->definition->datasource),
+		 errdetail("%s.", what),
+		 errhint(
+			 "Check that nothing else writes to the datasource. Task %s has the details.",
+			 step->key)));
+}
+
+/* Begins with the task's own counts. */
+void
+pgd_task_verify(PgdStep *step, const PgdTaskReport *report)
+{
+	PgdTaskRuntime *runtime = step->runtime;
+
+	runtime->processed = report->processed;
+	runtime->confirmed = report->segments_available;
+	if (routine_of(step)->check_counts(step, report))
+		ask_for_segments(step);
+	else
+		record(step);
+}
+
+/* Raises an error if Druid could not parse a row, or threw away more than it may. */
+void
+pgd_task_check_losses(PgdStep *step, const PgdTaskReport *report,
+					  int64 thrown_away, int64 allowed)
+{
+	int64 faulty = report->unparseable + report->processed_with_error;
+
+	if (faulty > 0 || thrown_away > allowed)
+		pgd_task_mismatch(step, psprintf("Druid could not parse " INT64_FORMAT
+										 " rows, and threw away " INT64_FORMAT,
+										 faulty, thrown_away));
+}
+
+static void
+keep_waiting(PgdStep *step, const char *why)
+{
+	if (!pgd_task_is_overdue(step->task))
+	{
+		pgd_task_set_wait(step->task, PGD_WAIT_BROKER, why);
+		pgd_task_poll(step, step->task->ended_at, ask_for_segments);
+		return;
+	}
+	((PgdTaskRuntime *) step->runtime)->over = true;
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		 errmsg(
+			 "the load of \"%s\" was not queryable within pg_druid.task_timeout",
+			 step->definition->datasource),
+		 errdetail("%s.", why),
+		 errhint("Check Druid's Coordinator and Historicals.")));
+}
+
+static void
+ask_for_segments(PgdStep *step)
+{
+	List *intervals = pgd_task_plan_intervals(step->definition,
+											  step->task->plan->fingerprints);
+
+	if (step->task->state == PGD_TASK_STOPPING)
+		pgd_task_set_state(step->task, PGD_TASK_DROPPED);
+	else
+		pgd_step_query(
+			step,
+			pgd_broker_segments_query(
+				step->definition,
+				intervals ? intervals
+						  : list_make1(pgd_calendar_interval(PGD_ALL_TIME))),
+			on_segments);
+}
+
+static void
+on_segments(PgdStep *step)
+{
+	Jsonb *answer = pgd_broker_rows(step->answer);
+	List *segments = pgd_broker_new_segments(
+		answer, ((PgdTaskRuntime *) step->runtime)->created);
+	List *intervals = pgd_task_plan_intervals(step->definition,
+											  step->task->plan->fingerprints);
+	char *wrong;
+
+	if (!routine_of(step)->replaces_all)
+		intervals = lcons(pgd_calendar_interval((PgdRange){
+							  PGD_TIME_OUTSIDE, PGD_TIME_OUTSIDE + 1}),
+						  pgd_broker_segment_intervals(segments));
+	else if (list_length(segments) < (int) JB_ROOT_COUNT(answer))
+	{
+		keep_waiting(step, "The Broker still serves the old segments");
+		return;
+	}
+	wrong = pgd_broker_wrong_type(step->definition, segments);
+	if (wrong)
+		pgd_task_mismatch(step, psprintf("Druid stored %s", wrong));
+	pgd_step_query(step, pgd_broker_totals_query(step->definition, intervals),
+				   on_totals);
+}
+
+static List *
+totals_of(const PgdStep *step)
+{
+	return pgd_broker_totals(step->definition,
+							 ((PgdTaskRuntime *) step->runtime)->totals);
+}
+
+/* With nothing left to load, what the Broker lacks is dropped by a rule. */
+static void
+on_published(PgdStep *step)
+{
+	PgdTaskRuntime *runtime = step->runtime;
+
+	runtime->expired = !pgd_broker_unserved(pgd_broker_rows(step->answer));
+	if (runtime->expired)
+		pgd_step_after(step, 0, ask_for_segments);
+	else
+		keep_waiting(step, "Some of its segments are not being served");
+}
+
+static void
+on_totals(PgdStep *step)
+{
+	PgdTaskRuntime *runtime = step->runtime;
+	int64 expected = routine_of(step)->copies
+						 ? pgd_task_plan_rows(step->task->plan)
+						 : runtime->processed;
+	int64 rows = 0;
+
+	pgd_step_keep(step, &runtime->totals, pgd_broker_rows(step->answer));
+	foreach_ptr(PgdFingerprint, found, totals_of(step))
+		rows += found->rows;
+
+	if (rows > expected)
+		pgd_task_mismatch(step, psprintf("The Broker has " INT64_FORMAT
+										 " rows, not " INT64_FORMAT,
+										 rows, expected));
+	if (rows == expected || runtime->expired)
+		compare_totals(step);
+	else if (runtime->confirmed &&
+			 TimestampDifferenceExceeds(step->task->ended_at,
+										GetCurrentTimestamp(), ANNOUNCEMENT_MS))
+		pgd_step_query(step, pgd_broker_published_query(step->definition),
+					   on_published);
+	else
+		keep_waiting(step, psprintf("The Broker has " INT64_FORMAT
+									" of its " INT64_FORMAT " rows",
+									rows, expected));
+}
+
+static bool
+has_totals(const PgdStep *step)
+{
+	return routine_of(step)->has_totals &&
+		   routine_of(step)->has_totals(step->definition);
+}
+
+static bool
+is_expired(const PgdStep *step, const PgdFingerprint *planned,
+		   const PgdFingerprint *found)
+{
+	return ((PgdTaskRuntime *) step->runtime)->expired && planned->rows > 0 &&
+		   found == NULL;
+}
+
+/* How a bucket differs from the plan, or NULL. */
+static char *
+difference(const PgdStep *step, const PgdFingerprint *planned,
+		   const PgdFingerprint *found)
+{
+	if (!has_totals(step) || is_expired(step, planned, found))
+		return NULL;
+	return pgd_broker_difference(step->definition, planned, found);
+}
+
+static void
+on_columns(PgdStep *step)
+{
+	char *missing = pgd_broker_missing_column(step->definition,
+											  pgd_broker_rows(step->answer));
+
+	if (missing)
+		keep_waiting(
+			step, psprintf("Druid SQL does not know column \"%s\"", missing));
+	else
+		record(step);
+}
+
+/* All that will be served is being served. */
+static void
+compare_totals(PgdStep *step)
+{
+	List *found = totals_of(step);
+
+	foreach_ptr(PgdFingerprint, planned,
+				((PgdTaskRuntime *) step->runtime)->moved
+					? NIL
+					: step->task->plan->fingerprints)
+	{
+		char *instead = difference(step, planned,
+								   pgd_fingerprint_find(found, planned->start));
+
+		if (instead)
+			pgd_task_mismatch(
+				step, psprintf("For the bucket at %s, the Broker has %s",
+							   pgd_calendar_iso(planned->start), instead));
+	}
+	if (found == NIL)
+		record(step);
+	else
+		pgd_step_query(step, pgd_broker_columns_query(step->definition),
+					   on_columns);
+}
+
+static void
+record(PgdStep *step)
+{
+	const PgdTaskRuntime *runtime = step->runtime;
+	const PgdTaskPlan *plan = step->task->plan;
+
+	if (routine_of(step)->record(step, totals_of(step)))
+	{
+		pgd_job_add_progress(step->job->id, pgd_task_plan_buckets(plan),
+							 routine_of(step)->replaces_all
+								 ? pgd_task_plan_rows(plan)
+								 : runtime->processed,
+							 runtime->duration_ms);
+		pgd_job_clear_error(step->job, false);
+		if (step->definition->settings->input->has_supervisor)
+			pgd_stream_wake(step->contract->id);
+	}
+	pgd_task_set_state(step->task, PGD_TASK_DONE);
+}
+
+typedef struct Loaded
+{
+	const PgdStep *step;
+	bool
+		explained; /* as many buckets differ from the plan as Druid says moved */
+} Loaded;
+
+static bool
+loaded_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *arg)
+{
+	const PgdStep *step = ((Loaded *) arg)->step;
+	PgdFingerprint *planned =
+		pgd_fingerprint_find(step->task->plan->fingerprints, entry->start);
+
+	if (planned && step->job->kind == PGD_JOB_REINDEX)
+		pgd_bucket_reindexed(entry, planned);
+	if (planned == NULL || step->job->kind == PGD_JOB_REINDEX)
+		return planned != NULL;
+
+	if (is_expired(step, planned, found))
+		entry->state = PGD_BUCKET_EXPIRED;
+	else if (routine_of(step)->copies)
+		entry->state = PGD_BUCKET_KEPT;
+	else if (!((Loaded *) arg)->explained || difference(step, planned, found))
+		entry->state = PGD_BUCKET_PROVISIONAL;
+	else
+		entry->state = PGD_BUCKET_VERIFIED;
+
+	entry->fingerprint = planned;
+	entry->exact = entry->state == PGD_BUCKET_VERIFIED ||
+				   (entry->state == PGD_BUCKET_EXPIRED && planned->hash);
+	if (entry->state == PGD_BUCKET_EXPIRED || !has_totals(step))
+		entry->druid_rows = planned->rows;
+	else
+		entry->druid_rows = found ? found->rows : 0;
+	return true;
+}
+
+/*
+ * The record callback of a task whose plan has each bucket's fingerprint.  Druid
+ * says how many buckets moved during the read, not which.  If as many differ from
+ * the plan, those are the ones; if not, it could be any.
+ */
+bool
+pgd_task_record_planned(PgdStep *step, const List *found)
+{
+	const List *fingerprints = step->task->plan->fingerprints;
+	int differing = 0;
+
+	foreach_ptr(PgdFingerprint, planned, fingerprints)
+		differing +=
+			difference(step, planned,
+					   pgd_fingerprint_find(found, planned->start)) != NULL;
+	pgd_ledger_observe(
+		(PgdLedger){step->contract->id, step->definition},
+		pgd_fingerprint_span(fingerprints, PGD_NO_TIME), found, loaded_rule,
+		&(Loaded){step, differing == ((PgdTaskRuntime *) step->runtime)->moved},
+		step->key);
+	return true;
+}

@@ -1,0 +1,16 @@
+#ifndef PGD_MODEL_ARGUMENTS_H
+#define PGD_MODEL_ARGUMENTS_H
+
+#include "model/settings.h"
+#include "model/shape.h"
+
+#define PGD_MAX_DATASOURCE 128
+
+extern const char *pgd_arguments_name_fault(const char *name);
+extern const PgdSettings *pgd_arguments_apply(const PgdSettings *old,
+											  const Jsonb *given,
+											  const List *reset,
+											  const PgdShape *shape,
+											  const char *contract);
+
+#endif

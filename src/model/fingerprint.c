@@ -1,0 +1,300 @@
+/*
+ * fingerprint.c
+ *		Fingerprints of buckets: counts, totals and hashes.
+ *
+ * A row's hash is made of (Druid name, value) pairs and skips nulls, so a
+ * rename or a new empty column leaves it as it was.  A bucket's hash is the sum
+ * of its rows', so that their order does not matter.  The hashes are stored:
+ * to change how they are made is to reload every bucket.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/hashfn.h"
+#include "common/int.h"
+
+#include "model/fingerprint.h"
+#include "util/text.h"
+
+/* Druid's JDBC driver holds a whole result, at about these costs in bytes. */
+#define ROW_COST 60
+#define VALUE_COST 28
+
+/*
+ * This also numbers the hashes: how they are made here, and the encoding of the
+ * values that go into them.  The upgrade test fails if either changes.
+ */
+#define FINGERPRINT_FORMAT 1
+
+static const PgdMember total_members[] = {
+	PGD_MEMBER("name", PgdTotal, name, TEXT, NULL),
+	PGD_MEMBER("present", PgdTotal, present, INT64, NULL),
+	PGD_MEMBER("bad", PgdTotal, bad, INT64, NULL),
+	PGD_MEMBER("hash", PgdTotal, hash, INT64, NULL),
+	PGD_MEMBER("whole", PgdTotal, integer, INT64, NULL),
+	PGD_MEMBER("real", PgdTotal, real, REAL, NULL),
+	PGD_MEMBER("weight", PgdTotal, weight, REAL, NULL),
+	PGD_MEMBER("cap", PgdTotal, cap, INT64, NULL),
+};
+static const PgdRecord total_record = PGD_INNER_RECORD(PgdTotal, total_members);
+
+static const PgdMember fingerprint_members[] = {
+	PGD_MEMBER("start", PgdFingerprint, start, INT64, NULL),
+	PGD_MEMBER("rows", PgdFingerprint, rows, INT64, NULL),
+	PGD_MEMBER("first", PgdFingerprint, first, INT64, NULL),
+	PGD_MEMBER("last", PgdFingerprint, last, INT64, NULL),
+	PGD_MEMBER("hash", PgdFingerprint, hash, INT64, NULL),
+	PGD_MEMBER("updates", PgdFingerprint, updates, INT64, NULL),
+	PGD_MEMBER("totals", PgdFingerprint, totals, RECORDS, &total_record),
+};
+const PgdRecord pgd_fingerprint_record =
+	PGD_RECORD(PgdFingerprint, fingerprint_members, FINGERPRINT_FORMAT);
+
+PgdJdbcType
+pgd_fingerprint_jdbc_type(const PgdField *field)
+{
+	if (field->array || field->encoding <= PGD_AS_HEX ||
+		field->encoding == PGD_AS_JSON)
+		return PGD_JDBC_TEXT;
+	return field->encoding <= PGD_AS_CLOCK ? PGD_JDBC_BIGINT : PGD_JDBC_DOUBLE;
+}
+
+/* An empty fingerprint, with a total for each field and the caps of another. */
+PgdFingerprint *
+pgd_fingerprint_new(int64 start, const List *fields, const PgdFingerprint *caps)
+{
+	PgdFingerprint *fingerprint = palloc0(sizeof(PgdFingerprint));
+
+	fingerprint->start = start;
+	foreach_ptr(PgdField, field, fields)
+	{
+		PgdTotal *total = palloc0(sizeof(PgdTotal));
+		PgdTotal *capped = pgd_fingerprint_total(caps, field->name);
+
+		total->name = field->name;
+		total->seed = pgd_text_hash(field->name);
+		total->cap = capped ? capped->cap : 0;
+		fingerprint->totals = lappend(fingerprint->totals, total);
+	}
+	return fingerprint;
+}
+
+static uint64
+hash_word(uint64 word, uint64 seed)
+{
+	return hash_bytes_uint32_extended(
+		(uint32) word, hash_bytes_uint32_extended((uint32) (word >> 32), seed));
+}
+
+static uint64
+hash_value(PgdJdbcType jdbc_type, const PgdValue *value, uint64 seed)
+{
+	uint64 bits = (uint64) value->integer;
+
+	if (value->bad)
+		return seed;
+	if (jdbc_type == PGD_JDBC_TEXT)
+		return hash_bytes_extended((unsigned char *) VARDATA_ANY(value->string),
+								   (int) VARSIZE_ANY_EXHDR(value->string),
+								   seed);
+	if (jdbc_type == PGD_JDBC_DOUBLE)
+		memcpy(&bits, &value->real, sizeof(bits));
+	return hash_word(bits, seed);
+}
+
+static void
+fold_value(PgdTotal *total, PgdFold fold, PgdJdbcType jdbc_type,
+		   const PgdValue *value)
+{
+	int64 *side = &total->sums[value->integer < 0];
+	bool less = jdbc_type == PGD_JDBC_BIGINT ? value->integer < total->integer
+											 : value->real < total->real;
+
+	if (fold != PGD_FOLD_SUM)
+	{
+		if (total->present > 0 && less != (fold == PGD_FOLD_MIN))
+			return;
+		total->integer = jdbc_type == PGD_JDBC_BIGINT ? value->integer : 0;
+		total->real = jdbc_type == PGD_JDBC_DOUBLE ? value->real : 0;
+		total->weight = fabs(total->real);
+	}
+	else if (jdbc_type == PGD_JDBC_BIGINT)
+	{
+		/* A query may sum any of the rows, so each side must fit by itself. */
+		total->overflow |= pg_add_s64_overflow(*side, value->integer, side);
+		total->integer = total->sums[0] + total->sums[1];
+	}
+	else
+	{
+		total->real += value->real;
+		total->weight += fabs(value->real);
+	}
+}
+
+/*
+ * Counts one row, whose first value is its time, and returns its hash.  Values
+ * beyond a cap are made null in place.
+ */
+uint64
+pgd_fingerprint_add(PgdFingerprint *fingerprint, const List *fields,
+					PgdValue *values)
+{
+	int64 instant = values[0].integer;
+	uint64 when = hash_word((uint64) instant, 0) | 1;
+	uint64 row = 0;
+
+	fingerprint->first =
+		fingerprint->rows ? Min(fingerprint->first, instant) : instant;
+	fingerprint->last =
+		fingerprint->rows ? Max(fingerprint->last, instant) : instant;
+	fingerprint->rows++;
+	fingerprint->bytes += ROW_COST;
+	for (int i = 0; i < list_length(fields); i++)
+	{
+		const PgdField *field = list_nth(fields, i);
+		PgdTotal *total = list_nth(fingerprint->totals, i);
+		PgdValue *value = &values[i];
+		PgdJdbcType jdbc_type = pgd_fingerprint_jdbc_type(field);
+		uint64 hash;
+
+		if (total->cap && !value->null &&
+			(value->integer > total->cap || value->integer < -total->cap))
+			value->null = value->bad = true;
+		/* A count has no input, and yet a new one needs a load. */
+		if (field->aggregator && field->aggregator->fold == PGD_FOLD_COUNT)
+		{
+			row += total->seed;
+			total->hash = (int64) ((uint64) total->hash + total->seed * when);
+		}
+		if (value->null && !value->bad)
+			continue;
+
+		hash = hash_value(jdbc_type, value, total->seed);
+		row += hash;
+		total->hash = (int64) ((uint64) total->hash + hash * when);
+		total->bad += value->bad;
+		if (value->bad)
+			continue;
+		if (field->aggregator && field->aggregator->fold != PGD_FOLD_NONE)
+			fold_value(total, field->aggregator->fold, jdbc_type, value);
+		total->present++;
+		fingerprint->bytes += VALUE_COST;
+		if (jdbc_type == PGD_JDBC_TEXT)
+			fingerprint->bytes += (int64) VARSIZE_ANY_EXHDR(value->string);
+	}
+	row = hash_word(row, 0);
+	fingerprint->hash = (int64) ((uint64) fingerprint->hash + row);
+	if (values[0].updated)
+		fingerprint->updates = (int64) ((uint64) fingerprint->updates + row);
+	return row;
+}
+
+/*
+ * Gives each sum that overflowed a cap under which it cannot.  True if there
+ * was one: the bucket must then be counted again.
+ */
+bool
+pgd_fingerprint_cap(PgdFingerprint *fingerprint)
+{
+	bool capped = false;
+
+	foreach_ptr(PgdTotal, total, fingerprint->totals)
+		if (total->overflow)
+		{
+			total->cap = PG_INT64_MAX / (total->present + total->bad);
+			capped = true;
+		}
+	return capped;
+}
+
+PgdTotal *
+pgd_fingerprint_total(const PgdFingerprint *fingerprint, const char *name)
+{
+	foreach_ptr(PgdTotal, total, fingerprint ? fingerprint->totals : NIL)
+		if (strcmp(total->name, name) == 0)
+			return total;
+	return NULL;
+}
+
+/* Has the first fingerprint values of a field that the other does not count? */
+bool
+pgd_fingerprint_has_more(const PgdFingerprint *fingerprint,
+						 const PgdFingerprint *than)
+{
+	foreach_ptr(PgdTotal, total, fingerprint ? fingerprint->totals : NIL)
+		if (total->hash != 0 &&
+			pgd_fingerprint_total(than, total->name) == NULL)
+			return true;
+	return false;
+}
+
+/* Are these the same rows, as far as the source's fields go? */
+bool
+pgd_fingerprint_same(const PgdFingerprint *loaded, const PgdFingerprint *source)
+{
+	if (loaded == NULL || loaded->rows != source->rows)
+		return false;
+	if (loaded->hash == source->hash)
+		return true;
+	if (loaded->hash != 0 && !pgd_fingerprint_has_more(loaded, source))
+		return false;
+	foreach_ptr(PgdTotal, total, source->totals)
+	{
+		PgdTotal *old = pgd_fingerprint_total(loaded, total->name);
+
+		if (total->hash != (old ? old->hash : 0))
+			return false;
+	}
+	return true;
+}
+
+static int
+compare_fingerprints(const ListCell *a, const ListCell *b)
+{
+	int64 first = ((PgdFingerprint *) lfirst(a))->start;
+	int64 second = ((PgdFingerprint *) lfirst(b))->start;
+
+	return (first > second) - (first < second);
+}
+
+/* In place, by time. */
+List *
+pgd_fingerprint_sort(List *fingerprints)
+{
+	list_sort(fingerprints, compare_fingerprints);
+	return fingerprints;
+}
+
+/* Searches fingerprints that are in order of time. */
+PgdFingerprint *
+pgd_fingerprint_find(const List *fingerprints, int64 start)
+{
+	int low = 0;
+	int high = list_length(fingerprints);
+
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+		PgdFingerprint *fingerprint = list_nth(fingerprints, middle);
+
+		if (fingerprint->start == start)
+			return fingerprint;
+		if (fingerprint->start < start)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return NULL;
+}
+
+/* The least range that has a range and the starts of fingerprints that are in order. */
+PgdRange
+pgd_fingerprint_span(const List *fingerprints, PgdRange range)
+{
+	if (fingerprints == NIL)
+		return range;
+	return (PgdRange){
+		Min(range.since, ((PgdFingerprint *) linitial(fingerprints))->start),
+		Max(range.until, ((PgdFingerprint *) llast(fingerprints))->start + 1)};
+}

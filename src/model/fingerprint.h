@@ -1,0 +1,75 @@
+#ifndef PGD_MODEL_FINGERPRINT_H
+#define PGD_MODEL_FINGERPRINT_H
+
+#include "model/definition.h"
+
+/* The SQL type in which a field's values travel to Druid. */
+typedef enum PgdJdbcType
+{
+	PGD_JDBC_TEXT,
+	PGD_JDBC_BIGINT,
+	PGD_JDBC_DOUBLE
+} PgdJdbcType;
+
+/* One field of one row, as Druid gets it. */
+typedef struct PgdValue
+{
+	bool null;
+	bool bad;	  /* null, because Druid cannot hold what was there */
+	bool updated; /* of a stream's time: an UPDATE wrote the row */
+	int64 integer;
+	double real;
+	text *string;
+} PgdValue;
+
+/* What a bucket holds of one field. */
+typedef struct PgdTotal
+{
+	char *name;
+	int64 present;
+	int64 bad;
+	int64 hash;
+	int64 integer; /* the sum, least or greatest, by the metric's fold */
+	double real;
+	double weight; /* the sum of magnitudes, which bounds rounding error */
+	int64 cap;	   /* if not 0, larger values are left out of a long sum */
+
+	/* Only while counting. */
+	uint64 seed;
+	int64 sums[2]; /* of the positive and of the negative values */
+	bool overflow;
+} PgdTotal;
+
+/* A bucket's fingerprint. */
+typedef struct PgdFingerprint
+{
+	int64 start;
+	int64 rows;
+	int64 first; /* the earliest and latest times */
+	int64 last;
+	int64 hash;	 /* of all rows; 0 if only the totals' hashes are known */
+	int64 bytes; /* of heap, while Druid reads the rows */
+	int64
+		updates; /* the hash of the rows that an UPDATE wrote, if a stream ignores those */
+	List *totals;
+} PgdFingerprint;
+
+extern const PgdRecord pgd_fingerprint_record;
+extern PgdJdbcType pgd_fingerprint_jdbc_type(const PgdField *field);
+extern PgdFingerprint *pgd_fingerprint_new(int64 start, const List *fields,
+										   const PgdFingerprint *caps);
+extern uint64 pgd_fingerprint_add(PgdFingerprint *fingerprint,
+								  const List *fields, PgdValue *values);
+extern bool pgd_fingerprint_cap(PgdFingerprint *fingerprint);
+extern PgdTotal *pgd_fingerprint_total(const PgdFingerprint *fingerprint,
+									   const char *name);
+extern bool pgd_fingerprint_has_more(const PgdFingerprint *fingerprint,
+									 const PgdFingerprint *than);
+extern bool pgd_fingerprint_same(const PgdFingerprint *loaded,
+								 const PgdFingerprint *source);
+extern List *pgd_fingerprint_sort(List *fingerprints);
+extern PgdFingerprint *pgd_fingerprint_find(const List *fingerprints,
+											int64 start);
+extern PgdRange pgd_fingerprint_span(const List *fingerprints, PgdRange range);
+
+#endif

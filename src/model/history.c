@@ -1,0 +1,127 @@
+/*
+ * history.c
+ *		What of an older revision's history in Druid a newer one can take.
+ *
+ * A field is taken only from one that means the same (its column has the same
+ * origin) and converts exactly.  Any other is left null, never guessed.
+ */
+#include "postgres.h"
+
+#include "model/history.h"
+#include "model/overrides.h"
+#include "util/text.h"
+
+/* Rows can be grouped further, but never taken apart. */
+bool
+pgd_history_can_copy(const PgdDefinition *from, const PgdDefinition *to)
+{
+	return to->era <= from->version &&
+		   pgd_calendar_nests(from->settings->query_granularity,
+							  to->settings->query_granularity) &&
+		   pgd_calendar_nests(from->settings->bucket, to->settings->bucket) &&
+		   (to->settings->rollup || !from->settings->rollup);
+}
+
+/* Is a copy between these a reindex? */
+bool
+pgd_history_in_place(const PgdDefinition *from, const PgdDefinition *to)
+{
+	return from->version == to->version;
+}
+
+/* Does a copy read strings as integers? */
+bool
+pgd_history_parses_text(const PgdField *old, const PgdField *new)
+{
+	return old->encoding == PGD_AS_TEXT && new->encoding == PGD_AS_LONG;
+}
+
+static bool
+converts(const PgdField *old, const PgdField *new)
+{
+	bool integer = old->encoding == PGD_AS_LONG && !old->path &&
+				   old->column->type->kind != PGD_KIND_BOOL;
+
+	if (old->array || new->array)
+		return old->array == new->array && old->encoding == new->encoding;
+	if (new->encoding == PGD_AS_DOUBLE)
+		return old->encoding == PGD_AS_LONG || old->encoding == PGD_AS_FLOAT ||
+			   old->encoding == PGD_AS_DOUBLE;
+	return old->encoding == new->encoding ||
+		   (integer && new->encoding <= PGD_AS_DECIMAL) ||
+		   (pgd_history_parses_text(old, new) && !new->metric && !new->path);
+}
+
+static bool
+can_give(const PgdDefinition *from, const PgdField *old, const PgdField *new)
+{
+	if (old->column == NULL || old->role == PGD_ROLE_TIME ||
+		old->hidden != new->hidden ||
+		old->column->origin != new->column->origin ||
+		!pgd_text_equal(old->path, new->path))
+		return false;
+	if (old->metric)
+		return new->metric && (old->encoding == new->encoding) &&
+			   pgd_json_equal(pgd_json_set(old->metric, "name", NULL),
+							  pgd_json_set(new->metric, "name", NULL));
+
+	/* Without rollup a dimension has every row's value, as a metric needs. */
+	return (!new->metric || !from->settings->rollup) && converts(old, new);
+}
+
+/* The field of an older revision from which one of a newer can be filled. */
+PgdField *
+pgd_history_source_field(const PgdDefinition *from, const PgdDefinition *to,
+						 const PgdField *field)
+{
+	if (field->role == PGD_ROLE_TIME)
+		return linitial(from->fields);
+	if (pgd_history_in_place(from, to) &&
+		pgd_definition_field(from, field->name))
+		return pgd_definition_field(from, field->name);
+	if (field->column == NULL)
+		return pgd_definition_counter(from);
+	foreach_ptr(PgdField, old, from->fields)
+		if (can_give(from, old, field))
+			return old;
+	return pgd_history_in_place(from, to)
+			   ? pgd_definition_field(to, field->name)
+			   : NULL;
+}
+
+/* Does what an adopted spec derives under a name come from the same values? */
+bool
+pgd_history_same_inputs(const PgdDefinition *from, const PgdDefinition *to,
+						const char *name)
+{
+	List *inputs =
+		pgd_json_texts(pgd_json_field(to->settings->overrides.reads, name), "");
+
+	foreach_ptr(PgdField, field, to->fields)
+	{
+		PgdField *old = pgd_definition_field(from, field->name);
+
+		if (field->needed && pgd_text_in(field->input, inputs) &&
+			(old == NULL || old->column == NULL ||
+			 old->encoding != field->encoding ||
+			 old->column->origin != field->column->origin))
+			return false;
+	}
+	return true;
+}
+
+/* The names of the columns that a copy leaves null. */
+List *
+pgd_history_lost_fields(const PgdDefinition *from, const PgdDefinition *to)
+{
+	List *names = NIL;
+
+	foreach_ptr(PgdField, field, to->fields)
+		if (field->column && !field->hidden &&
+			!pgd_history_source_field(from, to, field))
+			names = lappend(names, field->name);
+	foreach_ptr(char, name, pgd_overrides_names(to))
+		if (!pgd_history_same_inputs(from, to, name))
+			names = lappend(names, name);
+	return names;
+}

@@ -1,0 +1,38 @@
+#ifndef PGD_MODEL_REVISION_H
+#define PGD_MODEL_REVISION_H
+
+#include "model/definition.h"
+
+/* One ALTER COLUMN ... TYPE, with what the catalog will no longer show. */
+typedef struct PgdRetype
+{
+	Oid relid;
+	int attnum;
+	List *types; /* the old one, those that USING casts to, the new one */
+	List *dependencies;		/* the column's, beforehand */
+	List *new_dependencies; /* and afterwards */
+	bool computed;			/* USING does more than cast */
+	bool truncating; /* USING casts to a limited length, which cuts silently */
+	char *zone;		 /* in which times were converted */
+} PgdRetype;
+
+extern PgdDefinition *pgd_revision_follow(const PgdDefinition *accepted,
+										  const PgdDefinition *seen,
+										  PgdShape *shape);
+extern void pgd_revision_apply(const PgdDefinition *accepted,
+							   const PgdDefinition *seen, PgdDefinition *wanted,
+							   const List *retypes);
+extern void pgd_revision_rebind(PgdDefinition *accepted, PgdDefinition *seen,
+								const PgdShape *shape);
+extern PgdDefinition *pgd_revision_accept(const PgdDefinition *accepted,
+										  const PgdDefinition *wanted,
+										  bool revise, int version);
+extern char *pgd_revision_datasource(const PgdDefinition *accepted,
+									 const PgdDefinition *wanted, int version);
+extern bool pgd_revision_unchanged(const PgdDefinition *accepted,
+								   const PgdDefinition *wanted,
+								   const PgdField *field);
+extern bool pgd_revision_reads_zone(const PgdDefinition *definition,
+									const PgdField *field);
+
+#endif

@@ -1,9 +1,0 @@
-#ifndef PGD_LAUNCHER_H
-#define PGD_LAUNCHER_H
-
-#include "fmgr.h"
-
-extern void pgd_launcher_register(void);
-extern PGDLLEXPORT void pgd_launcher_main(Datum arg);
-
-#endif

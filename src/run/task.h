@@ -1,8 +1,0 @@
-#ifndef PGD_TASK_H
-#define PGD_TASK_H
-
-#include "run/activity.h"
-
-extern const PgdActivityKind pgd_task_kind;
-
-#endif

@@ -1,0 +1,30 @@
+#ifndef PGD_SOURCE_FINGERPRINT_SCAN_H
+#define PGD_SOURCE_FINGERPRINT_SCAN_H
+
+#include "source/scan.h"
+
+/* Feeds a scan: from the source, or from somewhere that stands in for it. */
+typedef void (*PgdReader)(PgdScan *scan, int contract);
+
+/* Whose rows, and from where. */
+typedef struct PgdRowSource
+{
+	const PgdDefinition *definition;
+	const List *fields;
+	PgdReader reader; /* NULL for the source */
+	int contract;
+} PgdRowSource;
+
+typedef struct PgdScanResult
+{
+	List *fingerprints; /* of the buckets that have rows, in order */
+	int64 until;		/* lower than asked, if there were too many buckets */
+	int64 timeless; /* -1 if the range had an end, and these were not counted */
+} PgdScanResult;
+
+extern PgdScan *pgd_scan_rows(const PgdRowSource *rows, PgdRange range,
+							  PgdRowVisitor visit, void *arg);
+extern PgdScanResult *pgd_fingerprint_scan(const PgdRowSource *rows,
+										   PgdRange range);
+
+#endif

@@ -1,0 +1,8 @@
+#ifndef PGD_WORKER_WEBHOOK_H
+#define PGD_WORKER_WEBHOOK_H
+
+#include "worker/step.h"
+
+extern const PgdWorkKind pgd_webhook_work;
+
+#endif
