@@ -25,16 +25,17 @@
 #include "druid/errors.h"
 #include "druid/redact.h"
 #include "druid/spec_check.h"
+#include "druid/spec_secrets.h"
+#include "input/files.h"
 #include "input/io_config.h"
 #include "input/jq_convert.h"
-#include "input/stream_config.h"
-#include "input/stream_spec.h"
 #include "inspect/adopt_mapping.h"
 #include "inspect/spec_check_table.h"
 #include "model/destination.h"
 #include "model/encode.h"
 #include "source/dependencies.h"
 #include "source/read_shape.h"
+#include "stream/supervisor_spec.h"
 #include "util/text.h"
 #include "util/timeformat.h"
 #include "worker/logins.h"
@@ -120,7 +121,7 @@ parse_interval(const char *option, const char *text)
 {
 	PgdRange range;
 
-	return pgd_io_config_parse_interval(text, &range)
+	return pgd_timeformat_parse_interval(text, &range)
 			   ? psprintf("%s/%s", instant_text(range.since),
 						  instant_text(range.until))
 			   : NULL;
@@ -236,15 +237,16 @@ parse_argument(const char *option, const char *text)
 {
 	PgdDefinition *draft =
 		pin(pgd_json("{%s:%j}", option, pgd_json_parse(text)));
-	Jsonb *input = pgd_json_get(draft->settings, "input");
-	PgdRange bucket = {
-		0, pgd_calendar_next(pgd_settings_bucket(draft->settings), 0)};
+	const PgdSettings *settings = draft->settings;
+	PgdRange bucket = {0, pgd_calendar_next(settings->bucket, 0)};
 
-	if (pgd_io_config_kind(draft->settings) == PGD_INPUT_FILES &&
-		!pgd_json_get(pgd_io_config_source(input, bucket, "a", "b"), "type"))
+	if (settings->input == &pgd_files_input &&
+		!pgd_json_get(
+			pgd_io_config_source(settings->io_config, bucket, "a", "b"),
+			"type"))
 		elog(ERROR, "the input source is lost");
-	if (pgd_stream_is(draft->settings))
-		pgd_stream_spec(draft, NIL);
+	if (settings->input->has_supervisor)
+		pgd_supervisor_spec(draft, NIL, true);
 	return "";
 }
 
@@ -253,7 +255,7 @@ parse_secrets(const char *option, const char *text)
 {
 	List *removed = NIL;
 	char *clean = pgd_json_text(
-		pgd_io_config_without_secrets(pgd_json("%s", text), &removed), "");
+		pgd_spec_without_secrets(pgd_json("%s", text), &removed), "");
 	CURLU *url = curl_url();
 	char *password = NULL;
 
@@ -272,13 +274,14 @@ static const char *
 parse_topic(const char *option, const char *text)
 {
 	PgdShape *renamed = table("ev");
+	const PgdSettings *settings = pgd_settings_parse(pgd_json_merge(
+		pin(NULL)->settings->json,
+		pgd_json("{'format':'debezium','input':{'type':'kafka',%s:%s}}", option,
+				 text)));
 
 	renamed->name = pgd_text_clip(text, 60);
-	return pgd_stream_topic(pgd_json_get(
-		pgd_stream_follow(
-			pgd_json("{'format':'debezium','input':{%s:%s}}", option, text),
-			table("ev"), renamed),
-		"input"));
+	return settings->input->topic(
+		settings->input->follow_rename(settings, table("ev"), renamed));
 }
 
 static const char *
@@ -329,7 +332,7 @@ parse_destination(const char *option, const char *text)
 static const char *
 parse_trace(const char *option, const char *text)
 {
-	pgd_stream_spec_rejection(text);
+	pgd_errors_record_rejection(text);
 	pgd_redact_quote(text, list_make1((char *) option));
 	return pgd_errors_cause(text, list_make1((char *) option));
 }
@@ -349,7 +352,7 @@ parse_answer(const char *option, const char *text)
 	pgd_broker_unserved(answer);
 	pgd_segments_pages(&segments, answer, PGD_ALL_TIME, 2);
 	pgd_segments_add(&segments, answer, CurrentMemoryContext);
-	pgd_segments_merged(&segments, pgd_calendar_granularity("day"));
+	pgd_segments_compacted(&segments, pgd_calendar_granularity("day"));
 	return segments.newest
 			   ? adopt(pgd_segments_spec(&segments, "ev", draft->shape), true)
 			   : "";
