@@ -1,7 +1,7 @@
 EXTENSION = pg_druid
 MODULE_big = pg_druid
 PGFILEDESC = "pg_druid - keep Apache Druid in step with a table's DDL"
-# Release 0.1's script runs a stranger's functions, so it is not installed.
+# Release 0.1's script runs a stranger's functions, so installing removes it.
 DATA_built = sql/pg_druid--0.2.sql sql/pg_druid--0.1--0.2.sql
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*/*.c)))
 
@@ -25,6 +25,11 @@ override with_llvm = no
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+
+install: remove-0.1
+.PHONY: remove-0.1
+remove-0.1:
+	rm -f '$(DESTDIR)$(datadir)/extension/pg_druid--0.1.sql'
 
 $(OBJS): $(wildcard src/*/*.h)
 

@@ -442,8 +442,14 @@ pgd_alter(PG_FUNCTION_ARGS)
 	if (differs(before, wanted->settings, "datasource") && !wanted->problems)
 		pgd_problem_raise(pgd_drift_obstacle(drift));
 	else if (pgd_json_get(given, "server") && !contract->sent)
+	{
+		/* On the new server it has no name yet. */
+		PgdContract moved = *contract;
+
+		moved.accepted = NULL;
 		pgd_problem_raise(
-			pgd_datasource_claim(contract, contract->accepted->datasource));
+			pgd_datasource_claim(&moved, contract->accepted->datasource));
+	}
 
 	drift->call = &call;
 	pgd_drift_record(drift, PGD_BY_DDL, true);

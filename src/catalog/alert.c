@@ -51,14 +51,15 @@ pgd_alert_raise_once(const PgdContract *contract, const char *kind,
 	pgd_sql(
 		"INSERT INTO druid.alert (contract, kind, key, message, detail, hint) "
 		"SELECT $1, $2, $3, $4, $5, $6 WHERE NOT EXISTS (SELECT FROM "
-		"druid.alert WHERE contract = $1 AND kind = $2 AND key = $3)",
+		"druid.alert WHERE contract = $1 AND kind = $2 AND (key = $3 OR "
+		"key IS NULL AND $3 IS NOT NULL AND message = $4))",
 		"ittttt", contract->id, kind, key, message, detail, hint);
 	pgd_alert_announce(contract);
 }
 
 /*
  * For a state.  Once dismissed, it opens again only with another key.  An alert
- * from release 0.1 has no key, and takes the first that it is given.
+ * from release 0.1 has no key, and is known by its text.
  */
 void
 pgd_alert_open(const PgdContract *contract, const char *kind, const char *key,
@@ -67,8 +68,8 @@ pgd_alert_open(const PgdContract *contract, const char *kind, const char *key,
 	PgdRow *last = pgd_sql_first(pgd_sql(
 		"SELECT id FROM (SELECT * FROM druid.alert WHERE contract = $1 AND kind = $2 "
 		"ORDER BY id DESC LIMIT 1) a WHERE closed_at IS NULL OR dismissed AND "
-		"coalesce(key = $3, true)",
-		"itt", contract->id, kind, key));
+		"coalesce(key = $3, (message, detail) IS NOT DISTINCT FROM ($4, $5))",
+		"itttt", contract->id, kind, key, message, detail));
 
 	if (last == NULL)
 		pgd_sql(

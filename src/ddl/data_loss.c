@@ -179,11 +179,21 @@ record_losses(void *arg)
 	}
 }
 
+/* NULL if the table is gone. */
+static char *
+qualified_name(Oid relid)
+{
+	char *name = get_rel_name(relid);
+
+	return name ? psprintf("%u.%s", get_rel_namespace(relid), name) : NULL;
+}
+
 /* To be called just before a table's rows go. */
 void
 pgd_data_loss_check(Oid relid, const PgdStatement *statement)
 {
 	Removal removal = {relid, statement};
+	char *name;
 
 	if (get_rel_relkind(relid) != RELKIND_RELATION ||
 		!OidIsValid(get_namespace_oid("druid", true)) ||
@@ -196,7 +206,17 @@ pgd_data_loss_check(Oid relid, const PgdStatement *statement)
 	 * this lock.  Wait here, to count the rows that are committed meanwhile.
 	 */
 	if (pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) == ACLCHECK_OK)
+	{
+		name = qualified_name(relid);
 		LockRelationOid(relid, AccessExclusiveLock);
+
+		/* If it has lost its name meanwhile, TRUNCATE looks that up again. */
+		if (!pgd_text_equal(name, qualified_name(relid)))
+		{
+			UnlockRelationOid(relid, AccessExclusiveLock);
+			return;
+		}
+	}
 	pgd_subxact_protect(record_losses, &removal, false);
 }
 

@@ -210,7 +210,7 @@ pgd_messages_unreadable(const PgdContract *contract, const PgdShape *shape,
 	message->detail =
 		pstrdup("No rows are loaded or staged from it meanwhile.");
 	message->hint = psprintf(
-		"Hand the contract over with SELECT druid_alter(%s, owner => %s).",
+		"As a superuser or a member of both roles, hand the contract over with SELECT druid_alter(%s, owner => %s).",
 		quote_literal_cstr(contract->name),
 		quote_literal_cstr(
 			quote_identifier(GetUserNameFromId(shape->owner, false))));

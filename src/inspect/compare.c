@@ -79,7 +79,10 @@ reading_of(PgdContract *contract, const PgdDefinition *serving)
 
 	pgd_scan_require_owner(wanted->shape);
 	pgd_scan_lock(wanted->shape, true);
+
+	/* It may have changed hands while we waited. */
 	wanted = pgd_drift_read(contract, NULL)->wanted;
+	pgd_scan_require_owner(wanted->shape);
 	reading = pgd_revision_follow(serving, serving, wanted->shape);
 	reading->settings = pgd_settings_with(reading->settings, "input", NULL);
 	pgd_mapping_resolve(reading);

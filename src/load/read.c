@@ -15,6 +15,7 @@
 #include "access/xlog.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -276,6 +277,9 @@ pgd_read(PG_FUNCTION_ARGS)
 	bool issued = pgd_token_is_for(reading.token, reading.reader);
 	TimestampTz began = GetCurrentTimestamp();
 
+	/* A task of 0.1's has a token that cannot be masked, so no statement is logged. */
+	if (!pgd_extension_check_version(DEBUG5))
+		debug_query_string = NULL;
 	pgd_extension_check_version(ERROR);
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	pgd_token_mask_session();

@@ -14,6 +14,17 @@ CALL refused($$SELECT druid_pin('own', datasource => 'ev_v2_v2')$$);
 CALL refused($$SELECT druid_pin('own', datasource => 'sales')$$);
 CALL pin('own');
 CALL refused($$SELECT druid_alter('own', datasource => 'ev_v2')$$);
+RESET SESSION AUTHORIZATION;
+CREATE SERVER elsewhere FOREIGN DATA WRAPPER pg_druid OPTIONS (overlord 'http://127.0.0.1:1');
+CREATE USER MAPPING FOR PUBLIC SERVER elsewhere;
+GRANT USAGE ON FOREIGN SERVER elsewhere TO regress_druid_other;
+SET SESSION AUTHORIZATION regress_druid_other;
+CALL pin('own', $$name => 'moved', datasource => 'ev_v2', server => 'elsewhere'$$);
+CALL refused($$SELECT druid_alter('moved', server => 'druid')$$);
+SELECT FROM druid_unpin('moved');
+RESET SESSION AUTHORIZATION;
+DROP SERVER elsewhere CASCADE;
+SET SESSION AUTHORIZATION regress_druid_other;
 
 -- These only look alike.
 SELECT format('CALL pin(''own'', %L)', format('name => %L', name))
