@@ -129,9 +129,7 @@ pgd_errors_cause(const char *trace, const List *secrets)
 			hit += strlen(leads[i]);
 	line = skip_classes(line);
 	return pgd_text_clip(
-		pgd_redact_quote(
-			pgd_text_clip(pnstrdup(line, strcspn(line, "\n")), 2 * MAX_CAUSE),
-			secrets),
+		pgd_redact_quote(pnstrdup(line, strcspn(line, "\n")), secrets),
 		MAX_CAUSE);
 }
 

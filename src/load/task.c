@@ -29,6 +29,7 @@
 #include "util/text.h"
 #include "worker/logins.h"
 #include "worker/shmem.h"
+#include "worker/token.h"
 
 /* A pause is a part of the time waited so far, and may be added to a load. */
 #define PAUSE_DIVISOR 20
@@ -194,8 +195,7 @@ pgd_task_submit(PgdStep *step)
 {
 	PgdTask *task = step->task;
 	const PgdCluster *cluster = step->cluster;
-	char *token =
-		psprintf(PGD_TOKEN_PREFIX "%s", pgd_text_random(PGD_TOKEN_BYTES));
+	char *token = pgd_token_issue(cluster->jdbc_user);
 	Jsonb *spec =
 		pgd_task_spec(step->contract, step->definition, task, cluster, token);
 
