@@ -12,21 +12,16 @@
 #include "catalog/sql.h"
 #include "util/compat.h"
 
-#define SEEN                                                                   \
-	"jsonb_to_recordset($2) s (segment text, since timestamptz, until timestamptz)"
+/* From the .sql files beside this one; see src/embed.awk. */
+extern const char pgd_compacted_learn_sql[];
+extern const char pgd_compacted_read_sql[];
 
 /* True if they are the contract's first. */
 bool
 pgd_compacted_learn(int contract, const Jsonb *seen)
 {
 	return JB_ROOT_COUNT(seen) > 0 &&
-		   pgd_sql(
-			   "WITH new AS (INSERT INTO druid.merged (contract, segment, since, until) "
-			   "SELECT $1, * FROM " SEEN
-			   " ON CONFLICT DO NOTHING RETURNING 1) SELECT FROM new WHERE NOT "
-			   "EXISTS (SELECT FROM druid.merged WHERE contract = $1 AND NOT "
-			   "replaced) LIMIT 1",
-			   "ij", contract, seen) != NIL;
+		   pgd_sql(pgd_compacted_learn_sql, "ij", contract, seen) != NIL;
 }
 
 /* A List of PgdRange: those known or seen that overlap a range, in order. */
@@ -35,15 +30,9 @@ pgd_compacted_read(int contract, PgdRange range, const Jsonb *seen)
 {
 	List *compacted = NIL;
 
-	foreach_ptr(
-		PgdRow, row,
-		pgd_sql("SELECT DISTINCT since, until FROM (SELECT since, until FROM "
-				"druid.merged WHERE contract = $1 AND NOT replaced UNION ALL "
-				"SELECT since, until FROM " SEEN
-				" WHERE NOT EXISTS (SELECT FROM "
-				"druid.merged WHERE contract = $1 AND segment = s.segment)) m "
-				"WHERE until > $3 AND since < $4 ORDER BY 1, 2 DESC",
-				"ijmm", contract, seen, range.since, range.until))
+	foreach_ptr(PgdRow, row,
+				pgd_sql(pgd_compacted_read_sql, "ijmm", contract, seen,
+						range.since, range.until))
 	{
 		PgdRange *one = palloc(sizeof(PgdRange));
 

@@ -12,6 +12,9 @@
 #include "model/task_plan.h"
 #include "util/compat.h"
 
+/* From the .sql files beside this one; see src/embed.awk. */
+extern const char pgd_ledger_write_sql[];
+
 /* About how many rows each refresh compares beyond lookback. */
 #define SWEEP_ROWS 250000
 
@@ -174,16 +177,8 @@ pgd_ledger_write(PgdLedger ledger, const PgdLedgerEntry *entry,
 				entry->fingerprint ? entry->fingerprint->totals : NIL)
 		bad += total->bad;
 	pgd_sql(
-		"INSERT INTO druid.bucket AS b (contract, version, since, until, state, gap, "
-		"druid_rows, source_rows, bad_values, exact, tally, task, loaded_at) "
-		"VALUES ($1, $2, $3, $4, $5, $6, $7, $8, "
-		"$9, $10, $11, $12, CASE WHEN $12 IS NOT NULL THEN now() END) "
-		"ON CONFLICT (contract, version, since) DO UPDATE SET until = $4, "
-		"state = $5, gap = $6, druid_rows = $7, source_rows = $8, "
-		"bad_values = $9, exact = $10, tally = $11, task = coalesce($12, b.task), "
-		"loaded_at = coalesce(excluded.loaded_at, b.loaded_at)",
-		"iimmttlllbjt", ledger.contract, ledger.definition->version,
-		entry->start,
+		pgd_ledger_write_sql, "iimmttlllbjt", ledger.contract,
+		ledger.definition->version, entry->start,
 		pgd_calendar_next(ledger.definition->settings->bucket, entry->start),
 		pgd_bucket_states[entry->state], pgd_bucket_gaps[entry->gap],
 		entry->druid_rows, entry->source_rows, bad, entry->exact,

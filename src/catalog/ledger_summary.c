@@ -9,6 +9,10 @@
 #include "model/history.h"
 #include "util/compat.h"
 
+/* From the .sql files beside this one; see src/embed.awk. */
+extern const char pgd_ledger_left_behind_sql[];
+extern const char pgd_ledger_own_ranges_sql[];
+
 static PgdRange
 range_in(const PgdRow *row)
 {
@@ -70,15 +74,10 @@ PgdRange
 pgd_ledger_left_behind(int contract, const PgdDefinition *old,
 					   const PgdDefinition *new)
 {
-	return range_in(pgd_sql_first(pgd_sql(
-		"SELECT min(since) AS since, max(until) AS until FROM "
-		"druid.bucket, (SELECT coalesce(min(since), 'infinity') AS start, min((tally -> "
-		"'first')::int8) AS first FROM druid.bucket WHERE contract = $1 AND version = $3) "
-		"new WHERE contract = $1 AND version = $2 AND druid_rows > 0 AND state <> 'expired' "
-		"AND (until <= start OR NOT $4 AND (state = 'kept' AND source_rows < druid_rows "
-		"OR $5 AND (tally -> 'first')::int8 < first))",
-		"iiibb", contract, old->version, new->version,
-		pgd_history_can_copy(old, new), new->era <= old->version)));
+	return range_in(pgd_sql_first(pgd_sql(pgd_ledger_left_behind_sql, "iiibb",
+										  contract, old->version, new->version,
+										  pgd_history_can_copy(old, new),
+										  new->era <= old->version)));
 }
 
 /*
@@ -107,16 +106,9 @@ pgd_ledger_own_ranges(const PgdContract *contract, int version, int64 until)
 {
 	List *ranges = NIL;
 
-	foreach_ptr(
-		PgdRow, row,
-		pgd_sql(
-			"SELECT lower(r) AS since, upper(r) AS until FROM unnest((SELECT "
-			"range_agg(tstzrange(since, until) * CASE WHEN tstzrange(since, until) && (SELECT "
-			"range_agg(tstzrange(since, until)) FROM druid.bucket WHERE contract = $1 AND "
-			"version > $2 AND version <= $3 AND loaded_at IS NOT NULL) THEN tstzrange(NULL, "
-			"$4) ELSE '(,)' END) FROM druid.bucket WHERE contract = $1 AND version = $2 AND "
-			"druid_rows > 0 AND state <> 'expired')) r",
-			"iiim", contract->id, version, contract->serving, until))
+	foreach_ptr(PgdRow, row,
+				pgd_sql(pgd_ledger_own_ranges_sql, "iiim", contract->id,
+						version, contract->serving, until))
 	{
 		ranges = lappend(ranges, palloc(sizeof(PgdRange)));
 		*(PgdRange *) llast(ranges) = range_in(row);

@@ -7,6 +7,9 @@
 #include "catalog/sql.h"
 #include "catalog/status.h"
 
+/* From the .sql files beside this one; see src/embed.awk. */
+extern const char pgd_status_read_sql[];
+
 static const char *const states[] = {
 	"pinned", "loading", "ready", "quarantined", "paused", "failed", NULL};
 
@@ -14,13 +17,7 @@ static const char *const states[] = {
 PgdStatus *
 pgd_status_read(int contract)
 {
-	PgdRow *row = pgd_sql_first(pgd_sql(
-		"SELECT s.*, to_char(time_left, 'HH24:MI:SS') AS time_left_text, coalesce((SELECT sqlstate FROM druid.job "
-		"WHERE contract = $1 AND failed ORDER BY id LIMIT 1), "
-		"(SELECT min(sqlstate) FROM druid.supervisor WHERE contract = $1 AND failed), '00000') AS sqlstate, "
-		"EXISTS (SELECT FROM druid.job WHERE contract = $1 AND open AND state = 'new') AS has_new_jobs FROM "
-		"druid.status s WHERE name = (SELECT name FROM druid.contract WHERE id = $1)",
-		"i", contract));
+	PgdRow *row = pgd_sql_first(pgd_sql(pgd_status_read_sql, "i", contract));
 	PgdStatus *status = palloc(sizeof(PgdStatus));
 	const char *code = pgd_row_text(row, "sqlstate");
 

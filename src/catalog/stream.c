@@ -14,6 +14,9 @@
 #include "catalog/stream.h"
 #include "util/compat.h"
 
+/* From the .sql files beside this one; see src/embed.awk. */
+extern const char pgd_stream_update_sql[];
+
 #define TO(state) PGD_TO(PGD_STREAM_##state)
 
 /* The contract, or a person in Druid, can bring these about at any time. */
@@ -172,19 +175,15 @@ pgd_stream_save(const PgdStream *stream, const PgdStream *stored,
 			"ljjj", stream->id, pgd_record_write(&sent_record, stream->sending),
 			pgd_record_write(&sent_record, stream->posted), stream->owned);
 	if (memcmp(stream, stored, sizeof(PgdStream)) != 0)
-		pgd_sql(
-			"UPDATE druid.supervisor SET state = $2, seen_generation = $3, suspended_by = $4, needs_offsets = $5, "
-			"posted_after = $6, read_until = $7, acted_at = $8, stopped_at = $9, edited_at = $10, offsets_read_at = $11, "
-			"offsets = $12, discovered = $13, lag = nullif($14, -1), lag_ms = nullif($15, -1), attempts = $16, failed = $17, "
-			"sqlstate = $18, error = $19, hint = $20, run_at = CASE generation WHEN $22 THEN $21 ELSE '-infinity' END WHERE id = $1",
-			"ltltbttTZZZjjllibtttTl", stream->id, states[stream->state].code,
-			stream->seen_generation, suspenders[stream->suspended_by],
-			stream->needs_offsets, stream->posted_after, stream->read_until,
-			stream->acted_at, stream->stopped_at, stream->edited_at,
-			stream->offsets_read_at, stream->offsets, stream->discovered,
-			stream->lag, stream->lag_ms, stream->attempts, stream->failed,
-			stream->sqlstate, stream->error, stream->hint, stream->run_at,
-			generation);
+		pgd_sql(pgd_stream_update_sql, "ltltbttTZZZjjllibtttTl", stream->id,
+				states[stream->state].code, stream->seen_generation,
+				suspenders[stream->suspended_by], stream->needs_offsets,
+				stream->posted_after, stream->read_until, stream->acted_at,
+				stream->stopped_at, stream->edited_at, stream->offsets_read_at,
+				stream->offsets, stream->discovered, stream->lag,
+				stream->lag_ms, stream->attempts, stream->failed,
+				stream->sqlstate, stream->error, stream->hint, stream->run_at,
+				generation);
 }
 
 /* Has the worker look at a contract's supervisors at once, and forgets their errors. */

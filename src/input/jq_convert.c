@@ -31,80 +31,20 @@
 /* In milliseconds, 1973; in seconds, the year 5138. */
 #define FEWEST_MILLIS "1e11"
 
-#define IS_DIGITS "(explode | length > 0 and min > 47 and max < 58)"
-#define IS_PLAIN                                                                  \
-	"(ltrimstr(\"-\") | split(\".\") | length < 3 and (.[0] // \"\" | " IS_DIGITS \
-	") and (.[1] // \"0\" | " IS_DIGITS "))"
-
-#define FRACTION "((.f // \"\") + \"000000\" | .[0:6] | tonumber)"
-#define CLOCK_PATTERN                                                          \
-	"(?<H>[0-2][0-9]):(?<M>[0-5][0-9])(:(?<S>[0-6][0-9])(\\\\.(?<f>[0-9]+))?)?"
-#define CLOCK_SECONDS                                                          \
-	"((.H // \"0\" | tonumber) * 3600 + (.M // \"0\" | tonumber) * 60 + (.S // \"0\" | tonumber))"
-
-static const char clock_text[] =
-	"(capture(\"\\\\A" CLOCK_PATTERN "\\\\z\") // " MISFIT ") | " CLOCK_SECONDS
-	" * 1000000 + " FRACTION;
-
-/* Microseconds since 1970.  A year is counted from March, so it ends in its leap day. */
-static const char instant_text[] =
-	"if . == \"infinity\" or . == \"-infinity\" then null else "
-	"(((if endswith(\"Z\") then .[0:-1] elif endswith(\"+00:00\") then .[0:-6] else \"\" end) | "
-	"select(length > 18 and .[4:5] == \"-\" and (length == 19 or .[19:20] == \".\")) | "
-	"{y: .[0:4], m: .[5:7], d: .[8:10], H: .[11:13], M: .[14:16], S: .[17:19], f: .[20:]} | "
-	"select((.y + .m + .d + .H + .M + .S + .f | " IS_DIGITS
-	") and .m > \"00\" and .m < \"13\" and .d > \"00\" and .d < \"32\")) // "
-	"capture(\"\\\\A(?<y>[-+]?[0-9]{4,6})-(?<m>0[1-9]|1[0-2])-(?<d>0[1-9]|[12][0-9]|3[01])([T ]" CLOCK_PATTERN
-	")? ?(Z|UTC|(?<s>[-+])(?<h>[0-9][0-9]):?(?<i>[0-9][0-9])?)?\\\\z\") // " MISFIT
-	") | "
-	"(((.m | tonumber) + 9) % 12) as $m | ((.y | tonumber) - ($m / 10 | floor)) as $y | "
-	"(($y * 365 + ($y / 4 | floor) - ($y / 100 | floor) + ($y / 400 | floor) + "
-	"(($m * 153 + 2) / 5 | floor) + (.d | tonumber) - 719469) * 86400 + " CLOCK_SECONDS
-	" - "
-	"((.h // \"0\" | tonumber) * 3600 + (.i // \"0\" | tonumber) * 60) * (if .s == \"-\" then -1 else 1 end)"
-	") * 1000000 + " FRACTION " end";
-
-static const char to_millis[] =
-	"if . == null then null else (. - (. % 1000 + 1000) % 1000) / 1000 + 0.5 | floor | . + 0 end";
-
-/* Digits that a double would round stay text, which Druid reads exactly. */
-static const char whole_text[] =
-	"if " IS_PLAIN
-	" then split(\".\") | if (.[0] | ltrimstr(\"-\") | length) > 18 or (.[1] // \"0\" | tonumber) != 0 then " MISFIT
-	" else .[0] end | if length < 16 then tonumber else . end elif ascii_downcase == \"nan\" then null else " MISFIT
-	" end";
-
-#define NOT_FINITE                                                                         \
-	"{\"nan\": \"NaN\", \"infinity\": \"Infinity\", \"positive_infinity\": \"Infinity\", " \
-	"\"-infinity\": \"-Infinity\", \"negative_infinity\": \"-Infinity\"}[ascii_downcase]"
-
-static const char real_text[] =
-	"if " IS_PLAIN
-	" or test(\"\\\\A-?[0-9]+(\\\\.[0-9]*)?([eE][-+]?[0-9]+)?\\\\z\") then tonumber else " NOT_FINITE
-	" // " MISFIT " end";
-
-/* Plain digits with no trailing zeros. */
-static const char decimal_text[] =
-	"if " IS_PLAIN
-	" and (ltrimstr(\"-\") | .[0:1] != \"0\" or .[1:2] == \".\") then "
-	"(if contains(\".\") then until(endswith(\"0\") | not; .[0:-1]) | rtrimstr(\".\") else . end) else " NOT_FINITE
-	" // ((capture(\"\\\\A(?<s>-?)(?<i>[0-9]+)(\\\\.(?<f>[0-9]*))?([eE](?<e>[-+]?[0-9]{1,3}))?\\\\z\") // " MISFIT
-	") | (.e // \"0\" | tonumber) as $e | ([range($e | length) | \"0\"] | join(\"\") // \"\") as $z | "
-	"($z + .i + (.f // \"\") + $z) as $d | (($z + .i | length) + $e) as $p | "
-	".s + ($d[0:$p] + \".\" + $d[$p:] | capture(\"\\\\A0*(?<n>[0-9]+(\\\\.[0-9]*[1-9])?)\").n)) end | "
-	"if . == \"-0\" then \"0\" else . end";
-
-/* Two digits of base64 are three of hex. */
-static const char base64_to_hex[] =
-	"if length % 4 == 0 then . else " MISFIT " end | "
-	"(split(\"=\")[0] // \"\" | length * 3 / 4 | floor | . * 2) as $n | "
-	"[explode[] | if . > 96 then . - 71 elif . > 64 then . - 65 elif . == 61 then 0 elif . > 47 then . + 4 "
-	"elif . == 47 then 63 else 62 end] as $b | [range(0; $b | length; 2) | $b[.] * 64 + $b[. + 1] | "
-	"(. / 256 | floor + 0), (. / 16 | floor + 0) % 16, . % 16 | if . > 9 then . + 87 else . + 48 end] | .[0:$n] | implode";
-
-/* Rounds to the 24 bits of a real, whose shortest digits are not its value. */
-static const char to_single[] =
-	"if type == \"number\" then (. * 0.5 * 1073741826) as $c | $c - ($c - .) else . end";
+/* From the files in jq/; see src/embed.awk. */
+extern const char pgd_base64_to_hex_jq[];
+extern const char pgd_clock_text_jq[];
+extern const char pgd_date_days_jq[];
+extern const char pgd_decimal_text_jq[];
+extern const char pgd_hex_text_jq[];
+extern const char pgd_inet_text_jq[];
+extern const char pgd_instant_text_jq[];
+extern const char pgd_is_digits_jq[];
+extern const char pgd_is_plain_jq[];
+extern const char pgd_real_text_jq[];
+extern const char pgd_to_millis_jq[];
+extern const char pgd_to_single_jq[];
+extern const char pgd_whole_text_jq[];
 
 /* By the JSON type of the value; NULL for a type that does not fit. */
 static char *
@@ -200,10 +140,8 @@ instant_number(const PgdColumn *column, bool debezium)
 {
 	const char *limit = NULL;
 
-	/* Debezium gives an infinite date as a number of days that no date has. */
 	if (debezium && column->type->kind == PGD_KIND_DATE)
-		return "if length > 2147483648 then " MISFIT
-			   " elif length > 1e8 then null else . * 86400000000 end";
+		return pstrdup(pgd_date_days_jq);
 	if (!debezium || pgd_jq_in_millis(column->type))
 		limit = MOST_MILLIS;
 	else if (column->was_millis)
@@ -223,16 +161,16 @@ instant(const PgdColumn *column, bool debezium)
 		number = psprintf("if . != 0 and length < " FEWEST_MICROS
 						  " then " MISFIT " else %s end",
 						  number);
-	return by_type(number, instant_text, NULL);
+	return by_type(number, pgd_instant_text_jq, NULL);
 }
 
 static char *
 real(const PgdField *field)
 {
-	char *program = by_type(".", real_text, "if . then 1 else 0 end");
+	char *program = by_type(".", pgd_real_text_jq, "if . then 1 else 0 end");
 
 	if (field->column->type->kind == PGD_KIND_FLOAT)
-		program = psprintf("%s | %s", program, to_single);
+		program = psprintf("%s | %s", program, pgd_to_single_jq);
 	if (field->aggregator)
 		program = psprintf(
 			"%s | if type == \"number\" and length <= %.17g then . else null end",
@@ -249,8 +187,7 @@ string(const PgdType *type, bool debezium)
 	if (type->kind == PGD_KIND_CHAR)
 		cleaned = "sub(\" +\\\\z\"; \"\")";
 	else if (type->oid == INETOID)
-		cleaned =
-			"if contains(\"/\") then . elif contains(\":\") then . + \"/128\" else . + \"/32\" end";
+		cleaned = pgd_inet_text_jq;
 	return by_type(other, cleaned, other);
 }
 
@@ -265,31 +202,28 @@ scalar(const PgdField *field, bool debezium)
 		case PGD_AS_TEXT:
 			return string(type, debezium);
 		case PGD_AS_DECIMAL:
-			return by_type(debezium ? NULL
-									: psprintf("tostring | %s", decimal_text),
-						   decimal_text, NULL);
+			return by_type(debezium
+							   ? NULL
+							   : psprintf("tostring | %s", pgd_decimal_text_jq),
+						   pgd_decimal_text_jq, NULL);
 		case PGD_AS_HEX:
 			return by_type(
-				NULL,
-				debezium
-					? base64_to_hex
-					: "capture(\"\\\\A\\\\\\\\x(?<h>[0-9a-f]*)\\\\z\").h // " MISFIT,
-				NULL);
+				NULL, debezium ? pgd_base64_to_hex_jq : pgd_hex_text_jq, NULL);
 		case PGD_AS_LONG:
 			return by_type(
 				"if . == floor and length <= 9223372036854775807 then . else " MISFIT
 				" end",
-				whole_text, "if . then 1 else 0 end");
+				pgd_whole_text_jq, "if . then 1 else 0 end");
 		case PGD_AS_MILLIS:
 			return psprintf("%s | %s", instant(field->column, debezium),
-							to_millis);
+							pgd_to_millis_jq);
 		case PGD_AS_MICROS:
 			return instant(field->column, debezium);
 		case PGD_AS_CLOCK:
 			if (debezium && pgd_jq_in_millis(type))
 				return by_type("if . > 86400000 then . else . * 1000 end",
-							   clock_text, NULL);
-			return by_type(debezium ? "." : NULL, clock_text, NULL);
+							   pgd_clock_text_jq, NULL);
+			return by_type(debezium ? "." : NULL, pgd_clock_text_jq, NULL);
 		default:
 			return real(field);
 	}
@@ -384,14 +318,14 @@ pgd_jq_time(const PgdField *field, const PgdSettings *settings, bool debezium,
 	else
 		number = psprintf("if length < %s then " MISFIT " else . end | %s | %s",
 						  fewest_of(column, typed),
-						  instant_number(column, typed), to_millis);
+						  instant_number(column, typed), pgd_to_millis_jq);
 	number = psprintf("%s | if . != null and . >= " INT64_FORMAT
 					  " and . < " INT64_FORMAT " then . else %s end",
 					  number, pgd_encode_earliest(&clock), PGD_TIME_LAST,
 					  debezium ? "null" : MISFIT);
 	return unless_null(psprintf(
 		"if type == \"string\" and %s then tonumber else . end | %s",
-		per_second ? IS_PLAIN : IS_DIGITS,
+		per_second ? pgd_is_plain_jq : pgd_is_digits_jq,
 		by_type(number, "if endswith(\"infinity\") then null else . end",
 				NULL)));
 }

@@ -1,0 +1,17 @@
+-- Inserts or replaces a bucket's row. If the task, $12, is null, an existing
+-- row keeps its task and loaded_at.
+INSERT INTO druid.bucket AS b (
+    contract, version, since, until, state, gap,
+    druid_rows, source_rows, bad_values, exact, tally,
+    task, loaded_at
+)
+VALUES (
+    $1, $2, $3, $4, $5, $6,
+    $7, $8, $9, $10, $11,
+    $12, CASE WHEN $12 IS NOT NULL THEN now() END
+)
+ON CONFLICT (contract, version, since) DO UPDATE
+SET until = $4, state = $5, gap = $6,
+    druid_rows = $7, source_rows = $8, bad_values = $9, exact = $10, tally = $11,
+    task = coalesce($12, b.task),
+    loaded_at = coalesce(excluded.loaded_at, b.loaded_at)

@@ -1,0 +1,12 @@
+-- Contract $1's row of druid.status, with the SQLSTATE of its first failure and
+-- whether a job has yet to start.
+SELECT s.*,
+    to_char(time_left, 'HH24:MI:SS') AS time_left_text,
+    coalesce(
+        (SELECT sqlstate FROM druid.job WHERE contract = $1 AND failed ORDER BY id LIMIT 1),
+        (SELECT min(sqlstate) FROM druid.supervisor WHERE contract = $1 AND failed),
+        '00000'
+    ) AS sqlstate,
+    EXISTS (SELECT FROM druid.job WHERE contract = $1 AND open AND state = 'new') AS has_new_jobs
+FROM druid.status s
+WHERE name = (SELECT name FROM druid.contract WHERE id = $1)
