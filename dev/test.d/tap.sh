@@ -6,7 +6,7 @@ tap_jobs=3
 
 # judge_tap NAME STATUS DIRECTORY SECONDS: counts assertions. A skip is a failure.
 judge_tap() {
-	local label="$build_name tap $1, Druid $DRUID_VERSION" output=$3/output good bad
+	local label="$build_name tap $1${DRUID_VERSION:+, Druid $DRUID_VERSION}" output=$3/output good bad
 	good=$(grep -E '^ok\b' "$output" | grep -civE '[^\]# (skip|todo)' || true)
 	bad=$(($(grep -cE '^(not )?ok\b' "$output" || true) - good))
 	if (($2 == 0 && good > 0 && bad == 0)); then
@@ -17,14 +17,14 @@ judge_tap() {
 		grep -vE '^ok\b[^#]*$' "$output" | show || true
 		# Why a test died is in its log alone.
 		grep -hsE -B 3 -A 1 ' at .+ line [0-9]+\.$' "$3"/tmp_check/log/regress_log_* /dev/null | tail -n 12 | show || true
-		echo "        Exit status $2. Logs: $3/tmp_check/log and $PGD_WORK/druid-$DRUID_PORT"
+		echo "        Exit status $2. Logs: $3/tmp_check/log${DRUID_VERSION:+ and $PGD_WORK/druid-$DRUID_PORT}"
 	fi
 }
 
 # run_tap NAME...: a few at once, as they mostly wait for Druid.
 run_tap() {
 	local -A running=() began=()
-	local prefix=$logs/$build_name-druid$DRUID_VERSION name pid status
+	local prefix=$logs/$build_name${DRUID_VERSION:+-druid$DRUID_VERSION} name pid status
 	user_dir "$PGD_WORK/ports"
 	while (($# + ${#running[@]})); do
 		if (($# && ${#running[@]} < tap_jobs)); then
@@ -51,7 +51,7 @@ run_tap() {
 }
 
 run_tap_tests() {
-	local name other together=() alone=() main=() older=() fuzz=()
+	local name other together=() alone=() main=() older=() fuzz=() unit=()
 	export WEED=$PGD_CACHE/seaweedfs/bin/weed
 	for name in "${tap[@]}"; do
 		if [[ $name == *s3* && ! -x $WEED ]]; then
@@ -63,6 +63,7 @@ run_tap_tests() {
 			install_conda seaweedfs seaweedfs
 		fi
 		case $name in
+			*_unit) unit+=("$name") ;;
 			*_alone) alone+=("$name") ;;
 			*main*) main+=("$name") older+=("$name") together+=("$name") ;;
 			*_stream*) together=("$name" "${together[@]}") ;; # the longest, so first
@@ -73,6 +74,10 @@ run_tap_tests() {
 	done
 	install_packages libipc-run-perl libio-socket-ssl-perl openssl
 
+	for other in main "${also[@]}"; do
+		select_build "$other"
+		DRUID_VERSION='' run_tap "${unit[@]}"
+	done
 	if ((${#together[@]})); then
 		acquire_druid "$druid_version"
 		for other in "${also[@]}"; do

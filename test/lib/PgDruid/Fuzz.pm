@@ -8,18 +8,11 @@ use warnings FATAL => 'all';
 use Carp qw(croak);
 use Encode qw(decode_utf8 encode_utf8);
 use IPC::Run;
+use PgDruid::Library qw(build_library);
 use PgDruid::Poll qw(poll);
 
 sub _hex { my ($text) = @_; return unpack 'H*', encode_utf8($text); }
 sub _unhex { my ($hex) = @_; return decode_utf8(pack 'H*', $hex); }
-
-sub _output
-{
-	my (@command) = @_;
-	IPC::Run::run(\@command, '>', \my $output) or croak "@command failed";
-	chomp $output;
-	return $output;
-}
 
 sub new
 {
@@ -27,14 +20,7 @@ sub new
 	my $self = bless { node => $node, count => 0, to_java => '', from_java => '' }, $class;
 	my $library = $node->basedir . '/fuzz.so';
 
-	# dev/test's copy of PostgreSQL has no headers.
-	my $pg_config = _output(qw(pg_config --bindir)) =~ s{.*/install/}{/}r . '/pg_config';
-
-	_output(
-		qw(gcc -shared -fPIC -g -Wall -Werror -D_GNU_SOURCE -Isrc -idirafter ../include),
-		'-I' . _output($pg_config, '--includedir-server'),
-		'-Wl,-Bsymbolic,--wrap=pstrdup,--wrap=pnstrdup',
-		'-o', $library, 'test/fuzz/fuzz.c', grep { -e s/o$/c/r && !m{/init\.o$} } glob 'src/*/*.o');
+	build_library($library, '-Wl,--wrap=pstrdup,--wrap=pnstrdup', 'test/fuzz/fuzz.c');
 	$node->sql("CREATE FUNCTION fuzz(text, text, text) RETURNS void AS '$library' LANGUAGE C");
 	$self->{java} = IPC::Run::start(
 		[

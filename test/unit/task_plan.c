@@ -1,0 +1,174 @@
+/*
+ * task_plan.c
+ *		How buckets are grouped into tasks and queries.
+ */
+#include "postgres.h"
+
+#include "model/task_plan.h"
+#include "unit.h"
+
+#define QUERY_BYTES 100
+#define TASK_ROWS 1000000
+
+/* A daily bucket of January 1970. */
+typedef struct Bucket
+{
+	int day;
+	int64 rows;
+	int64 bytes;
+	PgdBucketPlan plan;
+	bool split; /* it comes with two queries of its own */
+} Bucket;
+
+#define COPY .kind = PGD_TASK_FROM_DRUID
+
+/* Each task is its days, and then in brackets the days that each query spans. */
+static const struct
+{
+	const char *name;
+	Bucket buckets[5];
+	int max_tasks;
+	const char *tasks;
+	int fields;
+} groupings[] = {
+	/* clang-format off */
+	{"no work makes no task", {{0}}, 2, ""},
+	{"small buckets share a task and a query", {{1, 9, 10}, {2, 9, 10}, {3, 9, 10}}, 4, "1 2 3 [1-3]"},
+	{"a query spans days with no rows", {{1, 9, 10}, {5, 9, 10}}, 1, "1 5 [1-5]"},
+	{"but not rows that need no load", {{1, 9, 10}, {5, 9, 10, {.apart = true}}}, 1, "1 5 [1-1] [5-5]"},
+	{"a query is filled to its bytes", {{1, 9, 50}, {2, 9, 50}, {3, 9, 1}, {4, 9, 99}}, 1, "1 2 3 4 [1-2] [3-4]"},
+	{"a task is filled to its rows", {{1, 500000}, {2, 500000}, {3, 1}}, 1, "1 2 [1-2]; 3 [3-3]"},
+	{"a larger bucket is still one task", {{1, 1}, {2, 2000000}, {3, 1}}, 1, "1 [1-1]; 2 [2-2]; 3 [3-3]"},
+	{"a load is spread over the tasks that it may run", {{1, 200000}, {2, 200000}, {3, 200000}, {4, 200000}}, 2, "1 2 [1-2]; 3 4 [3-4]"},
+	{"a task of its own takes 250,000 rows", {{1, 249999}, {2, 1}, {3, 1}}, 8, "1 2 [1-2]; 3 [3-3]"},
+	{"a wide table has fewer buckets in a task", {{1, 9}, {2, 9}, {3, 9}, {4, 9}}, 1, "1 2 3 [1-3]; 4 [4-4]", 1600},
+	{"buckets that move go apart", {{1, 9}, {2, 9, 0, {.moving = true}}, {3, 9, 0, {.moving = true}}}, 1, "1 [1-1]; 2 3 [2-3]"},
+	{"a bucket of several queries goes alone", {{1, 9}, {2, 9, 0, {0}, true}, {3, 9}}, 1, "1 [1-1]; 2 [2-2] [2-2]; 3 [3-3]"},
+	{"a copy has no queries, and goes apart from a load", {{1, 9, 0, {COPY}}, {2, 9, 0, {COPY}}, {3, 9}}, 1, "1 2; 3 [3-3]"},
+	{"a copy reads one unbroken interval", {{1, 9, 0, {COPY}}, {3, 9, 0, {COPY, .apart = true}}}, 1, "1; 3"},
+	{"and one revision", {{1, 9, 0, {COPY, .from_revision = 1}}, {2, 9, 0, {COPY, .from_revision = 2}}}, 1, "1; 2"},
+	/* clang-format on */
+};
+
+static const struct
+{
+	const char *name;
+	PgdPartBucket planned;
+	int64 rows;
+	int64 first;
+	bool shrank;
+} reads[] = {
+	/* clang-format off */
+	{"a bucket with its rows is read", {.least = 10, .first = 100}, 10, 101, false},
+	{"an old one that lost a row is not", {.least = 10, .first = 100}, 9, 100, true},
+	{"a recent one is", {.least = 10, .first = 100, .recent = true}, 9, 100, false},
+	{"unless that was its first", {.least = 10, .first = 100, .recent = true}, 9, 101, true},
+	{"or it is empty", {.least = 10, .first = 100, .recent = true}, 0, 0, true},
+	/* clang-format on */
+};
+
+/* Of six rows, whose hashes are 0 to 5. */
+static const struct
+{
+	const char *name;
+	PgdTaskPart part;
+	const char *taken;
+} shares[] = {
+	{"a query takes every row", {0}, "012345"},
+	{"or a range of keys", {.low = 2, .high = 4}, "23"},
+	{"or some of those by position",
+	 {.low = 1, .high = 6, .skip = 1, .take = 2},
+	 "23"},
+};
+
+static int
+day_of(int64 time)
+{
+	return (int) (time / PGD_MILLIS_PER_DAY) + 1;
+}
+
+static List *
+work_of(const Bucket *buckets)
+{
+	List *work = NIL;
+
+	for (const Bucket *bucket = buckets; bucket->day; bucket++)
+	{
+		PgdBucketPlan *plan = palloc(sizeof(PgdBucketPlan));
+		PgdTaskPart *part = palloc0(sizeof(PgdTaskPart));
+
+		part->since = (bucket->day - 1) * PGD_MILLIS_PER_DAY;
+		part->until = part->since + PGD_MILLIS_PER_DAY;
+		*plan = bucket->plan;
+		plan->fingerprint = pgd_fingerprint_new(part->since, NIL, NULL);
+		plan->fingerprint->rows = bucket->rows;
+		plan->fingerprint->bytes = bucket->bytes;
+		plan->parts = bucket->split ? list_make2(part, part) : NIL;
+		work = lappend(work, plan);
+	}
+	return work;
+}
+
+static char *
+tasks_text(const List *plans)
+{
+	List *tasks = NIL;
+
+	foreach_ptr(PgdTaskPlan, plan, plans)
+	{
+		List *words = NIL;
+
+		foreach_ptr(PgdFingerprint, fingerprint, plan->fingerprints)
+			words = lappend(words, psprintf("%d", day_of(fingerprint->start)));
+		foreach_ptr(PgdTaskPart, part, plan->parts)
+			words = lappend(words, psprintf("[%d-%d]", day_of(part->since),
+											day_of(part->until) - 1));
+		tasks = lappend(tasks, pgd_text_join(words, " "));
+	}
+	return pgd_text_join(tasks, "; ");
+}
+
+UNIT_TESTS(task_plan)
+{
+	PgdSettings settings = {.bucket = pgd_calendar_granularity("day")};
+	PgdDefinition definition = {.settings = &settings};
+	PgdTaskPlan *plan = linitial(pgd_task_plan_group(
+		&definition, work_of((Bucket[]){{1, 1}, {2, 2}, {4, 4}, {0}}),
+		QUERY_BYTES, TASK_ROWS, 1));
+
+	expect(
+		"a task replaces no day between its buckets",
+		pgd_text_join(pgd_task_plan_intervals(&definition, plan->fingerprints),
+					  " "),
+		"1970-01-01T00:00:00.000Z/1970-01-03T00:00:00.000Z 1970-01-04T00:00:00.000Z/1970-01-05T00:00:00.000Z");
+	expect("its range spans them",
+		   pgd_calendar_interval(pgd_task_plan_range(&definition, plan)),
+		   "1970-01-01T00:00:00.000Z/1970-01-05T00:00:00.000Z");
+	expect_int("its rows are theirs", pgd_task_plan_rows(plan), 7);
+
+	for (EACH_ROW(row, groupings))
+	{
+		definition.fields = NIL;
+		for (int i = 0; i < row->fields; i++)
+			definition.fields = lappend(definition.fields, NULL);
+		expect(row->name,
+			   tasks_text(
+				   pgd_task_plan_group(&definition, work_of(row->buckets),
+									   QUERY_BYTES, TASK_ROWS, row->max_tasks)),
+			   row->tasks);
+	}
+	for (EACH_ROW(row, reads))
+		expect_int(row->name,
+				   pgd_task_plan_shrank(&row->planned, row->rows, row->first),
+				   row->shrank);
+	for (EACH_ROW(row, shares))
+	{
+		char *taken = "";
+		int64 seen = 0;
+
+		for (int hash = 0; hash < 6; hash++)
+			if (pgd_task_plan_takes(&row->part, hash, &seen))
+				taken = psprintf("%s%d", taken, hash);
+		expect(row->name, taken, row->taken);
+	}
+}
