@@ -64,6 +64,16 @@ pgd_supervisor_reset_offsets(const char *id, const char *topic,
 			topic, offsets));
 }
 
+/* Druid answers 404 while anyone replaces the spec, so that error is transient. */
+static Jsonb *
+supervisor_answer(const PgdCall *call)
+{
+	if (pgd_client_status(call) == 404)
+		ereport(ERROR, (errcode(ERRCODE_CONNECTION_EXCEPTION),
+						errmsg("the Overlord does not know the supervisor")));
+	return pgd_client_answer(call, "object");
+}
+
 /* Raises an error unless one of the changes above was made, now or earlier. */
 void
 pgd_supervisor_check_change(const PgdCall *call)
@@ -72,7 +82,7 @@ pgd_supervisor_check_change(const PgdCall *call)
 
 	if (!strstr(answer, "already suspended") &&
 		!strstr(answer, "already running"))
-		pgd_client_answer(call, "object");
+		supervisor_answer(call);
 }
 
 PgdDruidRequest
@@ -130,7 +140,7 @@ published_offsets(const Jsonb *status)
 PgdSupervisorStatus *
 pgd_supervisor_read_status(const PgdCall *call, bool strict)
 {
-	Jsonb *answer = strict ? pgd_client_answer(call, "object")
+	Jsonb *answer = strict ? supervisor_answer(call)
 						   : pgd_json_parse(pgd_client_text(call));
 	Jsonb *json = pgd_json_get(answer, "payload");
 	List *errors = pgd_json_items(json, "recentErrors");

@@ -205,6 +205,9 @@ take_over(const PgdContract *contract)
 	{
 		pgd_alerts_takeover(contract);
 		pgd_compacted_hand_over(contract->id, version);
+	}
+	if (contract->serving != version)
+	{
 		pgd_ledger_forget_superseded(contract->id, version);
 		pgd_stream_wake_earlier(contract->id, version);
 	}

@@ -150,7 +150,7 @@ pgd_round_end(PgdStep *step, PgdStreamState state, const ErrorData *problem)
 		stream->failed = false;
 		stream->sqlstate = stream->error = stream->hint = NULL;
 	}
-	if (settled && !problem && stream->repair != PGD_REPAIR_SKIPPED &&
+	if (settled && !problem && stream->repair == PGD_REPAIR_NONE &&
 		stream->version == step->contract->accepted->version)
 		pgd_alert_close(step->contract, "stream");
 	if (settled)

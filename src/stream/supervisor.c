@@ -73,8 +73,7 @@ on_spec(PgdStep *step)
 	if (!round->live &&
 		(stream->posted || pgd_overrides_took_supervisor(step->definition)) &&
 		!is_retired(step) && !stream->stopped_at && stream->attempts == 0)
-		ereport(ERROR, (errcode(ERRCODE_CONNECTION_EXCEPTION),
-						errmsg("the Overlord does not know the supervisor")));
+		pgd_supervisor_check_change(step->answer);
 
 	/* Our last POST has arrived, and this is how Druid spells it. */
 	if (stream->sending && pgd_text_equal(stream->sending->stamp,
@@ -328,7 +327,7 @@ on_predecessor(PgdStep *step)
 static void
 on_offsets_set(PgdStep *step)
 {
-	pgd_client_answer(step->answer, "object");
+	pgd_supervisor_check_change(step->answer);
 	step->stream->needs_offsets = false;
 }
 

@@ -15,7 +15,8 @@ CALL refused($$SELECT druid_pin('own', datasource => 'sales')$$);
 CALL pin('own');
 CALL refused($$SELECT druid_alter('own', datasource => 'ev_v2')$$);
 RESET SESSION AUTHORIZATION;
-CREATE SERVER elsewhere FOREIGN DATA WRAPPER pg_druid OPTIONS (overlord 'http://127.0.0.1:1');
+CREATE SERVER elsewhere FOREIGN DATA WRAPPER pg_druid
+    OPTIONS (overlord 'http://127.0.0.1:1', broker 'http://127.0.0.1:1');
 CREATE USER MAPPING FOR PUBLIC SERVER elsewhere;
 GRANT USAGE ON FOREIGN SERVER elsewhere TO regress_druid_other;
 SET SESSION AUTHORIZATION regress_druid_other;
