@@ -28,6 +28,7 @@
 #include "catalog/extension.h"
 #include "catalog/job.h"
 #include "ddl/data_loss.h"
+#include "ddl/messages.h"
 #include "model/encode.h"
 #include "model/input.h"
 #include "source/scan.h"
@@ -227,11 +228,10 @@ bool
 pgd_data_loss_report(const PgdContract *contract, bool tell)
 {
 	PgdEvent *last = pgd_events_last(PGD_EVENT_LOST, contract->id);
-	const char *hint =
-		"Before rows leave the table, run druid_load and druid_wait.";
 	List *counts = NIL;
 	char *message;
 	char *detail;
+	char *hint;
 
 	if (last == NULL)
 		return false;
@@ -241,8 +241,13 @@ pgd_data_loss_report(const PgdContract *contract, bool tell)
 	message =
 		psprintf("rows of contract \"%s\" were removed before Druid had them",
 				 contract->name);
-	detail = psprintf("Rows written since the last comparison: %s.",
-					  pgd_text_join(counts, "; "));
+	detail = psprintf(
+		"Rows written since the table was last compared with Druid: %s.",
+		pgd_text_join(counts, "; "));
+	hint = psprintf(
+		"Restore the rows if you can. Before the next DROP or TRUNCATE, run %s and then %s.",
+		pgd_messages_call("druid_load", contract),
+		pgd_messages_call("druid_wait", contract));
 	pgd_alert_add(contract, "loss", message,
 				  psprintf("%s\nRemoved by %s: %s", detail,
 						   GetUserNameFromId(last->statement->role, true),

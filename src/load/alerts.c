@@ -24,6 +24,9 @@
 #define MAX_LINES 10
 #define STAGING_WARN_PERCENT 80
 
+#define TO_CLOSE                                                               \
+	" To close this alert, run SELECT druid_dismiss(id) with its id."
+
 static char *
 lines(List *all)
 {
@@ -46,11 +49,14 @@ static char *
 authorship(const PgdContract *contract, const PgdChange *change)
 {
 	PgdChangeAuthor *author = pgd_change_author(contract->id, change);
-	char *when = author ? pgd_calendar_iso(author->instant) : "once";
 
-	if (author == NULL || author->statement == NULL)
-		return psprintf("Found at %s, with no statement.", when);
-	return psprintf("By %s at %s: %s", author->role, when,
+	if (author == NULL)
+		return "No statement was recorded.";
+	if (author->statement == NULL)
+		return psprintf("Detected at %s. No statement was recorded.",
+						pgd_calendar_iso(author->instant));
+	return psprintf("By %s at %s: %s", author->role,
+					pgd_calendar_iso(author->instant),
 					pgd_text_clip(author->statement, 500));
 }
 
@@ -68,8 +74,8 @@ holdings(const PgdDrift *drift)
 						held.rows, size_of(held.bytes), held.buckets,
 						pgd_calendar_interval(held.range));
 	if (!pgd_definition_readable(wanted))
-		return "No rows can be held, as the source or its time cannot be read.";
-	return "No rows are held yet; new ones will be, in druid.staging.";
+		return "New rows cannot be held, because the source or its time column cannot be read.";
+	return "New rows will be held in druid.staging; there are none yet.";
 }
 
 /* A sentence on whether the supervisor stopped before the break, if there is one. */
@@ -87,7 +93,7 @@ stoppage(const PgdContract *contract)
 	if (first == 0 || first >= stream->stopped_at)
 		return " Its supervisor had already stopped.";
 	return psprintf(
-		" Its supervisor has stopped, and has no task left. Rows written in %s may be there in their new form, or not at all.",
+		" Its supervisor has stopped, and has no task left. Rows written in %s, between the change and the stop, may be missing from Druid or be stored in their new form.",
 		pgd_calendar_interval(
 			(PgdRange){pgd_calendar_instant(first),
 					   pgd_calendar_instant(stream->stopped_at)}));
@@ -113,17 +119,18 @@ pgd_alerts_quarantine(const PgdDrift *drift)
 						psprintf("%s: %s %s", (char *) llast(deltas),
 								 change->effect, authorship(contract, change)));
 		}
-	pgd_alert_open(contract, "quarantine",
-				   psprintf("%d: %s", contract->accepted->revision,
-							pgd_text_join(key, ",")),
-				   psprintf("contract \"%s\" is quarantined: %s",
-							contract->name,
-							pgd_text_clip(pgd_text_join(deltas, "; "), 1000)),
-				   psprintf("%s\n\"%s\" gets no more rows meanwhile.%s %s",
-							lines(details), contract->accepted->datasource,
-							stoppage(contract), holdings(drift)),
-				   obstacle ? obstacle->hint
-							: pgd_messages_resolution(contract, drift->wanted));
+	pgd_alert_open(
+		contract, "quarantine",
+		psprintf("%d: %s", contract->accepted->revision,
+				 pgd_text_join(key, ",")),
+		psprintf("contract \"%s\" is quarantined: %s", contract->name,
+				 pgd_text_clip(pgd_text_join(deltas, "; "), 1000)),
+		psprintf(
+			"%s\nNothing is loaded into \"%s\" until this is resolved.%s %s",
+			lines(details), contract->accepted->datasource, stoppage(contract),
+			holdings(drift)),
+		obstacle ? obstacle->hint
+				 : pgd_messages_resolution(contract, drift->wanted));
 }
 
 void
@@ -139,10 +146,12 @@ pgd_alerts_staging(const PgdContract *contract, bool full)
 			contract, "staging", full ? "full" : "near",
 			psprintf("staging for contract \"%s\" is %s", contract->name,
 					 full ? "full" : "nearly full"),
-			psprintf("It holds %s of %s. Rows that do not fit are loaded later "
-					 "only if the table still has them.",
-					 size_of(bytes), size_of(limit)),
-			"Resolve the quarantine, or raise pg_druid.staging_limit.");
+			psprintf(
+				"The held rows take %s of %s. Rows that do not fit are loaded after the quarantine only if they are still in the table.",
+				size_of(bytes), size_of(limit)),
+			psprintf(
+				"Resolve the quarantine, or raise pg_druid.staging_limit. SELECT * FROM druid_drift(%s) shows the cause of the quarantine.",
+				quote_literal_cstr(contract->name)));
 }
 
 static void
@@ -178,9 +187,11 @@ report_gaps(const PgdContract *contract)
 		psprintf(
 			"contract \"%s\" has changes that would erase history if they were loaded",
 			contract->name),
-		lines(details),
 		psprintf(
-			"To replace Druid's rows with the table's, bucket by bucket: SELECT druid_load(%s, '%s', '%s', mirror => true). To keep them, use druid_dismiss.",
+			"%s\nThese buckets are not reloaded, because Druid may have rows in them that the table no longer has.",
+			lines(details)),
+		psprintf(
+			"To replace Druid's rows with the table's, run SELECT druid_load(%s, '%s', '%s', mirror => true), and the same for any other bucket listed. To keep Druid's rows, run SELECT druid_dismiss(id) with this alert's id.",
 			quote_literal_cstr(contract->name), pgd_calendar_iso(first),
 			pgd_calendar_iso(pgd_calendar_next(
 				contract->accepted->settings->bucket, first))));
@@ -206,10 +217,10 @@ report_unloadable(const PgdContract *contract)
 		key =
 			lappend(key, psprintf("%s=" INT64_FORMAT, bad->field, bad->count));
 		details = lappend(
-			details,
-			psprintf(INT64_FORMAT " values of \"%s\" are null in Druid, in %s.",
-					 bad->count, bad->field,
-					 pgd_calendar_interval(bad->range)));
+			details, psprintf(INT64_FORMAT
+							  " values of \"%s\" in %s were loaded as null.",
+							  bad->count, bad->field,
+							  pgd_calendar_interval(bad->range)));
 	}
 	if (details == NIL)
 		pgd_alert_close(contract, "unloadable");
@@ -220,9 +231,9 @@ report_unloadable(const PgdContract *contract)
 				"contract \"%s\" has rows or values that Druid cannot hold",
 				contract->name),
 			lines(details),
-			"Look for NaN, infinity, a number that overflows a sum, a nested "
-			"array or a JSON field of another type; druid.batches has the "
-			"buckets. Corrected rows are loaded unattended.");
+			psprintf(
+				"Correct the rows in the table, and they are loaded automatically. Look for NaN, infinity, a number that overflows a sum, a nested array or a JSON field of another type. SELECT since, bad_values FROM druid.batches WHERE contract = %s shows the buckets.",
+				quote_literal_cstr(contract->name)));
 }
 
 void
@@ -242,9 +253,10 @@ pgd_alerts_unloaded(const PgdContract *contract, const List *forgotten)
 
 	foreach_ptr(PgdLedgerEntry, entry, forgotten)
 		if (entry->source_rows > 0)
-			details = lappend(details, psprintf("%s had " INT64_FORMAT " rows.",
-												pgd_calendar_iso(entry->start),
-												entry->source_rows));
+			details = lappend(details,
+							  psprintf("Bucket %s had " INT64_FORMAT " rows.",
+									   pgd_calendar_iso(entry->start),
+									   entry->source_rows));
 	if (details)
 		pgd_alert_raise(
 			contract, "loss",
@@ -252,7 +264,7 @@ pgd_alerts_unloaded(const PgdContract *contract, const List *forgotten)
 				"rows of contract \"%s\" were removed before Druid had them",
 				contract->name),
 			lines(details),
-			"If they can be restored to the table, they are loaded unattended.");
+			"Restore the rows to the table if you can, and they are loaded automatically." TO_CLOSE);
 }
 
 void
@@ -270,10 +282,9 @@ pgd_alerts_nulls(const PgdContract *contract, const List *names,
 					 pgd_text_join(names, ",")),
 			message,
 			psprintf(
-				"Buckets that the table no longer has whole are copied from version "
-				"%d; they are 'kept' in druid.batches. %s",
+				"Buckets for which the table no longer has every row are copied from version %d; they are 'kept' in druid.batches. %s",
 				contract->serving, why),
-			"The old datasource still has the old values. Close this with druid_dismiss.");
+			"Keep the old datasource if you need its values." TO_CLOSE);
 }
 
 /* Says which columns a copy from an earlier version's revision leaves null, if any. */
@@ -282,10 +293,10 @@ pgd_alerts_uncopied(const PgdContract *contract, const PgdDefinition *from)
 {
 	const char *note = contract->accepted->settings->input->load->uncopied_note;
 
-	pgd_alerts_nulls(contract,
-					 pgd_history_lost_fields(from, contract->accepted),
-					 psprintf("That version has none that convert exactly%s.",
-							  note ? note : ""));
+	pgd_alerts_nulls(
+		contract, pgd_history_lost_fields(from, contract->accepted),
+		psprintf("That version has no such values that convert exactly%s.",
+				 note ? note : ""));
 }
 
 /*
@@ -301,11 +312,9 @@ pgd_alerts_unconverted(const PgdContract *contract, const List *names,
 			"the reindex of \"%s\" stopped, as it would destroy values of \"%s\"",
 			contract->accepted->datasource, pgd_text_join(names, "\", \"")),
 		psprintf(
-			"Segments in %s hold values that are not whole numbers, or hold the "
-			"column under two names. They are as they were.",
+			"Segments in %s have values that are not integers, or have the column under two names. They were left unchanged.",
 			pgd_calendar_interval(range)),
-		"Reindex a narrower range, or give the column a type that fits. Close this with "
-		"druid_dismiss.");
+		"Run druid_reindex on a narrower range, or give the column a type that fits the values." TO_CLOSE);
 }
 
 /* Before a version takes over: has the one that it replaces more history? */
@@ -323,10 +332,9 @@ pgd_alerts_takeover(const PgdContract *contract)
 			psprintf("\"%s\" does not reach as far back as \"%s\"",
 					 contract->accepted->datasource, old->datasource),
 			psprintf(
-				"The table no longer has all of %s, and nothing is carried over after a change "
-				"of table or time, of what a view reads, or to a finer granularity.",
+				"The table no longer has every row of %s. History is not copied to a new version after a change of table, of time column, of what a view reads, or to a finer granularity.",
 				pgd_calendar_interval(left)),
-			"Keep the old datasource. Close this with druid_dismiss.");
+			"Keep the old datasource for queries on that range." TO_CLOSE);
 }
 
 /* Opens the alert for the oldest failed job, or closes it if there is none. */
@@ -355,8 +363,9 @@ pgd_alerts_compacted(const PgdContract *contract, const List *compacted,
 				  "job " INT64_FORMAT
 				  " of contract \"%s\" cannot load some buckets, as that would count rows twice",
 				  job, contract->name)
-			: psprintf("old buckets of contract \"%s\" take no more changes",
-					   contract->name);
+			: psprintf(
+				  "old buckets of contract \"%s\" have been compacted and are no longer updated",
+				  contract->name);
 	PgdRange range;
 
 	if (compacted == NIL)
@@ -366,12 +375,12 @@ pgd_alerts_compacted(const PgdContract *contract, const List *compacted,
 	pgd_alert_raise_once(
 		contract, "merged", job ? psprintf(INT64_FORMAT, job) : NULL, message,
 		psprintf(
-			"In %s, Druid has rounded times to more than a bucket, so none can be replaced by itself.",
+			"In %s, Druid has rolled rows up to a granularity coarser than a bucket, so a single bucket cannot be replaced.",
 			pgd_calendar_interval(range)),
 		contract->accepted->settings->input->empties_intervals
 			? psprintf(
-				  "To replace them all with the table's rows, run SELECT druid_load(%s, '%s', '%s', mirror => true). Close this with druid_dismiss.",
+				  "To replace the whole range with the table's rows, run SELECT druid_load(%s, '%s', '%s', mirror => true)." TO_CLOSE,
 				  quote_literal_cstr(contract->name),
 				  pgd_calendar_iso(range.since), pgd_calendar_iso(range.until))
-			: "To read their files again, pin a contract to another datasource. Close this with druid_dismiss.");
+			: "To read their files again, pin a contract to another datasource." TO_CLOSE);
 }

@@ -30,7 +30,10 @@ story partitions => { pin => $direct, create => $partitioned },
 	$s->holds('{t}_was', 'and erases nothing');
 	$s->expect($s->ledger, '1 kept, 2 kept, 3 verified, 4 verified, 5 kept emptied', 'the buckets are kept');
 	$s->expect($s->task_count, 1, 'with no task');
-	$s->expect($s->alert('gap'), qr/loaded\n?.2024-01-05\S+ emptied: [^\n]*\n?.To replace/s, 'only the recent one is worth an alert');
+	$s->expect(
+		$s->alert('gap'),
+		qr/loaded\n?.2024-01-05\S+ emptied: [^\n]*\n?.These buckets [^\n]*\n?.To replace/s,
+		'only the recent one is worth an alert');
 	$s->change(
 		q{ALTER TABLE {t} ATTACH PARTITION {t}_2 FOR VALUES FROM ('2024-01-02') TO ('2024-01-03')});
 	$s->settle;
