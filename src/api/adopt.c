@@ -31,10 +31,7 @@
 #include "util/guc.h"
 #include "util/text.h"
 
-/*
- * How many of a datasource's last tasks are opened to find one that read raw
- * rows.
- */
+/* How many recent tasks are searched for one that read raw rows. */
 #define MAX_TASKS_OPENED 10
 
 static PgdParsedSpec *
@@ -63,7 +60,7 @@ last_task(PgdSyncClient client, const char *datasource)
 	return NULL;
 }
 
-/* Its supervisor, else its last task, else what its newest segment shows. */
+/* Returns the supervisor's spec, else the last task's, else a segment's. */
 static PgdParsedSpec *
 find_spec(PgdSyncClient client, const char *datasource, const PgdShape *shape,
 		  PgdSegments **segments, List **notes)
@@ -95,7 +92,10 @@ find_spec(PgdSyncClient client, const char *datasource, const PgdShape *shape,
 	return spec;
 }
 
-/* One task's files are one batch, and no way to load the next. */
+/*
+ * True if the contract is to load the table's rows.  That is preferred to the
+ * last task's files, which are one batch and do not say where the next is.
+ */
 static bool
 reads_from_table(const PgdParsedSpec *spec, const Jsonb *given,
 				 const PgdShape *shape, List **notes)
@@ -103,7 +103,7 @@ reads_from_table(const PgdParsedSpec *spec, const Jsonb *given,
 	if (spec->stream)
 		return false;
 
-	/* Our programs make a stream's records into the table's rows. */
+	/* Our jq programs convert a stream's records to the table's rows. */
 	if (pgd_json_get(given, "input"))
 		return pgd_supervisor_topic(pgd_json_get(given, "input")) != NULL;
 	if (spec->queries ||
@@ -125,7 +125,7 @@ reads_from_table(const PgdParsedSpec *spec, const Jsonb *given,
 	return true;
 }
 
-/* By the spec, and then by what Druid holds.  Reads *segments if it is NULL. */
+/* Maps the spec, then refines that by Druid's data.  Fills a NULL *segments. */
 static PgdAdoption *
 map_spec(PgdSyncClient client, const PgdParsedSpec *spec, PgdShape *shape,
 		 const Jsonb *given, bool from_table, PgdSegments **segments)
@@ -148,18 +148,19 @@ map_spec(PgdSyncClient client, const PgdParsedSpec *spec, PgdShape *shape,
 	return adoption;
 }
 
+/* Enters the buckets that Druid already has in the ledger. */
 static void
 enter_history(PgdSyncClient client, const PgdContract *contract)
 {
 	PgdLedger ledger = {contract->id, contract->accepted};
-	List *stretches = pgd_sync_ranges(client, contract->accepted, PGD_ALL_TIME);
+	List *ranges = pgd_sync_ranges(client, contract->accepted, PGD_ALL_TIME);
 	MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
 		CurrentMemoryContext, "pg_druid adopt", ALLOCSET_DEFAULT_SIZES));
 	bool any = false;
 
-	foreach_ptr(PgdRange, stretch, stretches)
-		for (PgdRange range = *stretch; range.since < stretch->until;
-			 range = (PgdRange){range.until, stretch->until})
+	foreach_ptr(PgdRange, stored, ranges)
+		for (PgdRange range = *stored; range.since < stored->until;
+			 range = (PgdRange){range.until, stored->until})
 		{
 			List *found = pgd_sync_totals(client, contract->accepted, &range);
 
@@ -176,7 +177,8 @@ enter_history(PgdSyncClient client, const PgdContract *contract)
 }
 
 static void
-tell(const PgdContract *contract, const List *notes, const List *findings)
+report_adoption(const PgdContract *contract, const List *notes,
+				const List *findings)
 {
 	List *faults = NIL;
 
@@ -201,9 +203,9 @@ tell(const PgdContract *contract, const List *notes, const List *findings)
 				 quote_literal_cstr(contract->name))));
 }
 
-/* These make a task fail, but a contract would not send them. */
+/* Copies a spec for validation, without the parts that a contract replaces. */
 static PgdParsedSpec *
-tolerant(const PgdParsedSpec *spec)
+without_unsent_parts(const PgdParsedSpec *spec)
 {
 	PgdParsedSpec *copy = palloc(sizeof(PgdParsedSpec));
 	Jsonb *source =
@@ -251,7 +253,7 @@ pgd_adopt(PG_FUNCTION_ARGS)
 				 "this supervisor is pg_druid's own, from a contract that was unpinned"),
 			 errhint(
 				 "Suspend it, terminate it once its tasks have ended, and give druid_adopt the input and the format. The datasource is then adopted from its segments.")));
-	pgd_spec_require_valid(tolerant(spec), "the spec");
+	pgd_spec_require_valid(without_unsent_parts(spec), "the spec");
 	if (!PG_ARGISNULL(1) &&
 		pgd_json_is(spec->io.json, "inputSource.type", "druid"))
 		ereport(
@@ -274,6 +276,6 @@ pgd_adopt(PG_FUNCTION_ARGS)
 		notes = lappend(
 			notes,
 			"Druid has rounded some old times to more than a bucket. Those buckets take no more changes.");
-	tell(contract, list_concat(notes, adoption->notes), findings);
+	report_adoption(contract, list_concat(notes, adoption->notes), findings);
 	PG_RETURN_TEXT_P(cstring_to_text(contract->name));
 }

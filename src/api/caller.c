@@ -1,19 +1,16 @@
 /*
  * caller.c
- *		What the SQL functions share: finding a contract that the caller may
- *		drive.
+ *		Reads the arguments that the SQL functions share: a contract and a
+ *		range.
  *
- * To anyone but its owner, a contract does not exist.
+ * A contract is reported as not existing to anyone without its owner's rights.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "funcapi.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
-#include "utils/tuplestore.h"
 
 #include "api/caller.h"
 #include "catalog/binding.h"
@@ -33,7 +30,7 @@ compare_names(const ListCell *a, const ListCell *b)
 				  ((PgdContract *) lfirst(b))->name);
 }
 
-/* The caller's contracts, in order of name, with only id and name filled in. */
+/* Lists the caller's contracts by name, with only id and name filled in. */
 List *
 pgd_caller_contracts(void)
 {
@@ -47,7 +44,7 @@ pgd_caller_contracts(void)
 	return owned;
 }
 
-/* The only one of some contracts whose source has that name, or 0. */
+/* Returns the only contract in owned whose source has that name, or 0. */
 static int
 find_by_source(const List *owned, const char *typed)
 {
@@ -92,7 +89,7 @@ find_contract(const char *typed)
 	return id;
 }
 
-/* The id of the contract that the function's first argument names. */
+/* Returns the id of the caller's contract that the first argument names. */
 int
 pgd_caller_find(FunctionCallInfo fcinfo, PgdIntent intent)
 {
@@ -117,6 +114,7 @@ pgd_caller_find(FunctionCallInfo fcinfo, PgdIntent intent)
 	return id;
 }
 
+/* Like pgd_caller_find(), but loads the contract. */
 PgdContract *
 pgd_caller_contract(FunctionCallInfo fcinfo, PgdIntent intent)
 {
@@ -131,7 +129,7 @@ pgd_caller_contract(FunctionCallInfo fcinfo, PgdIntent intent)
 	return contract;
 }
 
-/* The range that the second and third arguments give. */
+/* Returns the range that the second and third arguments give. */
 PgdRange
 pgd_caller_range(FunctionCallInfo fcinfo)
 {

@@ -2,7 +2,6 @@
 #define PGD_API_CALLER_H
 
 #include "fmgr.h"
-#include "utils/tuplestore.h"
 
 #include "catalog/contract.h"
 

@@ -1,11 +1,11 @@
 /*
  * diagnose.c
- *		druid_diagnose: names the four signatures in the evidence, each with
- *		the calls that repair it.
+ *		druid_diagnose: reports four kinds of fault, each with the calls that
+ *		repair it.
  *
- * A repair replaces only buckets that the table still has whole, so it can be
- * run as it stands.  Where the contract itself is at fault, it builds a new
- * version.
+ * A repair reloads only buckets for which the table still has every row, so it
+ * is safe to run as given.  Where the contract itself is at fault, it builds a
+ * new version.
  */
 #include "postgres.h"
 
@@ -28,15 +28,15 @@
 #define AGGREGATION_MISMATCH "rollup_aggregation_mismatch"
 #define FORMAT_SHIFT "timestamp_format_shift"
 
-typedef struct Case
+typedef struct Diagnosing
 {
 	FunctionCallInfo fcinfo;
 	const PgdDiagnosis *evidence;
 	const PgdDefinition *reading;
 	const char *name; /* the contract's, as a literal */
-} Case;
+} Diagnosing;
 
-/* What it takes to mend one finding. */
+/* The steps that repair one finding. */
 typedef struct Repair
 {
 	const char *alter; /* arguments for druid_alter */
@@ -47,7 +47,7 @@ typedef struct Repair
 } Repair;
 
 static char *
-range_call(const Case *c, const char *function, PgdRange range,
+range_call(const Diagnosing *c, const char *function, PgdRange range,
 		   const char *more)
 {
 	return psprintf("SELECT %s(%s, %s, %s%s);", function, c->name,
@@ -61,16 +61,13 @@ range_call(const Case *c, const char *function, PgdRange range,
 }
 
 static char *
-alter_call(const Case *c, const Repair *repair)
+alter_call(const Diagnosing *c, const Repair *repair)
 {
 	List *arguments = repair->alter ? list_make1((char *) repair->alter) : NIL;
 	List *reset = repair->reset_types ? list_make1("declared_types") : NIL;
 	Jsonb *input = c->evidence->comparison->serving->settings->io_config;
 
-	/*
-	 * Files that are a fixed set, or a stream, cannot be read again for a
-	 * range.
-	 */
+	/* A fixed set of files, or a stream, cannot be read again for a range. */
 	if (input && !pgd_io_config_period(input) && c->evidence->reloadable)
 		reset = lappend(reset, "input");
 	if (reset)
@@ -82,7 +79,7 @@ alter_call(const Case *c, const Repair *repair)
 }
 
 static char *
-fix_of(const Case *c, const Repair *repair)
+repair_sql(const Diagnosing *c, const Repair *repair)
 {
 	const char *mirror = ", mirror => true";
 	List *calls = list_make1(
@@ -119,8 +116,8 @@ fix_of(const Case *c, const Repair *repair)
 }
 
 static void
-report(const Case *c, const char *signature, const char *column, PgdRange where,
-	   const char *evidence, Repair repair)
+report(const Diagnosing *c, const char *signature, const char *column,
+	   PgdRange where, const char *evidence, Repair repair)
 {
 	bool placed = where.since < where.until;
 	List *extra_columns = NIL;
@@ -142,13 +139,13 @@ report(const Case *c, const char *signature, const char *column, PgdRange where,
 							 placed ? psprintf("\"%s\" in %s", column,
 											   pgd_calendar_interval(where))
 									: psprintf("\"%s\"", column),
-							 evidence, fix_of(c, &repair), column,
+							 evidence, repair_sql(c, &repair), column,
 							 placed ? pgd_calendar_sql(where.since) : NULL,
 							 placed ? pgd_calendar_sql(where.until) : NULL));
 }
 
 static char *
-told(const PgdSymptom *symptom)
+describe_symptom(const PgdSymptom *symptom)
 {
 	return psprintf("%s%s", symptom->example,
 					symptom->buckets > 1
@@ -157,7 +154,7 @@ told(const PgdSymptom *symptom)
 }
 
 static char *
-history_of(const PgdStored *stored, bool aggregators)
+describe_runs(const PgdStored *stored, bool aggregators)
 {
 	List *runs = NIL;
 
@@ -179,9 +176,9 @@ extend(PgdRange *range, PgdRange by)
 						empty ? by.until : Max(range->until, by.until)};
 }
 
-/* The contract's metrics, with one more that adds up what a long could not. */
+/* Returns a metrics argument that adds field, to replace a truncating sum. */
 static char *
-with_metric(const Case *c, const PgdField *field)
+with_metric(const Diagnosing *c, const PgdField *field)
 {
 	List *metrics = list_copy(c->reading->settings->metrics);
 
@@ -192,13 +189,10 @@ with_metric(const Case *c, const PgdField *field)
 										 pgd_json("%J", metrics))));
 }
 
-/*
- * Types that coerce the column's values, or that differ from segment to
- * segment.
- */
+/* Reports stored types that coerce values or vary by segment; true if any. */
 static bool
-diagnose_type(const Case *c, const PgdField *field, const PgdStored *stored,
-			  const PgdSymptom *symptom)
+diagnose_type(const Diagnosing *c, const PgdField *field,
+			  const PgdStored *stored, const PgdSymptom *symptom)
 {
 	const char *expected = pgd_broker_stored_type(field);
 	const char *effect = NULL;
@@ -237,21 +231,22 @@ diagnose_type(const Case *c, const PgdField *field, const PgdStored *stored,
 
 	report(
 		c, TYPE_MISMATCH, field->name, where,
-		psprintf(
-			"Column \"%s\" is %s in the table, and in Druid %s%s%s.%s%s%s",
-			field->source, field->column->type->name, history_of(stored, false),
-			effect ? ": " : "", effect ? effect : "",
-			symptom->buckets ? psprintf(" For example, %s.", told(symptom))
-							 : "",
-			c->evidence->type_report ? " Also, " : "",
-			c->evidence->type_report ? psprintf("%s.", c->evidence->type_report)
-									 : ""),
+		psprintf("Column \"%s\" is %s in the table, and in Druid %s%s%s.%s%s",
+				 field->source, field->column->type->name,
+				 describe_runs(stored, false), effect ? ": " : "",
+				 effect ? effect : "",
+				 symptom->buckets
+					 ? psprintf(" For example, %s.", describe_symptom(symptom))
+					 : "",
+				 c->evidence->type_report
+					 ? psprintf(" Also, %s.", c->evidence->type_report)
+					 : ""),
 		repair);
 	return true;
 }
 
 static void
-diagnose_aggregator(const Case *c, const PgdField *field,
+diagnose_aggregator(const Diagnosing *c, const PgdField *field,
 					const PgdStored *stored, const PgdSymptom *symptom)
 {
 	const PgdAggregator *aggregator = field->aggregator;
@@ -276,23 +271,22 @@ diagnose_aggregator(const Case *c, const PgdField *field,
 					 aggregator->type,
 					 field->source ? psprintf(" of \"%s\"", field->source) : "",
 					 mixed ? psprintf(" Druid's segments have %s.",
-									  history_of(stored, true))
+									  describe_runs(stored, true))
 						   : "",
-					 symptom->buckets
-						 ? psprintf(" For example, %s.", told(symptom))
-						 : ""),
+					 symptom->buckets ? psprintf(" For example, %s.",
+												 describe_symptom(symptom))
+									  : ""),
 			(Repair){.reload = where});
 }
 
 static void
-diagnose_unread(const Case *c, const PgdField *field, const PgdSymptom *symptom)
+diagnose_unread(const Diagnosing *c, const PgdField *field,
+				const PgdSymptom *symptom)
 {
 	const PgdDiagnosis *evidence = c->evidence;
 	List *names = NIL;
 
-	/*
-	 * Each fix names every such column, so that they can be run in any order.
-	 */
+	/* Each fix names every such column, so they can run in any order. */
 	foreach_ptr(char, name, c->reading->settings->dimensions)
 		names = lappend(names, quote_literal_cstr(name));
 	for (int i = 1; i < list_length(c->reading->fields); i++)
@@ -309,14 +303,14 @@ diagnose_unread(const Case *c, const PgdField *field, const PgdSymptom *symptom)
 		psprintf(
 			"The adopted spec neither reads nor excludes column \"%s\": %s. If that is meant, name it "
 			"in exclude.",
-			field->source, told(symptom)),
+			field->source, describe_symptom(symptom)),
 		(Repair){
 			psprintf("dimensions => ARRAY[%s]", pgd_text_join(names, ", ")),
 			.reload = symptom->range});
 }
 
 static void
-diagnose_field(const Case *c, int i)
+diagnose_field(const Diagnosing *c, int i)
 {
 	const PgdField *field = list_nth(c->reading->fields, i);
 	const PgdSymptom *symptom = &c->evidence->symptoms[i];
@@ -337,12 +331,12 @@ diagnose_field(const Case *c, int i)
 			c, SILENT_DROP, field->name, symptom->range,
 			psprintf(
 				"Column \"%s\" is null in Druid where the table has values: %s.",
-				field->source, told(symptom)),
+				field->source, describe_symptom(symptom)),
 			(Repair){.reload = symptom->range});
 }
 
 static void
-diagnose_time(const Case *c)
+diagnose_time(const Diagnosing *c)
 {
 	const PgdDiagnosis *evidence = c->evidence;
 	const PgdField *time = linitial(c->reading->fields);
@@ -366,7 +360,7 @@ diagnose_time(const Case *c)
 			signs,
 			psprintf(
 				"Druid has rows in 1970, where seconds land when read as milliseconds: %s.",
-				told(&evidence->misplaced)));
+				describe_symptom(&evidence->misplaced)));
 	if (evidence->comparison->segments->far_future)
 		signs = lappend(signs,
 						psprintf("Druid has " INT64_FORMAT
@@ -378,13 +372,10 @@ diagnose_time(const Case *c)
 	if (signs == NIL)
 		return;
 	if (evidence->missing.buckets)
-		signs = lappend(
-			signs, psprintf("Rows are missing: %s.", told(&evidence->missing)));
+		signs = lappend(signs, psprintf("Rows are missing: %s.",
+										describe_symptom(&evidence->missing)));
 
-	/*
-	 * No load can reach that far, so such segments are left behind in the old
-	 * datasource.
-	 */
+	/* No load reaches that far, so leave those segments in the old datasource. */
 	if (evidence->comparison->segments->far_future && repair.alter == NULL)
 		repair.alter = psprintf(
 			"datasource => %s",
@@ -403,8 +394,8 @@ pgd_diagnose(PG_FUNCTION_ARGS)
 {
 	PgdContract *contract = pgd_caller_contract(fcinfo, PGD_TO_READ);
 	PgdDiagnosis *evidence = pgd_symptoms_collect(contract);
-	Case c = {fcinfo, evidence, evidence->comparison->reading,
-			  quote_literal_cstr(contract->name)};
+	Diagnosing c = {fcinfo, evidence, evidence->comparison->reading,
+					quote_literal_cstr(contract->name)};
 
 	InitMaterializedSRF(fcinfo, 0);
 	diagnose_time(&c);

@@ -1,6 +1,6 @@
 /*
  * dismiss.c
- *		druid_dismiss: a person has read an alert, and wants nothing done.
+ *		druid_dismiss: closes an alert, and changes nothing else.
  */
 #include "postgres.h"
 

@@ -32,7 +32,7 @@ quoted(const char *name)
 	return psprintf("\"%s\"", pgd_text_replace(name, "\"", "\"\""));
 }
 
-/* NULL for a type that Druid SQL cannot cast to. */
+/* Returns a field's type in Druid SQL, or NULL if there is no cast to it. */
 static char *
 sql_type(const PgdField *field)
 {
@@ -50,7 +50,7 @@ sql_type(const PgdField *field)
 	return psprintf("%s%s", type, field->array ? " ARRAY" : "");
 }
 
-/* NULL if the old version has nothing that means the same. */
+/* Returns a field's expression in an old version, or NULL if it has none. */
 static char *
 old_value(const PgdDefinition *from, const PgdDefinition *to,
 		  const PgdField *field)
@@ -92,7 +92,9 @@ select_from(const PgdDefinition *from, const PgdDefinition *to,
 	return part;
 }
 
-/* The join itself supplies nulls, as Druid 28 cannot cast one to an array. */
+/*
+ * Unites two queries.  The join supplies nulls: Druid 28 casts none to array.
+ */
 static Part
 join(const List *fields, Part older, Part newer)
 {
@@ -120,9 +122,9 @@ join(const List *fields, Part older, Part newer)
 }
 
 /*
- * A version that could carry nothing over starts wherever retention had got to,
- * which may be inside one of an older version's buckets.  This is the time from
- * which the later versions hold whole rows of both.
+ * Returns the time from which later versions have complete rolled-up rows of
+ * both granularities.  A version that could copy no history starts at the
+ * table's oldest row, which may be inside a bucket of the old version.
  */
 static int64
 overlap_end(const PgdContract *contract, const PgdDefinition *old)
@@ -149,7 +151,7 @@ overlap_end(const PgdContract *contract, const PgdDefinition *old)
 		.until;
 }
 
-/* Conditions for the time that this version has, and no later one does. */
+/* Returns conditions for the ranges that this version has and no later one. */
 static List *
 own_ranges(const PgdContract *contract, const PgdDefinition *old)
 {
@@ -166,7 +168,10 @@ own_ranges(const PgdContract *contract, const PgdDefinition *old)
 	return conditions;
 }
 
-/* Rows of another table or time, or rolled up among raw ones, miscount. */
+/*
+ * False if the old rows would miscount: they are of another table or time
+ * column, or are rolled up while the serving ones are not.
+ */
 static bool
 can_join(const PgdDefinition *old, const PgdDefinition *serving)
 {
@@ -181,7 +186,7 @@ is_complex(const PgdField *field)
 }
 
 static void
-tell_left_out(const PgdDefinition *serving)
+report_left_out(const PgdDefinition *serving)
 {
 	List *names = pgd_overrides_names(serving);
 
@@ -213,13 +218,14 @@ every_column(const PgdDefinition *serving)
 }
 
 static List *
-outside(const List *ranges)
+not_in_ranges(const List *ranges)
 {
 	return ranges
 			   ? list_make1(psprintf("NOT (%s)", pgd_text_join(ranges, " OR ")))
 			   : NIL;
 }
 
+/* druid_sql() */
 PG_FUNCTION_INFO_V1(pgd_union);
 Datum
 pgd_union(PG_FUNCTION_ARGS)
@@ -244,15 +250,15 @@ pgd_union(PG_FUNCTION_ARGS)
 		part =
 			select_from(old, serving, fields,
 						lcons(psprintf("(%s)", pgd_text_join(ranges, " OR ")),
-							  outside(taken)));
+							  not_in_ranges(taken)));
 		all = all.sql ? join(fields, all, part) : part;
 		taken = list_concat(taken, ranges);
 	}
 	if (all.sql)
 	{
-		tell_left_out(serving);
+		report_left_out(serving);
 		all = join(fields, all,
-				   select_from(serving, serving, fields, outside(taken)));
+				   select_from(serving, serving, fields, not_in_ranges(taken)));
 	}
 	else
 		all = select_from(serving, serving, every_column(serving), NIL);

@@ -9,9 +9,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "utils/builtins.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "api/caller.h"
 #include "catalog/server.h"
@@ -64,8 +62,9 @@ pgd_drift(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+/* Reads the drift, and raises an error if the caller cannot accept it. */
 static PgdDrift *
-assess_for_acceptance(PgdContract *contract)
+read_acceptable_drift(PgdContract *contract)
 {
 	PgdDrift *drift = pgd_drift_read(contract, NULL);
 
@@ -105,7 +104,10 @@ return_task(FunctionCallInfo fcinfo, const char *action,
 							   cluster, MASK)));
 }
 
-/* Without the cut that the job will take, and what only the running spec has. */
+/*
+ * Returns the supervisor's spec as a row.  It lacks the boundary that the job
+ * will set, and whatever only the running spec has.
+ */
 static void
 return_supervisor(FunctionCallInfo fcinfo, const char *action,
 				  const PgdPlanRequest *request, const PgdCluster *cluster)
@@ -122,7 +124,7 @@ return_supervisor(FunctionCallInfo fcinfo, const char *action,
 						 pgd_supervisor_merge(NULL, NULL, spec, "", cluster)));
 }
 
-/* With nothing to load there is still one row, to show the spec. */
+/* druid_plan().  With nothing to load it returns one row, to show the spec. */
 PG_FUNCTION_INFO_V1(pgd_plan);
 Datum
 pgd_plan(PG_FUNCTION_ARGS)
@@ -135,8 +137,8 @@ pgd_plan(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, 0);
 	cluster->jdbc_password = cluster->input_password = MASK;
-	pgd_scan_lock(assess_for_acceptance(contract)->wanted->shape, true);
-	drift = assess_for_acceptance(contract);
+	pgd_scan_lock(read_acceptable_drift(contract)->wanted->shape, true);
+	drift = read_acceptable_drift(contract);
 	request = pgd_plan_request(contract, pgd_drift_revision(drift),
 							   PGD_ALL_TIME, false);
 	/* What a running stream has left to load shows only at the Broker. */
@@ -184,13 +186,13 @@ require_worker(const PgdContract *contract)
 			 errhint("Run %s.", pgd_messages_call("druid_resume", contract))));
 }
 
-/* The id of a full load that has not yet looked at the table, or 0. */
+/* Returns the id of a full load that has not yet read the table, or 0. */
 static int64
 waiting_load(const PgdContract *contract)
 {
 	PgdStream *stream = pgd_stream_find(contract, contract->accepted->version);
 
-	/* Only a job that is newer than the report overwrites an edit. */
+	/* Only a job newer than its alert overwrites an edit to the supervisor. */
 	if (stream && stream->edited_at)
 		return 0;
 	foreach_ptr(PgdJob, job, pgd_job_list_open(contract->id))
@@ -217,12 +219,12 @@ pgd_evolve(PG_FUNCTION_ARGS)
 	if (contract->seen->settings->io_config)
 		pgd_destination_check(pgd_contract_cluster(contract),
 							  contract->seen->settings->io_config);
-	drift = assess_for_acceptance(contract);
+	drift = read_acceptable_drift(contract);
 	action = action_of(drift);
 	if (!has_written && !drift->changes && !contract->quarantined)
 		job = waiting_load(contract);
 
-	/* Whatever now has the source's old name is accepted as something else. */
+	/* Stop watching the source's old name: another relation may now have it. */
 	drift->wanted->shape->former_schema = NULL;
 	drift->wanted->shape->former_name = NULL;
 	pgd_drift_record(drift, PGD_BY_EVOLVE, true);
@@ -277,7 +279,7 @@ pgd_reindex(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(queue_range(fcinfo, PGD_JOB_REINDEX, false));
 }
 
-/* Tasks that Druid already has run on, and are verified after the resume. */
+/* druid_pause().  Submitted tasks continue, and are verified after a resume. */
 PG_FUNCTION_INFO_V1(pgd_pause);
 Datum
 pgd_pause(PG_FUNCTION_ARGS)
@@ -291,8 +293,9 @@ pgd_pause(PG_FUNCTION_ARGS)
 }
 
 /*
- * A copy must still show that Druid reads it and not the original, and its
- * ledger may be behind Druid, which a load checks.
+ * druid_resume().  A copy of a database must still prove that Druid reads it
+ * and not the original, and gets a full load, as its ledger may be behind
+ * Druid.
  */
 PG_FUNCTION_INFO_V1(pgd_resume);
 Datum

@@ -1,6 +1,6 @@
 /*
  * init.c
- *		Start-up.
+ *		Library start-up, and two functions that the views call.
  *
  * Loaded by a session, the library captures DDL and answers the dry runs.  The
  * workers and all that they share need shared_preload_libraries.
@@ -50,7 +50,7 @@ PG_FUNCTION_INFO_V1(pgd_system_id);
 Datum
 pgd_system_id(PG_FUNCTION_ARGS)
 {
-	/* Every version's views call this, so it is how they can say that they are stale. */
+	/* The views of every version call this, so warn here if they are stale. */
 	if (fcinfo->flinfo->fn_extra == NULL)
 		pgd_extension_check_version(WARNING);
 	fcinfo->flinfo->fn_extra = fcinfo->flinfo;

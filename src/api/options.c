@@ -24,13 +24,10 @@ typedef struct Option
 	Oid catalog;
 	void (*check)(const char *name, const char *value);
 	bool required;
-	const char *also_called;
+	const char *aliases;
 } Option;
 
-pg_noreturn static void refuse(const char *name, const char *fault,
-							   const char *hint);
-
-static void
+pg_noreturn static void
 refuse(const char *name, const char *fault, const char *hint)
 {
 	ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
@@ -133,8 +130,7 @@ hint_for(const char *typed, Oid catalog)
 		const Option *option = &options[i];
 
 		if (strcmp(option->name, typed) == 0 ||
-			strstr(psprintf(" %s ", option->also_called),
-				   psprintf(" %s ", typed)))
+			strstr(psprintf(" %s ", option->aliases), psprintf(" %s ", typed)))
 			return option->catalog == catalog
 					   ? psprintf("Perhaps you meant \"%s\".", option->name)
 					   : psprintf(

@@ -4,15 +4,12 @@
  */
 #include "postgres.h"
 
-#include "access/xlog.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
@@ -67,7 +64,7 @@ argument(Oid type, Datum datum)
 	return pgd_json("%f", Max(-1, Min(seconds, 1e18)));
 }
 
-/* The arguments that are not null, by name. */
+/* Returns the SQL function's non-null arguments as an object, by name. */
 Jsonb *
 pgd_pin_arguments(FunctionCallInfo fcinfo)
 {
@@ -99,7 +96,7 @@ pgd_pin_source(Oid relid)
 						errmsg("the source cannot be null"),
 						errhint("Name a table or a view.")));
 
-	/* Rights come first, so that a stranger cannot even queue for the lock. */
+	/* Check rights first, so that other users cannot queue for the lock. */
 	if (has_privs_of_role(GetUserId(), pgd_relation_owner(relid)))
 		LockRelationOid(relid, AccessShareLock);
 	pgd_user_switch(pgd_extension_owner(), &saved);
@@ -162,7 +159,7 @@ set_server(PgdContract *contract, const char *typed)
 	contract->server_name = pgd_server_name(server);
 }
 
-/* Druid would ignore a misspelt key or dimension, and refuse the rest only later. */
+/* Checks tuning now: Druid ignores misspelt names, and fails the rest later. */
 static void
 check_tuning(const PgdDefinition *definition)
 {
@@ -189,7 +186,7 @@ check_tuning(const PgdDefinition *definition)
 }
 
 static char *
-listed(const List *items)
+comma_list(const List *items)
 {
 	return items ? pgd_text_join(items, ", ") : "none";
 }
@@ -220,10 +217,10 @@ describe_stream(const PgdDefinition *definition)
 			defaulted =
 				lappend(defaulted, (char *) quote_identifier(column->name));
 	if (defaulted)
-		ereport(
-			WARNING,
-			(errmsg("nullable columns have a default: %s", listed(defaulted)),
-			 errdetail(PGD_DEFAULT_FOR_NULL), errhint(PGD_KEEP_NULL)));
+		ereport(WARNING,
+				(errmsg("nullable columns have a default: %s",
+						comma_list(defaulted)),
+				 errdetail(PGD_DEFAULT_FOR_NULL), errhint(PGD_KEEP_NULL)));
 }
 
 static void
@@ -250,17 +247,18 @@ describe_pin(const PgdContract *contract)
 								   pgd_mapping_why_left_out(definition, column,
 															&refused)));
 	}
-	ereport(NOTICE,
-			(errmsg("pinned %s to Druid datasource \"%s\"",
-					pgd_shape_name(definition->shape), definition->datasource),
-			 errdetail("Time: %s.\nDimensions: %s.\nMetrics: %s.%s",
-					   quote_identifier(time->source),
-					   listed(described[PGD_ROLE_DIMENSION]),
-					   listed(described[PGD_ROLE_METRIC]),
-					   left_out ? psprintf("\nLeft out: %s.", listed(left_out))
-								: ""),
-			 errhint("Run %s to start loading.",
-					 pgd_messages_call("druid_evolve", contract))));
+	ereport(
+		NOTICE,
+		(errmsg("pinned %s to Druid datasource \"%s\"",
+				pgd_shape_name(definition->shape), definition->datasource),
+		 errdetail("Time: %s.\nDimensions: %s.\nMetrics: %s.%s",
+				   quote_identifier(time->source),
+				   comma_list(described[PGD_ROLE_DIMENSION]),
+				   comma_list(described[PGD_ROLE_METRIC]),
+				   left_out ? psprintf("\nLeft out: %s.", comma_list(left_out))
+							: ""),
+		 errhint("Run %s to start loading.",
+				 pgd_messages_call("druid_evolve", contract))));
 
 	if (definition->settings->input->has_supervisor)
 		describe_stream(definition);
@@ -276,7 +274,7 @@ describe_pin(const PgdContract *contract)
 						 quote_identifier(time->source))));
 }
 
-/* What a pin's arguments make of a source.  Raises its first problem. */
+/* Builds a definition from druid_pin arguments, or raises its first problem. */
 PgdDefinition *
 pgd_pin_draft(const Jsonb *given, PgdShape *shape, const char *name)
 {
@@ -294,8 +292,8 @@ pgd_pin_draft(const Jsonb *given, PgdShape *shape, const char *name)
 }
 
 /*
- * Checks and stores a new contract, and says what it is.  The reserved names
- * are those of columns that its datasource has besides its fields.
+ * Checks and stores a new contract, and describes it in a NOTICE.  reserved
+ * names the columns that its datasource has besides its fields.
  */
 PgdContract *
 pgd_pin_create(const Jsonb *given, PgdShape *shape, List *reserved)
@@ -385,7 +383,7 @@ had_problem(const List *problems, const PgdProblem *problem)
 	return false;
 }
 
-/* A problem that DDL caused may stay; the arguments may not add one. */
+/* Applies the arguments.  Raises a new problem, but not one that DDL caused. */
 static void
 alter_settings(PgdDefinition *wanted, const Jsonb *given)
 {

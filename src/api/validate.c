@@ -1,11 +1,8 @@
 /*
  * validate.c
- *		druid_validate: anyone's spec against a table.  No network, and no
- *		contract.
+ *		druid_validate: checks any spec against a table, without calling Druid.
  */
 #include "postgres.h"
-
-#include "utils/lsyscache.h"
 
 #include "api/validate.h"
 #include "catalog/extension.h"
@@ -16,6 +13,7 @@
 #include "util/compat.h"
 #include "util/srf.h"
 
+/* Samples the table's time column, and returns the spec's PgdFindings. */
 List *
 pgd_validate_against_table(const PgdParsedSpec *spec, const PgdShape *shape)
 {

@@ -1,12 +1,10 @@
 /*
  * verify.c
- *		druid_verify: the table against Druid, for each bucket and column.
+ *		druid_verify: compares the table with Druid, by bucket and column.
  *
  * ok is null where the two cannot be expected to agree, and the note says why.
  */
 #include "postgres.h"
-
-#include "utils/timestamp.h"
 
 #include "api/caller.h"
 #include "druid/broker.h"
@@ -18,7 +16,7 @@
 
 #define HISTORY                                                                \
 	"history: the table no longer has these rows, or a rule in Druid drops them"
-#define MERGED "Druid has rolled this bucket up with its neighbours"
+#define COMPACTED "Druid has rolled this bucket up with its neighbours"
 #define FILTERED "the adopted spec filters rows"
 #define UNCOUNTED "these segments are rolled up, and have no count"
 
@@ -29,21 +27,21 @@ typedef struct Measure
 	bool ok;
 	const char *postgres;
 	const char *druid;
-	const char *excuse; /* if the two differ */
+	const char *note; /* why the two may differ, or NULL */
 } Measure;
 
 static void
-put(const PgdComparison *comparison, int64 start, Measure m)
+return_measure(const PgdComparison *comparison, int64 start, Measure m)
 {
-	const char *excuse = m.ok ? NULL : m.excuse;
+	const char *note = m.ok ? NULL : m.note;
 
 	pgd_srf_add_row(comparison->arg,
 					pgd_json("[%s,%s,%s,%s,%s,%s,%s]", pgd_calendar_sql(start),
 							 m.column, m.what,
-							 excuse ? NULL
+							 note	? NULL
 							 : m.ok ? "true"
 									: "false",
-							 m.postgres, m.druid, excuse));
+							 m.postgres, m.druid, note));
 }
 
 static char *
@@ -55,21 +53,21 @@ number_text(int64 number)
 static void
 visit(PgdComparison *comparison, const PgdBucketPair *pair)
 {
-	const char *excuse = pair->compacted							  ? MERGED
-						 : pair->history							  ? HISTORY
-						 : pgd_overrides_filters(comparison->serving) ? FILTERED
-																	  : NULL;
+	const char *note = pair->compacted								? COMPACTED
+					   : pair->history								? HISTORY
+					   : pgd_overrides_filters(comparison->serving) ? FILTERED
+																	: NULL;
 	bool uncounted =
 		!comparison->countable && !pair->ours && pair->druid->rows > 0;
-	const char *count_excuse =
-		excuse || !uncounted || pair->druid->rows > pair->table->rows
-			? excuse
-			: UNCOUNTED;
+	const char *count_note =
+		note || !uncounted || pair->druid->rows > pair->table->rows ? note
+																	: UNCOUNTED;
 
-	put(comparison, pair->range.since,
-		(Measure){NULL, "rows", pair->table->rows == pair->druid->rows,
-				  number_text(pair->table->rows),
-				  number_text(pair->druid->rows), count_excuse});
+	return_measure(comparison, pair->range.since,
+				   (Measure){NULL, "rows",
+							 pair->table->rows == pair->druid->rows,
+							 number_text(pair->table->rows),
+							 number_text(pair->druid->rows), count_note});
 	for (int i = 1; i < list_length(comparison->reading->fields); i++)
 	{
 		const PgdField *field = list_nth(comparison->reading->fields, i);
@@ -80,7 +78,7 @@ visit(PgdComparison *comparison, const PgdBucketPair *pair)
 					 !pgd_broker_total_difference(field, table, druid),
 					 pgd_broker_total_text(field, table),
 					 pgd_broker_total_text(field, druid),
-					 excuse};
+					 note};
 
 		if (m.postgres == NULL)
 			continue;
@@ -88,14 +86,14 @@ visit(PgdComparison *comparison, const PgdBucketPair *pair)
 			m.what = field->aggregator->fold == PGD_FOLD_SUM   ? "sum"
 					 : field->aggregator->fold == PGD_FOLD_MIN ? "min"
 															   : "max";
-		else if (uncounted && !excuse &&
+		else if (uncounted && !note &&
 				 (table->present > 0) == (druid->present > 0))
-			m.excuse = UNCOUNTED;
-		put(comparison, pair->range.since, m);
+			m.note = UNCOUNTED;
+		return_measure(comparison, pair->range.since, m);
 	}
 }
 
-/* One row for each stretch of segments that store a column alike. */
+/* Returns one row for each run of segments that give a column one type. */
 static void
 verify_types(const PgdComparison *comparison)
 {
@@ -112,7 +110,8 @@ verify_types(const PgdComparison *comparison)
 			if (field->column && !field->path &&
 				(field->aggregator == NULL || field->aggregator->stored))
 				pgd_spec_coercion(field->column->type, run->type, &lossy);
-			put(comparison, run->range.since,
+			return_measure(
+				comparison, run->range.since,
 				(Measure){field->name, "type",
 						  !lossy && (!expected ||
 									 pg_strcasecmp(expected, run->type) == 0),
@@ -122,6 +121,7 @@ verify_types(const PgdComparison *comparison)
 	}
 }
 
+/* druid_verify() */
 PG_FUNCTION_INFO_V1(pgd_compare_totals);
 Datum
 pgd_compare_totals(PG_FUNCTION_ARGS)

@@ -20,25 +20,21 @@
 #define LAST_PAUSE_MS 250
 #define PROGRESS_EVERY_MS 5000
 
-/* So that the quarantine's alert is there for whoever is sent to read it. */
-#define NOTICE_WAIT_MS 1000
+/* How long to wait for the worker to open a quarantine's alert. */
+#define ALERT_WAIT_MS 1000
 
 typedef struct Waiter
 {
 	const PgdContract *contract;
 	TimestampTz began;
 	TimestampTz deadline;
-	TimestampTz told_at;
-	uint64 told_error; /* a hash */
+	TimestampTz reported_at;
+	uint64 reported_error; /* a hash */
 } Waiter;
 
-pg_noreturn static void give_up(const Waiter *waiter, int sqlerrcode,
-								const char *what, const char *detail,
-								const char *hint);
-
-static void
-give_up(const Waiter *waiter, int sqlerrcode, const char *what,
-		const char *detail, const char *hint)
+pg_noreturn static void
+fail(const Waiter *waiter, int sqlerrcode, const char *what, const char *detail,
+	 const char *hint)
 {
 	ereport(ERROR,
 			(errcode(sqlerrcode),
@@ -61,47 +57,44 @@ progress_of(const PgdStatus *status)
 }
 
 static void
-give_up_quarantined(const Waiter *waiter)
+fail_quarantined(const Waiter *waiter)
 {
 	PgdContract *contract = pgd_contract_load(waiter->contract->id);
-	List *changes = NIL;
 
 	if (contract == NULL)
 		return;
-	foreach_ptr(PgdChange, change,
-				pgd_classify(contract->accepted, contract->seen))
-		if (change->class == PGD_CLASS_BREAKING)
-			changes = lappend(changes, pgd_classify_describe(change));
-	give_up(waiter, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-			psprintf("is quarantined: %s", pgd_text_join(changes, "; ")), NULL,
-			pgd_messages_resolution(contract, contract->seen));
+	fail(waiter, ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+		 psprintf("is quarantined: %s",
+				  pgd_messages_breaking(
+					  pgd_classify(contract->accepted, contract->seen))),
+		 NULL, pgd_messages_resolution(contract, contract->seen));
 }
 
 static void
-tell(Waiter *waiter, const PgdStatus *status, TimestampTz now)
+report_progress(Waiter *waiter, const PgdStatus *status, TimestampTz now)
 {
 	char *error = status->error;
 	char *hint = status->hint;
 
-	if (error && pgd_text_hash(error) != waiter->told_error)
+	if (error && pgd_text_hash(error) != waiter->reported_error)
 	{
-		waiter->told_error = pgd_text_hash(error);
+		waiter->reported_error = pgd_text_hash(error);
 		ereport(NOTICE,
 				(errmsg("%s: retrying: %s", waiter->contract->name, error),
 				 hint ? errhint("%s", hint) : 0));
 	}
-	else if (!error && TimestampDifferenceExceeds(waiter->told_at, now,
+	else if (!error && TimestampDifferenceExceeds(waiter->reported_at, now,
 												  PROGRESS_EVERY_MS))
 	{
-		waiter->told_at = now;
+		waiter->reported_at = now;
 		ereport(NOTICE, (errmsg("%s: %s", waiter->contract->name,
 								progress_of(status))));
 	}
 }
 
-/* True once the contract is ready. */
+/* True once the contract is ready.  Raises an error if waiting is useless. */
 static bool
-look(Waiter *waiter)
+check_status(Waiter *waiter)
 {
 	const PgdContract *contract = waiter->contract;
 	TimestampTz now = GetCurrentTimestamp();
@@ -111,39 +104,38 @@ look(Waiter *waiter)
 	char *hint = status ? status->hint : NULL;
 
 	if (status == NULL)
-		give_up(waiter, ERRCODE_UNDEFINED_OBJECT, "was unpinned meanwhile",
-				NULL, NULL);
+		fail(waiter, ERRCODE_UNDEFINED_OBJECT, "was unpinned meanwhile", NULL,
+			 NULL);
 	if (status->state == PGD_CONTRACT_READY)
 		return true;
 	if (status->state == PGD_CONTRACT_PINNED)
-		give_up(
-			waiter, stopped, "has not been started", NULL,
-			psprintf("Run %s.", pgd_messages_call("druid_evolve", contract)));
+		fail(waiter, stopped, "has not been started", NULL,
+			 psprintf("Run %s.", pgd_messages_call("druid_evolve", contract)));
 	if (status->state == PGD_CONTRACT_PAUSED)
-		give_up(waiter, stopped,
-				error ? psprintf("is paused: %s", error) : "is paused", NULL,
-				error ? hint
-					  : psprintf("Run %s.",
-								 pgd_messages_call("druid_resume", contract)));
+		fail(waiter, stopped,
+			 error ? psprintf("is paused: %s", error) : "is paused", NULL,
+			 error ? hint
+				   : psprintf("Run %s.",
+							  pgd_messages_call("druid_resume", contract)));
 	if (status->state == PGD_CONTRACT_FAILED)
-		give_up(waiter, status->sqlerrcode, psprintf("failed: %s", error),
-				"Its job is kept, and will be tried again.", hint);
+		fail(waiter, status->sqlerrcode, psprintf("failed: %s", error),
+			 "Its job is kept, and will be tried again.", hint);
 	if (status->state == PGD_CONTRACT_QUARANTINED &&
 		(!status->has_new_jobs || !pgd_guc_worker || !pgd_shmem ||
-		 TimestampDifferenceExceeds(waiter->began, now, NOTICE_WAIT_MS)))
-		give_up_quarantined(waiter);
+		 TimestampDifferenceExceeds(waiter->began, now, ALERT_WAIT_MS)))
+		fail_quarantined(waiter);
 	if (!pgd_guc_worker)
-		give_up(waiter, stopped, "has jobs that no worker will run", NULL,
-				"Set pg_druid.worker = on.");
+		fail(waiter, stopped, "has jobs that no worker will run", NULL,
+			 "Set pg_druid.worker = on.");
 	pgd_shmem_require();
 	if (now >= waiter->deadline)
-		give_up(
+		fail(
 			waiter, ERRCODE_LOCK_NOT_AVAILABLE,
 			error ? psprintf("is not ready, and the wait timed out: %s", error)
 				  : "is not ready, and the wait timed out",
 			psprintf("The work goes on; done so far: %s.", progress_of(status)),
 			hint ? hint : "Wait again, or watch druid.status.");
-	tell(waiter, status, now);
+	report_progress(waiter, status, now);
 	return false;
 }
 
@@ -157,27 +149,25 @@ pgd_wait(PG_FUNCTION_ARGS)
 	TimestampTz now = GetCurrentTimestamp();
 	Waiter waiter = {contract, now, PGD_NEVER, now};
 	PgdDrift *drift = pgd_drift_read(contract, NULL);
-	MemoryContext round;
+	MemoryContext poll_context;
 
 	if (pgd_events_last(PGD_EVENT_QUEUED, contract->id) ||
 		(drift->events && drift->news))
-		give_up(&waiter, ERRCODE_ACTIVE_SQL_TRANSACTION,
-				"has work in this transaction, which the worker cannot see",
-				"Statements that are sent as one string are one transaction.",
-				"COMMIT first, then wait.");
+		fail(&waiter, ERRCODE_ACTIVE_SQL_TRANSACTION,
+			 "has work in this transaction, which the worker cannot see",
+			 "Statements that are sent as one string are one transaction.",
+			 "COMMIT first, then wait.");
 	if (!PG_ARGISNULL(1))
 		waiter.deadline = DatumGetTimestampTz(
 			DirectFunctionCall2(timestamptz_pl_interval,
 								TimestampTzGetDatum(now), PG_GETARG_DATUM(1)));
 
-	/*
-	 * A commit ends the snapshot that CALL began with, and each look's locks.
-	 */
+	/* Committing releases CALL's snapshot, and the locks of each poll. */
 	SPI_connect_ext(commits ? SPI_OPT_NONATOMIC : 0);
-	round = AllocSetContextCreate(CurrentMemoryContext, "pg_druid wait",
-								  ALLOCSET_DEFAULT_SIZES);
-	MemoryContextSwitchTo(round);
-	for (int pause = FIRST_PAUSE_MS; !look(&waiter);
+	poll_context = AllocSetContextCreate(CurrentMemoryContext, "pg_druid wait",
+										 ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(poll_context);
+	for (int pause = FIRST_PAUSE_MS; !check_status(&waiter);
 		 pause = Min(pause + 10, LAST_PAUSE_MS))
 	{
 		if (commits)
@@ -185,8 +175,8 @@ pgd_wait(PG_FUNCTION_ARGS)
 			SPI_commit();
 			SPI_start_transaction();
 		}
-		MemoryContextSwitchTo(round);
-		MemoryContextReset(round);
+		MemoryContextSwitchTo(poll_context);
+		MemoryContextReset(poll_context);
 		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 				  pause, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);

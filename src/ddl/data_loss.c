@@ -19,7 +19,6 @@
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -46,8 +45,7 @@ typedef struct Removal
 } Removal;
 
 /*
- * Has a job for a range of its own taken a row since it was written?  That is
- * known only where the time can be read as it is stored.
+ * True if one of the jobs scanned the range of this row after it was written.
  */
 static bool
 was_loaded(const PgdDefinition *definition, const List *jobs, Relation table,
@@ -71,7 +69,10 @@ was_loaded(const PgdDefinition *definition, const List *jobs, Relation table,
 	return false;
 }
 
-/* The jobs that was_loaded() can go by. */
+/*
+ * Returns the recent jobs with an explicit range, for was_loaded().  NIL unless
+ * the time column is of a date or timestamp type, and so can be read as stored.
+ */
 static List *
 ranged_jobs(const PgdContract *contract, Oid relid)
 {
@@ -86,6 +87,7 @@ ranged_jobs(const PgdContract *contract, Oid relid)
 	return pgd_job_list_recent_ranges(contract);
 }
 
+/* Counts the rows in the last pages that are newer than the last comparison. */
 static int64
 count_unloaded(const PgdContract *contract, Oid relid, TransactionId compared)
 {
@@ -101,7 +103,7 @@ count_unloaded(const PgdContract *contract, Oid relid, TransactionId compared)
 		TableScanDesc scan =
 			table_beginscan_strat(table, snapshot, 0, NULL, true, false);
 		List *jobs = NIL;
-		bool asked = false;
+		bool jobs_read = false;
 		HeapTuple tuple;
 
 		heap_setscanlimits(scan, pages - Min(pages, LAST_PAGES),
@@ -113,9 +115,9 @@ count_unloaded(const PgdContract *contract, Oid relid, TransactionId compared)
 			if (TransactionIdPrecedes(writer, compared) ||
 				TransactionIdIsCurrentTransactionId(writer))
 				continue;
-			if (!asked)
+			if (!jobs_read)
 				jobs = ranged_jobs(contract, relid);
-			asked = true;
+			jobs_read = true;
 			count +=
 				jobs == NIL || !was_loaded(contract->seen, jobs, table, tuple);
 		}
@@ -126,7 +128,7 @@ count_unloaded(const PgdContract *contract, Oid relid, TransactionId compared)
 	return count;
 }
 
-/* Finds the contracts for which Druid keeps the rows that source loses. */
+/* Collects the contracts, on source or its parents, that keep deleted rows. */
 static void
 find_contracts(Removal *removal, Oid source)
 {
@@ -166,7 +168,6 @@ record_losses(void *arg)
 
 	foreach_ptr(PgdContract, contract, removal->contracts)
 	{
-
 		int64 rows =
 			count_unloaded(contract, removal->relid, contract->compared_xid);
 
@@ -189,7 +190,7 @@ qualified_name(Oid relid)
 	return name ? psprintf("%u.%s", get_rel_namespace(relid), name) : NULL;
 }
 
-/* To be called just before a table's rows go. */
+/* Notes the rows that Druid lacks.  Call just before a DROP or TRUNCATE. */
 void
 pgd_data_loss_check(Oid relid, const PgdStatement *statement)
 {
@@ -221,11 +222,9 @@ pgd_data_loss_check(Oid relid, const PgdStatement *statement)
 	pgd_subxact_protect(record_losses, &removal, false);
 }
 
-/*
- * At commit: opens an alert for the transaction's losses.  True if it had any.
- */
+/* At commit, adds an alert for the noted rows.  True if there were any. */
 bool
-pgd_data_loss_report(const PgdContract *contract, bool tell)
+pgd_data_loss_report(const PgdContract *contract, bool warn)
 {
 	PgdEvent *last = pgd_events_last(PGD_EVENT_LOST, contract->id);
 	List *counts = NIL;
@@ -253,7 +252,7 @@ pgd_data_loss_report(const PgdContract *contract, bool tell)
 						   GetUserNameFromId(last->statement->role, true),
 						   last->statement->text),
 				  hint);
-	if (tell)
+	if (warn)
 		ereport(WARNING, (errmsg("%s", message), errdetail("%s", detail),
 						  errhint("%s", hint)));
 	return true;

@@ -8,8 +8,6 @@
  */
 #include "postgres.h"
 
-#include "utils/builtins.h"
-
 #include "catalog/binding.h"
 #include "catalog/change.h"
 #include "catalog/datasource.h"
@@ -23,7 +21,7 @@
 #include "util/compat.h"
 #include "util/user.h"
 
-/* A second rewrite of a column reads like the first, and is still news. */
+/* True if a change is a further rewrite, which compares equal to the first. */
 static bool
 rewritten_again(const PgdDrift *drift, const PgdChange *change)
 {
@@ -41,7 +39,7 @@ rewritten_again(const PgdDrift *drift, const PgdChange *change)
 	return last && now->rewrites > last->rewrites;
 }
 
-/* Classifies again, after a change to the assessment's wanted definition. */
+/* Classifies the drift.  Call it again after changing drift->wanted. */
 void
 pgd_drift_classify(PgdDrift *drift)
 {
@@ -52,7 +50,7 @@ pgd_drift_classify(PgdDrift *drift)
 
 	drift->changes = pgd_classify(contract->accepted, drift->wanted);
 	drift->breaking = pgd_classify_worst(drift->changes) == PGD_CLASS_BREAKING;
-	drift->mended =
+	drift->break_undone =
 		!drift->breaking && pgd_classify_worst(known) == PGD_CLASS_BREAKING;
 	drift->news = NIL;
 	foreach_ptr(PgdChange, change, drift->changes)
@@ -61,8 +59,9 @@ pgd_drift_classify(PgdDrift *drift)
 }
 
 /*
- * Anyone may alter what they own.  Only those who answer for the source or the
- * contract, or to the contract's owner, hear of it and can be refused.
+ * True if role is told of drift, and can be refused.  Anyone may alter what
+ * they own, so it must have the rights of the source's or the contract's owner,
+ * or be a role whose rights the contract's owner has.
  */
 static bool
 is_concerned(const PgdContract *contract, const PgdShape *shape, Oid role)
@@ -72,7 +71,7 @@ is_concerned(const PgdContract *contract, const PgdShape *shape, Oid role)
 		   has_privs_of_role(contract->owner, role);
 }
 
-/* A default that is dropped again may leave no trace in the catalog. */
+/* Marks a new column as filled: a default dropped later may leave no trace. */
 static void
 mark_filled(const PgdContract *contract, PgdShape *shape, int attnum)
 {
@@ -82,7 +81,9 @@ mark_filled(const PgdContract *contract, PgdShape *shape, int attnum)
 			column->filled = true;
 }
 
-/* Reads the catalog, unless given the source's shape.  Writes nothing. */
+/*
+ * Computes the drift, writing nothing.  If source is NULL, reads the catalog.
+ */
 PgdDrift *
 pgd_drift_read(PgdContract *contract, PgdShape *source)
 {
@@ -119,7 +120,7 @@ pgd_drift_read(PgdContract *contract, PgdShape *source)
 	return drift;
 }
 
-/* The revision that accepting the drift makes.  There must be no problems. */
+/* Returns the revision that accepting would make.  Requires no problems. */
 PgdDefinition *
 pgd_drift_revision(const PgdDrift *drift)
 {
@@ -128,7 +129,10 @@ pgd_drift_revision(const PgdDrift *drift)
 		drift->breaking ? pgd_contract_next_version(drift->contract) : 0);
 }
 
-/* To be called, with the source locked, before any row is read for a contract. */
+/*
+ * Raises an error unless the contract's owner may read the source.  Call it
+ * with the source locked, before reading any row.
+ */
 void
 pgd_drift_require_readable(const PgdDrift *drift)
 {
@@ -137,7 +141,7 @@ pgd_drift_require_readable(const PgdDrift *drift)
 											   drift->wanted->shape, ERROR));
 }
 
-/* What keeps the drift from being accepted, or NULL. */
+/* Returns the problem that prevents accepting the drift, or NULL. */
 PgdProblem *
 pgd_drift_obstacle(const PgdDrift *drift)
 {
@@ -152,7 +156,7 @@ pgd_drift_obstacle(const PgdDrift *drift)
 										  pgd_contract_next_version(contract)));
 }
 
-/* The error with which this transaction must fail, or NULL. */
+/* Returns the error with which this transaction must fail, or NULL. */
 ErrorData *
 pgd_drift_rejection(const PgdDrift *drift)
 {
@@ -167,7 +171,9 @@ pgd_drift_rejection(const PgdDrift *drift)
 								  drift->changes);
 }
 
-/* The job runs once this transaction commits. */
+/*
+ * Queues a job, which runs once this transaction commits, and returns its id.
+ */
 int64
 pgd_drift_queue_job(const PgdContract *contract, PgdJobKind kind,
 					PgdRange range, bool mirror)
@@ -176,7 +182,7 @@ pgd_drift_queue_job(const PgdContract *contract, PgdJobKind kind,
 	return pgd_job_add(contract, kind, range, mirror);
 }
 
-/* What can have made each kind of change. */
+/* The DDL actions that can cause each kind of change. */
 static const int causes[PGD_CHANGE_KINDS] = {
 	[PGD_CHANGE_ADDED] = PGD_DDL_CREATE,
 	[PGD_CHANGE_NAME_REUSED] = PGD_DDL_CREATE | PGD_DDL_RENAME,
@@ -195,11 +201,11 @@ static const int causes[PGD_CHANGE_KINDS] = {
 };
 
 /*
- * The statement to credit with a change: the last of those that fit it best, by
- * their deed first and their column second.
+ * Returns the statement that most likely caused a change: the last of those
+ * that match it best, by action first and by column second.
  */
 static const PgdStatement *
-cause_of(const PgdDrift *drift, const PgdChange *change)
+find_cause(const PgdDrift *drift, const PgdChange *change)
 {
 	const PgdStatement *cause = NULL;
 	int actions = causes[change->kind];
@@ -221,10 +227,10 @@ cause_of(const PgdDrift *drift, const PgdChange *change)
 }
 
 static void
-record(PgdDrift *drift, const PgdChange *change, PgdDriftCaller by)
+record_change(PgdDrift *drift, const PgdChange *change, PgdDriftCaller by)
 {
 	const PgdContract *contract = drift->contract;
-	const PgdStatement *cause = cause_of(drift, change);
+	const PgdStatement *cause = find_cause(drift, change);
 	char *action = pgd_messages_action(contract, drift->wanted, change,
 									   by == PGD_BY_EVOLVE);
 	ErrorData *message;
@@ -252,8 +258,9 @@ fills_history(const List *changes)
 }
 
 /*
- * With PGD_BY_EVOLVE the caller has found no obstacle, and queues the job. Only
- * DDL may come without the contract's lock.
+ * Records new changes, accepts what the caller may accept, and queues any job.
+ * With PGD_BY_EVOLVE the caller has checked pgd_drift_obstacle(), and queues
+ * the job itself.  Only DDL may call this without the contract's lock.
  */
 void
 pgd_drift_record(PgdDrift *drift, PgdDriftCaller by, bool locked)
@@ -264,21 +271,17 @@ pgd_drift_record(PgdDrift *drift, PgdDriftCaller by, bool locked)
 	PgdContract *contract = drift->contract;
 	bool breaking = drift->breaking;
 	bool was_quarantined = contract->quarantined;
-
-	/* What is wrong with the rows themselves is never versioned unattended. */
-	bool unattended =
-		breaking && contract->started &&
-		drift->wanted->settings->on_breaking == PGD_ON_BREAKING_VERSION &&
-		!drift->wanted->problems && !drift->wanted->anomalies &&
-		(by != PGD_BY_WORKER || !pgd_drift_obstacle(drift));
+	bool automatic = breaking &&
+					 pgd_messages_auto_versions(contract, drift->wanted) &&
+					 (by != PGD_BY_WORKER || !pgd_drift_obstacle(drift));
 	bool accept =
-		by == PGD_BY_EVOLVE || (by == PGD_BY_WORKER && unattended) ||
+		by == PGD_BY_EVOLVE || (by == PGD_BY_WORKER && automatic) ||
 		(locked && !breaking && (contract->started || !drift->changes));
 
 	foreach_ptr(PgdChange, change, drift->news)
-		record(drift, change, by);
-	if (drift->mended)
-		record(drift, &undone, by);
+		record_change(drift, change, by);
+	if (drift->break_undone)
+		record_change(drift, &undone, by);
 	pgd_events_mark(PGD_EVENT_RECORDED, contract->id);
 	if (pgd_classify_worst(drift->news) == PGD_CLASS_BREAKING && !accept)
 		pgd_events_mark(PGD_EVENT_BROKE, contract->id);
@@ -289,12 +292,12 @@ pgd_drift_record(PgdDrift *drift, PgdDriftCaller by, bool locked)
 		pgd_contract_accept(contract, pgd_drift_revision(drift));
 	else
 		pgd_contract_add_pending(contract, drift->wanted,
-								 breaking && !unattended, locked);
+								 breaking && !automatic, locked);
 
 	if (!contract->started || by == PGD_BY_EVOLVE)
 		return;
-	if (drift->mended || (accept && (breaking || was_quarantined ||
-									 fills_history(drift->changes))))
+	if (drift->break_undone || (accept && (breaking || was_quarantined ||
+										   fills_history(drift->changes))))
 		pgd_drift_queue_job(contract, PGD_JOB_CHANGE, PGD_ALL_TIME, false);
 	else if (drift->news || was_quarantined != contract->quarantined ||
 			 (accept && drift->changes))

@@ -4,21 +4,21 @@
 #include "catalog/job.h"
 #include "ddl/events.h"
 
-/* A contract, held against its source as that is now. */
+/* The differences between a contract and the current state of its source. */
 typedef struct PgdDrift
 {
 	PgdContract *contract;
 	PgdDefinition *wanted;
-	List *changes; /* all that is not accepted */
-	List *news;	   /* the part of it that is not yet on record */
+	List *changes; /* every PgdChange that is not accepted */
+	List *news;	   /* those of them that are not yet recorded */
 	bool breaking;
-	bool mended;			  /* it was breaking, and no longer is */
-	bool readable;			  /* by the contract's owner */
-	bool concerned;			  /* the contract is the current user's business */
-	List *events;			  /* of this transaction, that led here */
-	const PgdStatement *call; /* to credit where there are none */
-	bool defer;		/* the messages to the user are to be kept, not sent */
-	List *deferred; /* of ErrorData */
+	bool break_undone;		  /* it was breaking, and no longer is */
+	bool readable;			  /* the contract's owner may read the source */
+	bool concerned;			  /* the user is told, and can be refused */
+	List *events;			  /* this transaction's, on the source */
+	const PgdStatement *call; /* the cause, if no event fits */
+	bool defer;				  /* collect messages instead of sending them */
+	List *deferred;			  /* of ErrorData */
 } PgdDrift;
 
 typedef enum PgdDriftCaller

@@ -30,7 +30,7 @@ latest_for(Oid key)
 	return entry ? entry->event : NULL;
 }
 
-/* What the event points to must last as long as the transaction. */
+/* Adds an event.  What it points to must last as long as the transaction. */
 void
 pgd_events_add(PgdEvent event)
 {
@@ -41,7 +41,7 @@ pgd_events_add(PgdEvent event)
 	PgdEvent *copy = palloc(sizeof(PgdEvent));
 
 	if (latest == NULL)
-		latest = hash_create("pg_druid journal", 16, &control,
+		latest = hash_create("pg_druid events", 16, &control,
 							 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	*copy = event;
 	copy->serial = list_length(events);
@@ -59,7 +59,7 @@ pgd_events_mark(PgdEventKind kind, int contract)
 	pgd_events_add((PgdEvent){kind, .key = contract});
 }
 
-/* Files an event under a second key, in its own place in the order. */
+/* Adds an event again under a second key, at the same place in the order. */
 void
 pgd_events_alias(const PgdEvent *event, Oid key)
 {
@@ -69,7 +69,7 @@ pgd_events_alias(const PgdEvent *event, Oid key)
 }
 
 const List *
-pgd_events_events(void)
+pgd_events_all(void)
 {
 	return events;
 }
@@ -90,11 +90,13 @@ compare_serials(const ListCell *a, const ListCell *b)
 	return ((PgdEvent *) lfirst(a))->serial - ((PgdEvent *) lfirst(b))->serial;
 }
 
-/* The events on some objects since a contract was last settled, in order. */
+/*
+ * Returns, in order, the events on keys since the contract was last recorded.
+ */
 List *
 pgd_events_about(int contract, const List *keys)
 {
-	PgdEvent *settled = pgd_events_last(PGD_EVENT_RECORDED, contract);
+	PgdEvent *recorded = pgd_events_last(PGD_EVENT_RECORDED, contract);
 	List *found = NIL;
 	const ListCell *cell;
 
@@ -102,13 +104,13 @@ pgd_events_about(int contract, const List *keys)
 		for (PgdEvent *event = latest_for(lfirst_oid(cell)); event;
 			 event = event->earlier)
 			if (event->kind <= PGD_EVENT_RETYPED &&
-				(settled == NULL || event->serial > settled->serial))
+				(recorded == NULL || event->serial > recorded->serial))
 				found = lappend(found, event);
 	list_sort(found, compare_serials);
 	return found;
 }
 
-/* A subtransaction's events, and its children's, are the last ones. */
+/* Discards the events of a subtransaction and its children: the last ones. */
 void
 pgd_events_abort(SubTransactionId subtransaction)
 {

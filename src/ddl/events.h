@@ -3,7 +3,7 @@
 
 #include "nodes/pg_list.h"
 
-/* The user's statement that something happened in. */
+/* The user's statement that caused an event. */
 typedef struct PgdStatement
 {
 	char *text;
@@ -17,13 +17,13 @@ typedef enum PgdEventKind
 	PGD_EVENT_RETYPED, /* detail: PgdRetype */
 
 	/* The key is a contract's id. */
-	PGD_EVENT_RECORDED, /* all before this is on record */
+	PGD_EVENT_RECORDED, /* earlier events have been recorded */
 	PGD_EVENT_BROKE,
 	PGD_EVENT_QUEUED,
 	PGD_EVENT_LOST /* detail: a message */
 } PgdEventKind;
 
-/* What was done to a touched object: bits, to find a change's cause by. */
+/* What DDL did to an object, as bits; used to find the cause of a change. */
 typedef enum PgdDdlAction
 {
 	PGD_DDL_OTHER = 0,
@@ -54,7 +54,7 @@ typedef struct PgdEvent
 extern void pgd_events_add(PgdEvent event);
 extern void pgd_events_mark(PgdEventKind kind, int contract);
 extern void pgd_events_alias(const PgdEvent *event, Oid key);
-extern const List *pgd_events_events(void);
+extern const List *pgd_events_all(void);
 extern PgdEvent *pgd_events_last(PgdEventKind kind, Oid key);
 extern List *pgd_events_about(int contract, const List *keys);
 extern void pgd_events_abort(SubTransactionId subtransaction);

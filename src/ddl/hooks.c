@@ -5,8 +5,8 @@
  * The event trigger is what loads the library where it is not preloaded, and
  * opens the first statement there.  From then on the hooks do the work, because
  * they see what event triggers are not told: children, cascades, the text of
- * the one statement, and DDL while event triggers are off.  Nothing is judged
- * until the commit (precommit.c).
+ * the one statement, and DDL while event triggers are off.  Nothing is
+ * classified until the commit (precommit.c).
  */
 #include "postgres.h"
 
@@ -21,6 +21,7 @@
 #include "catalog/pg_foreign_server.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_publication.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_type.h"
 #include "catalog/pg_user_mapping.h"
@@ -29,11 +30,9 @@
 #include "commands/event_trigger.h"
 #include "tcop/pquery.h"
 #include "tcop/utility.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rls.h"
 #include "utils/syscache.h"
-#include "catalog/pg_publication.h"
 
 #include "catalog/binding.h"
 #include "catalog/extension.h"
@@ -52,12 +51,12 @@
 typedef struct Running
 {
 	const Node *tree;
-	const char *query; /* that it is part of */
+	const char *query; /* the string that contains it */
 	int location;
 	int length;
 	Oid role;
 	bool renames;
-	List *retypes;			 /* its AlterTableCmds of that kind */
+	List *retypes;			 /* its ALTER COLUMN TYPE commands */
 	PgdStatement *statement; /* made when first needed */
 } Running;
 
@@ -88,7 +87,7 @@ running_statement(void)
 }
 
 static void
-touch(Oid catalog, Oid object, int attnum, PgdDdlAction action)
+note_object(Oid catalog, Oid object, int attnum, PgdDdlAction action)
 {
 	if (OidIsValid(object))
 		pgd_events_add((PgdEvent){PGD_EVENT_TOUCHED, catalog, object, attnum,
@@ -102,14 +101,14 @@ bind_contracts(void *arg)
 		pgd_binding_ensure(false);
 }
 
-/* pg_restore's own DDL finishes the tables; it does not change them. */
+/* False for pg_restore's DDL, which completes tables and is no change. */
 static bool
 may_bind(const Node *tree)
 {
 	if (!check_function_bodies && !row_security)
 		return false;
 
-	/* This one refuses to run after any write. */
+	/* DROP INDEX CONCURRENTLY refuses to run after any write. */
 	return !IsA(tree, DropStmt) || !((const DropStmt *) tree)->concurrent;
 }
 
@@ -138,14 +137,14 @@ begin_statement(const Node *tree, const char *query, int location, int length)
 	if (IsA(tree, CreatePublicationStmt) || IsA(tree, AlterPublicationStmt) ||
 		(IsA(tree, DropStmt) &&
 		 ((const DropStmt *) tree)->removeType == OBJECT_PUBLICATION))
-		touch(InvalidOid, PublicationRelationId, 0, PGD_DDL_OTHER);
+		note_object(InvalidOid, PublicationRelationId, 0, PGD_DDL_OTHER);
 
 	/* Not every form of ALTER TABLE calls the object hook. */
 	if (IsA(tree, AlterTableStmt))
-		touch(InvalidOid,
-			  RangeVarGetRelid(((const AlterTableStmt *) tree)->relation,
-							   NoLock, true),
-			  0, PGD_DDL_OTHER);
+		note_object(InvalidOid,
+					RangeVarGetRelid(((const AlterTableStmt *) tree)->relation,
+									 NoLock, true),
+					0, PGD_DDL_OTHER);
 }
 
 /*
@@ -180,7 +179,7 @@ pgd_on_ddl(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Only a statement's first call for a column still finds the old type. */
+/* Notes a retype once per statement: only the first call sees the old type. */
 static void
 note_retype(Oid relid, int attnum)
 {
@@ -200,9 +199,9 @@ note_retype(Oid relid, int attnum)
 								  running_statement(), retype, PGD_DDL_RETYPE});
 }
 
-/* What the running statement does to a relation or a schema. */
+/* Returns what the running statement does to a relation or a schema. */
 static PgdDdlAction
-deed_of(ObjectAccessType access)
+ddl_action(ObjectAccessType access)
 {
 	if (access == OAT_POST_CREATE)
 		return PGD_DDL_CREATE;
@@ -225,7 +224,7 @@ on_relation(ObjectAccessType access, Oid relid, int attnum, const void *arg)
 	if (access == OAT_POST_ALTER && attnum > 0 && running.retypes)
 		note_retype(relid, attnum);
 	if (access != OAT_TRUNCATE)
-		touch(RelationRelationId, relid, attnum, deed_of(access));
+		note_object(RelationRelationId, relid, attnum, ddl_action(access));
 }
 
 static void
@@ -245,27 +244,27 @@ on_object(ObjectAccessType access, Oid catalog, Oid object, int part, void *arg)
 		case UserMappingRelationId:
 			/* What it belongs to can be looked up only while it exists. */
 			if (access == OAT_DROP)
-				touch(InvalidOid, pgd_precommit_parent(catalog, object), 0,
-					  PGD_DDL_OTHER);
+				note_object(InvalidOid, pgd_precommit_parent(catalog, object),
+							0, PGD_DDL_OTHER);
 			else
-				touch(catalog, object, 0, PGD_DDL_CONSTRAIN);
+				note_object(catalog, object, 0, PGD_DDL_CONSTRAIN);
 			break;
 		case AttrDefaultRelationId:
 			/* At its creation, the object is the column. */
 			if (access == OAT_POST_CREATE)
-				touch(RelationRelationId, object, part, PGD_DDL_DEFAULT);
+				note_object(RelationRelationId, object, part, PGD_DDL_DEFAULT);
 			break;
 		case TypeRelationId:
 		case NamespaceRelationId:
 			if (access == OAT_POST_ALTER)
-				touch(catalog, object, 0,
-					  catalog == TypeRelationId ? PGD_DDL_REDEFINE
-												: deed_of(access));
+				note_object(catalog, object, 0,
+							catalog == TypeRelationId ? PGD_DDL_REDEFINE
+													  : ddl_action(access));
 			break;
 		case ProcedureRelationId:
 		case RewriteRelationId:
 		case ForeignServerRelationId:
-			touch(catalog, object, 0, PGD_DDL_REDEFINE);
+			note_object(catalog, object, 0, PGD_DDL_REDEFINE);
 			break;
 		case ExtensionRelationId:
 			/* The worker may have to leave, or may start after an update. */
@@ -277,7 +276,7 @@ on_object(ObjectAccessType access, Oid catalog, Oid object, int part, void *arg)
 	}
 }
 
-/* The database that a statement needs to have to itself, if any. */
+/* Returns the database in which a statement allows no sessions, if any. */
 static Oid
 database_needed(const Node *tree)
 {
@@ -300,7 +299,7 @@ database_needed(const Node *tree)
 	return name && pgd_shmem ? get_database_oid(name, true) : InvalidOid;
 }
 
-/* A stranger's attempt, which will be refused, must not stop the worker. */
+/* False if PostgreSQL will refuse this user; the worker must then stay. */
 static bool
 may_evict(const Node *tree, Oid database)
 {
@@ -328,7 +327,7 @@ static void on_transaction(XactEvent event, void *arg);
  * postgres_fdw's, which commits on the remote server what "reject" may refuse.
  */
 static void
-judge_first(void)
+register_callback_last(void)
 {
 	UnregisterXactCallback(on_transaction, NULL);
 	RegisterXactCallback(on_transaction, NULL);
@@ -376,8 +375,8 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 			running = outer;
 	}
 	PG_END_TRY();
-	if (context == PROCESS_UTILITY_TOPLEVEL && pgd_events_events())
-		judge_first();
+	if (context == PROCESS_UTILITY_TOPLEVEL && pgd_events_all())
+		register_callback_last();
 	if (evicted)
 		pgd_shmem_wake(database, 0);
 	if (wake)
@@ -397,7 +396,7 @@ on_transaction(XactEvent event, void *arg)
 	pgd_events_reset();
 	binding_checked = false;
 
-	/* Some statements, as CREATE INDEX CONCURRENTLY, run on after a commit. */
+	/* Statements such as CREATE INDEX CONCURRENTLY continue after a commit. */
 	running.statement = NULL;
 	running.retypes = NIL;
 	if (!hooked)

@@ -1,6 +1,6 @@
 /*
  * messages.c
- *		What the DBA is told about a change: what happens next, and what to do.
+ *		Words what the DBA is told about a change: its effect, and what to do.
  */
 #include "postgres.h"
 
@@ -13,12 +13,24 @@
 #include "model/revision.h"
 #include "util/text.h"
 
-/* SELECT function('contract'), ready to paste. */
+/* Returns SELECT function('contract'), ready to paste. */
 char *
 pgd_messages_call(const char *function, const PgdContract *contract)
 {
 	return psprintf("SELECT %s(%s)", function,
 					quote_literal_cstr(contract->name));
+}
+
+/* Describes the breaking ones among some changes, on one line. */
+char *
+pgd_messages_breaking(const List *changes)
+{
+	List *texts = NIL;
+
+	foreach_ptr(PgdChange, change, changes)
+		if (change->class == PGD_CLASS_BREAKING)
+			texts = lappend(texts, pgd_classify_describe(change));
+	return pgd_text_join(texts, "; ");
 }
 
 static char *
@@ -28,15 +40,20 @@ next_datasource(const PgdContract *contract, const PgdDefinition *wanted)
 								   pgd_contract_next_version(contract));
 }
 
-static bool
-versions_unattended(const PgdContract *contract, const PgdDefinition *wanted)
+/*
+ * True if a break starts a new version without druid_evolve.  An anomaly in the
+ * rows themselves never does.
+ */
+bool
+pgd_messages_auto_versions(const PgdContract *contract,
+						   const PgdDefinition *wanted)
 {
 	return contract->started &&
 		   wanted->settings->on_breaking == PGD_ON_BREAKING_VERSION &&
 		   !wanted->problems && !wanted->anomalies;
 }
 
-/* Can the break be undone?  No DDL brings back lost values or a lost table. */
+/* True if DDL can undo the break: it cannot restore lost values or a table. */
 static bool
 can_undo(const PgdContract *contract, const PgdDefinition *wanted)
 {
@@ -56,7 +73,7 @@ can_undo(const PgdContract *contract, const PgdDefinition *wanted)
 	return true;
 }
 
-/* What will happen in Druid. */
+/* Says what a change will do in Druid. */
 char *
 pgd_messages_action(const PgdContract *contract, const PgdDefinition *wanted,
 					const PgdChange *change, bool accepted)
@@ -67,7 +84,7 @@ pgd_messages_action(const PgdContract *contract, const PgdDefinition *wanted,
 		return pstrdup(change->effect);
 	if (!contract->sent)
 		next = "Nothing has been sent yet, so accepting it amends version 1.";
-	else if (accepted || versions_unattended(contract, wanted))
+	else if (accepted || pgd_messages_auto_versions(contract, wanted))
 		next = psprintf("\"%s\" is built, and takes over once it is verified.",
 						next_datasource(contract, wanted));
 	else
@@ -87,7 +104,7 @@ pgd_messages_action(const PgdContract *contract, const PgdDefinition *wanted,
 	return psprintf("%s %s", change->effect, next);
 }
 
-/* How to get past a breaking change. */
+/* Returns the hint that says how to resolve a breaking change. */
 char *
 pgd_messages_resolution(const PgdContract *contract,
 						const PgdDefinition *wanted)
@@ -100,13 +117,13 @@ pgd_messages_resolution(const PgdContract *contract,
 					can_undo(contract, wanted) ? ", or undo the change" : "");
 }
 
-/* With breaking, some change of the drift is, if not this one. */
+/* Returns the hint for a change.  breaking is true if any in the drift is. */
 static char *
 next_step(const PgdContract *contract, const PgdDefinition *wanted,
 		  const PgdChange *change, bool accepted, bool breaking)
 {
 	bool quarantined =
-		breaking && !accepted && !versions_unattended(contract, wanted);
+		breaking && !accepted && !pgd_messages_auto_versions(contract, wanted);
 
 	if (change->advice)
 		return pstrdup(change->advice);
@@ -141,7 +158,7 @@ new_message(int elevel)
 	return message;
 }
 
-/* For ThrowErrorData().  It lasts as long as the transaction. */
+/* Builds a change's message for ThrowErrorData(), in transaction memory. */
 ErrorData *
 pgd_messages_announcement(const PgdContract *contract,
 						  const PgdDefinition *wanted, const PgdChange *change,
@@ -162,25 +179,24 @@ pgd_messages_announcement(const PgdContract *contract,
 	return message;
 }
 
-/* For ThrowErrorData(), once our own subtransaction is behind us. */
+/*
+ * Builds the error for on_breaking => 'reject'.  Throw it only after our own
+ * subtransaction has ended.
+ */
 ErrorData *
 pgd_messages_rejection(const PgdContract *contract, const PgdDefinition *wanted,
-					   const List *drift)
+					   const List *changes)
 {
 	ErrorData *error = new_message(ERROR);
-	List *changes = NIL;
 	List *effects = NIL;
 
-	foreach_ptr(PgdChange, change, drift)
+	foreach_ptr(PgdChange, change, changes)
 		if (change->class == PGD_CLASS_BREAKING)
-		{
-			changes = lappend(changes, pgd_classify_describe(change));
 			effects = lappend(effects, (char *) change->effect);
-		}
 	error->sqlerrcode = ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST;
 	error->message =
 		psprintf("Druid contract \"%s\" rejects a breaking change: %s",
-				 contract->name, pgd_text_join(changes, "; "));
+				 contract->name, pgd_messages_breaking(changes));
 	error->detail = psprintf("%s The transaction is rolled back.",
 							 pgd_text_join(effects, " "));
 	error->hint =
@@ -195,7 +211,7 @@ pgd_messages_rejection(const PgdContract *contract, const PgdDefinition *wanted,
 	return error;
 }
 
-/* For ThrowErrorData(), when a contract's owner may no longer read its source. */
+/* Builds the message that a contract's owner may no longer read its source. */
 ErrorData *
 pgd_messages_unreadable(const PgdContract *contract, const PgdShape *shape,
 						int elevel)

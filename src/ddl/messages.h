@@ -6,6 +6,9 @@
 
 extern char *pgd_messages_call(const char *function,
 							   const PgdContract *contract);
+extern char *pgd_messages_breaking(const List *changes);
+extern bool pgd_messages_auto_versions(const PgdContract *contract,
+									   const PgdDefinition *wanted);
 extern char *pgd_messages_action(const PgdContract *contract,
 								 const PgdDefinition *wanted,
 								 const PgdChange *change, bool accepted);
@@ -18,8 +21,7 @@ extern ErrorData *pgd_messages_announcement(const PgdContract *contract,
 											bool breaking);
 extern ErrorData *pgd_messages_rejection(const PgdContract *contract,
 										 const PgdDefinition *wanted,
-										 const List *drift);
-
+										 const List *changes);
 extern ErrorData *pgd_messages_unreadable(const PgdContract *contract,
 										  const PgdShape *shape, int elevel);
 

@@ -1,9 +1,11 @@
 /*
  * precommit.c
- *		Judges a transaction's net change, just before it commits.
+ *		Classifies and records a transaction's net change, just before it
+ *		commits.
  *
  * This runs in the user's session.  It makes no network call and waits for no
- * lock of ours, and the only error that it lets out is on_breaking => 'reject'.
+ * lock of ours, and the only error that it raises is for on_breaking =>
+ * 'reject'.
  */
 #include "postgres.h"
 
@@ -37,16 +39,16 @@
 /* Held by a prepared transaction that has queued a job. */
 #define LOCK_PREPARED 0x6403
 
-typedef struct Judging
+typedef struct CommitCheck
 {
 	List *ids;
 	int from;
 	int to;
 	ErrorData *rejection;
-	List *messages; /* sent once it is sure that the changes stand */
-} Judging;
+	List *messages; /* sent only if nothing is rejected */
+} CommitCheck;
 
-/* The relation, domain or server of a constraint, rule or mapping. */
+/* Returns the relation, domain or server of a constraint, rule or mapping. */
 Oid
 pgd_precommit_parent(Oid catalog, Oid object)
 {
@@ -73,7 +75,7 @@ pgd_precommit_parent(Oid catalog, Oid object)
 		   ((Form_pg_constraint) GETSTRUCT(tuple))->contypid;
 }
 
-/* Another key under which a contract may be watching the event's object. */
+/* Returns a second key under which a contract may watch the event's object. */
 static Oid
 indirect_key(const PgdEvent *event)
 {
@@ -106,13 +108,13 @@ sorted_unique(List *oids)
 static void
 find_contracts(void *arg)
 {
-	Judging *judging = arg;
+	CommitCheck *check = arg;
 	List *keys = NIL;
 	ListCell *cell;
 
 	if (!pgd_extension_is_installed())
 		return;
-	foreach_ptr(PgdEvent, event, list_copy(pgd_events_events()))
+	foreach_ptr(PgdEvent, event, list_copy(pgd_events_all()))
 	{
 		Oid other =
 			event->kind == PGD_EVENT_TOUCHED ? indirect_key(event) : InvalidOid;
@@ -121,7 +123,7 @@ find_contracts(void *arg)
 			keys = lappend_oid(keys, event->key);
 		else if (event->kind == PGD_EVENT_BROKE ||
 				 event->kind == PGD_EVENT_LOST)
-			judging->ids = lappend_oid(judging->ids, event->key);
+			check->ids = lappend_oid(check->ids, event->key);
 		if (!OidIsValid(other))
 			continue;
 		keys = lappend_oid(keys, other);
@@ -129,13 +131,13 @@ find_contracts(void *arg)
 	}
 	keys = sorted_unique(keys);
 	foreach(cell, keys)
-		judging->ids =
-			list_concat(judging->ids, pgd_contract_watching(lfirst_oid(cell)));
-	judging->ids = sorted_unique(judging->ids);
+		check->ids =
+			list_concat(check->ids, pgd_contract_watching(lfirst_oid(cell)));
+	check->ids = sorted_unique(check->ids);
 }
 
 static ErrorData *
-judge_contract(int id, bool may_lock, List **messages)
+check_contract(int id, bool may_lock, List **messages)
 {
 	bool locked = may_lock && pgd_contract_lock(id, false);
 	PgdContract *contract = pgd_contract_load(id);
@@ -146,7 +148,7 @@ judge_contract(int id, bool may_lock, List **messages)
 	if (contract == NULL || !contract->bound)
 		return NULL;
 
-	/* A mended server or mapping is a reason to try a failed job again now. */
+	/* After a change to the server or mapping, retry a failed job at once. */
 	wake = contract->started &&
 		   pgd_events_about(id, list_make1_oid(contract->server));
 	drift = pgd_drift_read(contract, NULL);
@@ -170,38 +172,38 @@ judge_contract(int id, bool may_lock, List **messages)
 }
 
 static void
-judge_contracts(void *arg)
+check_contracts(void *arg)
 {
-	Judging *judging = arg;
+	CommitCheck *check = arg;
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch = AllocSetContextCreate(caller, "pg_druid commit",
 												  ALLOCSET_DEFAULT_SIZES);
 	List *messages = NIL;
 
-	/* The subtransaction's end puts this back. */
+	/* The end of the subtransaction restores this. */
 	XactReadOnly = false;
 
 	/* A commit has no snapshot, and a catalog's TOAST values need one. */
 	PushCopiedSnapshot(GetLatestSnapshot());
-	for (int i = judging->from; i < judging->to && !judging->rejection; i++)
+	for (int i = check->from; i < check->to && !check->rejection; i++)
 	{
 		List *more = NIL;
 
 		MemoryContextReset(scratch);
 		MemoryContextSwitchTo(scratch);
-		judging->rejection = judge_contract((int) list_nth_oid(judging->ids, i),
-											i < MAX_LOCKED, &more);
+		check->rejection = check_contract((int) list_nth_oid(check->ids, i),
+										  i < MAX_LOCKED, &more);
 		MemoryContextSwitchTo(caller);
 		messages = list_concat(messages, more);
 	}
-	judging->messages = list_concat(judging->messages, messages);
+	check->messages = list_concat(check->messages, messages);
 	PopActiveSnapshot();
 }
 
 static bool
 has_queued(void)
 {
-	foreach_ptr(PgdEvent, event, pgd_events_events())
+	foreach_ptr(PgdEvent, event, pgd_events_all())
 		if (event->kind == PGD_EVENT_QUEUED)
 			return true;
 	return false;
@@ -217,37 +219,38 @@ prepared_tag(void)
 	return tag;
 }
 
+/* Records the drift of every affected contract, before COMMIT or PREPARE. */
 void
 pgd_precommit_record(bool preparing)
 {
 	LOCKTAG tag = prepared_tag();
-	Judging judging = {0};
+	CommitCheck check = {0};
 
-	if (pgd_events_events() == NIL ||
+	if (pgd_events_all() == NIL ||
 		!OidIsValid(get_namespace_oid("druid", true)))
 		return;
 	CommandCounterIncrement();
-	pgd_subxact_protect(find_contracts, &judging, true);
+	pgd_subxact_protect(find_contracts, &check, true);
 
-	/* One subtransaction serves all, unless one contract spoils it. */
-	judging.to = list_length(judging.ids);
-	if (judging.ids && !pgd_subxact_protect(judge_contracts, &judging, false))
-		for (; judging.from < list_length(judging.ids); judging.from++)
+	/* Use one subtransaction for all; if it fails, use one per contract. */
+	check.to = list_length(check.ids);
+	if (check.ids && !pgd_subxact_protect(check_contracts, &check, false))
+		for (; check.from < list_length(check.ids); check.from++)
 		{
-			judging.to = judging.from + 1;
-			pgd_subxact_protect(judge_contracts, &judging, true);
+			check.to = check.from + 1;
+			pgd_subxact_protect(check_contracts, &check, true);
 		}
-	if (judging.rejection)
-		ThrowErrorData(judging.rejection);
-	foreach_ptr(ErrorData, message, judging.messages)
+	if (check.rejection)
+		ThrowErrorData(check.rejection);
+	foreach_ptr(ErrorData, message, check.messages)
 		ThrowErrorData(message);
-	if (judging.messages)
+	if (check.messages)
 		pgd_extension_check_version(WARNING);
 	if (preparing && has_queued())
 		LockAcquire(&tag, ShareLock, false, false);
 }
 
-/* After the commit, so that the worker finds the job. */
+/* Wakes the worker if a job was queued.  Call it after the commit. */
 void
 pgd_precommit_wake(void)
 {
@@ -255,7 +258,7 @@ pgd_precommit_wake(void)
 		pgd_shmem_wake(MyDatabaseId, 0);
 }
 
-/* Has any prepared transaction queued a job?  Its lock outlasts a restart. */
+/* True if a prepared transaction queued a job; its lock survives a restart. */
 bool
 pgd_precommit_prepared_waiting(void)
 {

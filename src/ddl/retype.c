@@ -1,6 +1,6 @@
 /*
  * retype.c
- *		What an ALTER COLUMN ... TYPE does to values, from its parse tree.
+ *		Reads from its parse tree what ALTER COLUMN ... TYPE does to values.
  *
  * Afterwards the catalog cannot tell USING qty * 100 from no change at all.
  */
@@ -14,7 +14,7 @@
 #include "source/read_shape.h"
 #include "util/text.h"
 
-/* Copies of a statement's AlterTableCmds that retype a column. */
+/* Returns copies of a statement's AlterTableCmds that retype a column. */
 List *
 pgd_retype_commands(const Node *statement)
 {
@@ -88,7 +88,7 @@ read_casts(PgdRetype *retype, const Node *node, const char *column)
 	return true;
 }
 
-/* "column AT TIME ZONE 'zone'" is the plain cast, done in that zone. */
+/* Records the zone of "column AT TIME ZONE 'zone'"; false for anything else. */
 static bool
 read_zone(PgdRetype *retype, const Node *node, const char *column,
 		  const PgdType *to)
@@ -105,8 +105,8 @@ read_zone(PgdRetype *retype, const Node *node, const char *column,
 }
 
 /*
- * NULL unless one of the commands is for this column.  To be called while the
- * command runs, when the caches still show the column as it was.
+ * Describes the retype of a column, or returns NULL if no command is for it.
+ * Call it while the command runs, when the caches still show the old column.
  */
 PgdRetype *
 pgd_retype_read(const List *commands, Oid relid, int attnum)

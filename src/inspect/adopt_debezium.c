@@ -1,7 +1,7 @@
 /*
  * adopt_debezium.c
- *		Recognises a supervisor that only takes Debezium's envelope apart, so that
- *		format "debezium" can do that in its place.
+ *		Recognises a supervisor that only unwraps Debezium's envelope, so that
+ *		format "debezium" can replace it.
  */
 #include "postgres.h"
 
@@ -18,6 +18,7 @@ expression_of(const PgdParsedSpec *spec, const char *field)
 	return expression ? expression : "";
 }
 
+/* True if a supervisor takes its time from Debezium's envelope. */
 bool
 pgd_envelope_used(const PgdParsedSpec *spec)
 {
@@ -25,7 +26,7 @@ pgd_envelope_used(const PgdParsedSpec *spec)
 		   strstr(expression_of(spec, spec->time_field), ".after");
 }
 
-/* Is a field the column of its own name, taken out of the envelope as it is? */
+/* True if a field is the column of the same name, unwrapped and unchanged. */
 static bool
 is_column(const PgdParsedSpec *spec, const PgdShape *shape, const char *field)
 {
@@ -36,7 +37,7 @@ is_column(const PgdParsedSpec *spec, const PgdShape *shape, const char *field)
 		   strcmp(name + 1, field) == 0;
 }
 
-/* What the spec does besides, which format "debezium" would not; or NULL. */
+/* Says what the spec does that format "debezium" would not, or returns NULL. */
 char *
 pgd_envelope_obstacle(const PgdParsedSpec *spec, const PgdShape *shape)
 {
@@ -66,7 +67,7 @@ pgd_envelope_obstacle(const PgdParsedSpec *spec, const PgdShape *shape)
 	return NULL;
 }
 
-/* The spec as it would be for bare rows. */
+/* Returns a copy of the spec as it would be for rows with no envelope. */
 PgdParsedSpec *
 pgd_envelope_unwrap(const PgdParsedSpec *spec)
 {

@@ -1,10 +1,9 @@
 /*
  * adopt_inputs.c
- *		What an adopted metric was made from, where no column has its input's
- *		name.
+ *		Infers an adopted metric's input column when no column has its name.
  *
  * Segments do not record an input, and a spec may name one that has since been
- * renamed.  Only totals are evidence: one column's must be the metric's.
+ * renamed.  So the input is the one column whose total equals the metric's.
  */
 #include "postgres.h"
 
@@ -14,10 +13,10 @@
 #include "source/fingerprint_scan.h"
 #include "util/compat.h"
 
-/* The latest bucket may be unfinished, or suit two columns by chance. */
+/* The latest bucket may be unfinished, or match two columns by chance. */
 #define BUCKETS_TRIED 3
 
-/* A column as a metric's input.  Without one, the metric as Druid has it. */
+/* Makes the field for a metric over a column, or as stored if that is NULL. */
 static PgdField *
 as_metric(const Jsonb *metric, PgdColumn *column)
 {
@@ -39,8 +38,8 @@ as_metric(const Jsonb *metric, PgdColumn *column)
 }
 
 /*
- * The name of the one column that gives a bucket's total, or true if counting
- * its rows does.  NULL if none or several do.
+ * Returns the name of the only column that gives a bucket's total, or JSON true
+ * if the row count does.  NULL if none or several do.
  */
 static Jsonb *
 match_bucket(const PgdDefinition *draft, const Jsonb *metric,
@@ -82,15 +81,15 @@ match_metric(PgdSyncClient client, const PgdDefinition *draft,
 			 const Jsonb *metric)
 {
 	PgdDefinition stored = *draft;
-	List *stretches;
+	List *ranges;
 	int tried = 0;
 
 	stored.fields =
 		list_make2(linitial(draft->fields), as_metric(metric, NULL));
-	stretches = pgd_sync_ranges(client, &stored, PGD_ALL_TIME);
-	for (; stretches; stretches = list_delete_last(stretches))
+	ranges = pgd_sync_ranges(client, &stored, PGD_ALL_TIME);
+	for (; ranges; ranges = list_delete_last(ranges))
 		for (List *fingerprints =
-				 pgd_sync_totals(client, &stored, llast(stretches));
+				 pgd_sync_totals(client, &stored, llast(ranges));
 			 fingerprints; fingerprints = list_delete_last(fingerprints))
 		{
 			const PgdTotal *total =
@@ -106,7 +105,7 @@ match_metric(PgdSyncClient client, const PgdDefinition *draft,
 	return NULL;
 }
 
-/* For each such metric whose input shows, by its name: see match_bucket(). */
+/* Returns an object from metric name to match_bucket() result, or NULL. */
 Jsonb *
 pgd_infer_inputs(PgdSyncClient client, const PgdDefinition *draft)
 {

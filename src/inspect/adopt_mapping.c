@@ -1,10 +1,10 @@
 /*
  * adopt_mapping.c
- *		From someone's spec to a contract that ingests the same data.
+ *		Maps an existing spec to a contract that ingests the same data.
  *
- * What is plainly a column becomes a field, and follows DDL.  Everything else
- * is kept as it was written (overrides.c), faults included: adopting changes
- * nothing, and it is druid_diagnose that says what should change.
+ * Whatever is simply a column becomes a field, and follows DDL.  Everything
+ * else is kept as written (model/overrides.c), faults included: adopting
+ * changes nothing, and druid_diagnose reports what should change.
  */
 #include "postgres.h"
 
@@ -25,9 +25,9 @@ typedef struct Adopting
 	const Jsonb *inferred;
 	PgdAdoption *result;
 
-	List *columns; /* that are dimensions */
+	List *columns; /* names of the columns that are dimensions */
 	List *dimensions;
-	List *typed; /* their names in Druid */
+	List *typed; /* the names in Druid of those columns */
 	List *types;
 	List *metrics;
 	List *kept_metrics;
@@ -44,15 +44,11 @@ set(Adopting *a, const char *argument, const Jsonb *value)
 	a->result->arguments = pgd_json_set(a->result->arguments, argument, value);
 }
 
-static void
-note(Adopting *a, char *sentence)
-{
-	a->result->notes = lappend(a->result->notes, sentence);
-}
+/* Adds a sentence, given as for psprintf(), to the notes for the user. */
+#define note(a, ...)                                                           \
+	((a)->result->notes = lappend((a)->result->notes, psprintf(__VA_ARGS__)))
 
-pg_noreturn static void needs_view(const char *why);
-
-static void
+pg_noreturn static void
 needs_view(const char *why)
 {
 	ereport(
@@ -64,7 +60,7 @@ needs_view(const char *why)
 		 errhint("Make a view that does that, and adopt the view.")));
 }
 
-/* An object without some keys and its nulls; NULL if nothing is left. */
+/* Copies an object without its nulls and some keys; NULL if nothing is left. */
 static Jsonb *
 without(const Jsonb *object, const char *keys)
 {
@@ -81,9 +77,7 @@ without(const Jsonb *object, const char *keys)
 	return JB_ROOT_COUNT(rest) ? rest : NULL;
 }
 
-/*
- * The column that an input field is.  From now on it is sent under that name.
- */
+/* Returns an input field's column, and sets its alias to the field's name. */
 static PgdColumn *
 column_for(Adopting *a, const char *field, bool transformed)
 {
@@ -103,9 +97,9 @@ column_for(Adopting *a, const char *field, bool transformed)
 	return from.column;
 }
 
-/* Would a load from the table give this field no value? */
+/* True if a load from the table would give this field no value. */
 static bool
-is_orphan(const Adopting *a, const char *field)
+lacks_input(const Adopting *a, const char *field)
 {
 	PgdProvenance from = pgd_parsed_field(a->spec, a->shape, field, true);
 
@@ -115,7 +109,7 @@ is_orphan(const Adopting *a, const char *field)
 }
 
 static void
-need(Adopting *a, const List *fields, bool transformed)
+require_inputs(Adopting *a, const List *fields, bool transformed)
 {
 	foreach_ptr(char, field, fields)
 	{
@@ -126,9 +120,9 @@ need(Adopting *a, const List *fields, bool transformed)
 	}
 }
 
-/* Keeps a column of the datasource that is made from some fields, and is no field. */
+/* Records a Druid column that is computed from some input fields. */
 static void
-derive(Adopting *a, char *name, const List *fields)
+add_derived(Adopting *a, char *name, const List *fields)
 {
 	List *inputs = NIL;
 
@@ -164,16 +158,14 @@ time_column(Adopting *a, const Jsonb *given)
 		if (column)
 			note(
 				a,
-				psprintf(
-					"The query's expression for the time is taken to mean \"%s\" itself.",
-					column->name));
+				"The query's expression for the time is taken to mean \"%s\" itself.",
+				column->name);
 	}
 	if (column == NULL)
 		note(
 			a,
-			psprintf(
-				"The spec's time, \"%s\", is no column; the table's own time stands for it.",
-				a->spec->time_field));
+			"The spec's time, \"%s\", is no column; the table's own time stands for it.",
+			a->spec->time_field);
 	return column;
 }
 
@@ -203,10 +195,7 @@ adopt_time(Adopting *a, const Jsonb *given)
 		a->timestamp = pgd_json_set(a->timestamp, "column", NULL);
 }
 
-/*
- * The expression that gives a value as the JDBC driver did, where we send
- * another.
- */
+/* Returns an expression that turns our form of a value into JDBC's, or NULL. */
 static char *
 as_over_jdbc(const Adopting *a, const PgdItem *item, const PgdColumn *column)
 {
@@ -237,31 +226,29 @@ adopt_dimension(Adopting *a, const PgdItem *item, bool declared)
 	{
 		a->transforms =
 			lappend(a->transforms, pgd_spec_transform(item->name, expression));
-		need(a, list_make1(item->name), true);
+		require_inputs(a, list_make1(item->name), true);
 	}
 	if (column == NULL || expression)
 	{
-		derive(a, item->name, list_make1(item->name));
-		if (is_orphan(a, item->name))
+		add_derived(a, item->name, list_make1(item->name));
+		if (lacks_input(a, item->name))
 			a->result->empty = lappend(a->result->empty, item->name);
 		if (!column && !pgd_parsed_item(a->spec->transforms, item->name) &&
 			(a->from_table || !pgd_parsed_item(a->spec->flattened, item->name)))
 			note(
 				a,
-				psprintf(
-					"Dimension \"%s\" is no column of the table. It stays in the spec, but "
-					"no DDL can be judged for it%s.",
-					item->name,
-					a->from_table ? ", and new rows have null in it" : ""));
+				"Dimension \"%s\" is no column of the table. It stays in the spec, but "
+				"no DDL can be judged for it%s.",
+				item->name,
+				a->from_table ? ", and new rows have null in it" : "");
 		return;
 	}
 	if (a->from_table && !pgd_overrides_sent_alike(column->type, item->type))
 		note(
 			a,
-			psprintf(
-				"Column \"%s\" of type %s is sent in pg_druid's own form, which may not be "
-				"the one in Druid's history.",
-				column->name, column->type->name));
+			"Column \"%s\" of type %s is sent in pg_druid's own form, which may not be "
+			"the one in Druid's history.",
+			column->name, column->type->name);
 	a->columns = lappend(a->columns, column->name);
 	field.encoding = pgd_mapping_encoding(column->type, a->from_table);
 	field.array = column->type->array && field.encoding != PGD_AS_JSON;
@@ -271,27 +258,26 @@ adopt_dimension(Adopting *a, const PgdItem *item, bool declared)
 				declared ? pgd_json("%s", pgd_definition_form(&field)) : NULL);
 }
 
-/* The columns that discovery would have found. */
+/* Adopts the dimensions that schema discovery would have found. */
 static void
 adopt_discovered(Adopting *a)
 {
 	const PgdParsedSpec *spec = a->spec;
-	List *passed_over =
+	List *excluded =
 		pgd_json_texts(spec->dimensions_spec.json, "dimensionExclusions");
 	bool typed =
 		pgd_json_bool(spec->dimensions_spec.json, "useSchemaDiscovery");
 
-	passed_over = lappend(passed_over, spec->time_field);
+	excluded = lappend(excluded, spec->time_field);
 	foreach_ptr(PgdItem, metric, spec->metrics)
-		passed_over =
-			list_concat(lappend(passed_over, metric->name), metric->reads);
+		excluded = list_concat(lappend(excluded, metric->name), metric->reads);
 	foreach_ptr(PgdColumn, column, a->shape->columns)
 	{
 		PgdItem item = {{pgd_json("{'type':'string','name':%s}", column->name)},
 						column->name,
 						typed ? "auto" : "string"};
 
-		if (!pgd_text_in(column->name, passed_over) &&
+		if (!pgd_text_in(column->name, excluded) &&
 			!pgd_parsed_item(spec->dimensions, column->name) &&
 			pgd_parsed_field(spec, a->shape, column->name, true).column ==
 				column)
@@ -299,7 +285,7 @@ adopt_discovered(Adopting *a)
 	}
 	if (a->from_table)
 		foreach_ptr(PgdItem, transform, spec->transforms)
-			if (!pgd_text_in(transform->name, passed_over) &&
+			if (!pgd_text_in(transform->name, excluded) &&
 				!pgd_parsed_item(spec->dimensions, transform->name))
 				adopt_dimension(a,
 								&(PgdItem){{pgd_json("{'type':%s,'name':%s}",
@@ -309,7 +295,7 @@ adopt_discovered(Adopting *a)
 								true);
 }
 
-/* As the API returns it, a metric has every default spelled out. */
+/* Strips the defaults that the API spells out; NULL if a metric has extras. */
 static Jsonb *
 plain_metric(const PgdItem *item)
 {
@@ -345,12 +331,10 @@ adopt_metric(Adopting *a, const PgdItem *item)
 		plain = pgd_json("{'type':'count','name':%s}", item->name);
 	}
 	if (inferred)
-		note(
-			a,
-			psprintf(
-				"Metric \"%s\" is taken to %s, which gives its totals in Druid.",
-				item->name,
-				column ? psprintf("read \"%s\"", column->name) : "count rows"));
+		note(a,
+			 "Metric \"%s\" is taken to %s, which gives its totals in Druid.",
+			 item->name,
+			 column ? psprintf("read \"%s\"", column->name) : "count rows");
 
 	if (plain && aggregator->takes == PGD_TAKES_NOTHING)
 		a->metrics = lappend(a->metrics, plain);
@@ -360,26 +344,24 @@ adopt_metric(Adopting *a, const PgdItem *item)
 											 pgd_json("%s", column->name)));
 	else
 	{
-		need(a, item->reads, true);
+		require_inputs(a, item->reads, true);
 		a->kept_metrics = lappend(a->kept_metrics, item->node.json);
-		derive(a, item->name, item->reads);
-		if (field && is_orphan(a, field))
+		add_derived(a, item->name, item->reads);
+		if (field && lacks_input(a, field))
 		{
 			a->orphans = lappend(a->orphans, item->name);
 			a->result->empty = lappend(a->result->empty, item->name);
 			note(
 				a,
-				psprintf(
-					"No column is known to be the input of metric \"%s\". Nothing can be loaded until druid_alter names one.",
-					item->name));
+				"No column is known to be the input of metric \"%s\". Nothing can be loaded until druid_alter names one.",
+				item->name);
 		}
 		else
 			note(
 				a,
-				psprintf(
-					"Metric \"%s\" is not a plain aggregate of a column that fits it. It stays as "
-					"it is, and loads cannot check its total.",
-					item->name));
+				"Metric \"%s\" is not a plain aggregate of a column that fits it. It stays as "
+				"it is, and loads cannot check its total.",
+				item->name);
 	}
 }
 
@@ -410,9 +392,7 @@ adopt_granularity(Adopting *a, const char *key, const char *argument)
 		set(a, argument, pgd_json("%s", unit->name));
 }
 
-/*
- * A condition on the time alone only picks a batch, which is now our business.
- */
+/* Refuses a query that does more than select a range of time from the table. */
 static void
 check_queries(Adopting *a)
 {
@@ -433,9 +413,8 @@ check_queries(Adopting *a)
 			needs_view("has a query with a join, a grouping or a limit");
 		note(
 			a,
-			psprintf(
-				"The query does not simply select from %s, which is taken to hold its result.",
-				pgd_shape_name(a->shape)));
+			"The query does not simply select from %s, which is taken to hold its result.",
+			pgd_shape_name(a->shape));
 		return;
 	}
 	foreach_ptr(PgdQuery, query, a->spec->queries)
@@ -474,9 +453,7 @@ adopt_input(Adopting *a)
 			"The spec appends. A contract replaces whole buckets, so that a load can be repeated.");
 }
 
-/*
- * Older specs say this with keys of tuningConfig, which the API still fills in.
- */
+/* Returns the partitionsSpec, or makes one from older tuningConfig keys. */
 static Jsonb *
 partitions_of(const Jsonb *tuning)
 {
@@ -538,7 +515,7 @@ discovery_keys(const Adopting *a)
 	return pgd_json_set(keys, "includeAllDimensions", pgd_json("true"));
 }
 
-/* By the part of the spec that they belong in. */
+/* Returns the remaining keys of the spec, grouped by the part they are in. */
 static Jsonb *
 other_keys(const Adopting *a)
 {
@@ -570,7 +547,7 @@ other_keys(const Adopting *a)
 				  "['type','firehose','inputSource','inputFormat','appendToExisting','dropExisting']"));
 }
 
-/* What the spec excluded by name was left out on purpose. */
+/* Returns the columns that the spec excludes by name, and so on purpose. */
 static List *
 excluded_columns(const Adopting *a)
 {
@@ -599,10 +576,10 @@ adopt_columns(Adopting *a)
 		adopt_metric(a, item);
 	foreach_ptr(PgdItem, item, spec->transforms)
 	{
-		need(a, item->reads, false);
+		require_inputs(a, item->reads, false);
 		a->transforms = lappend(a->transforms, item->node.json);
 	}
-	need(a, spec->filter_reads, true);
+	require_inputs(a, spec->filter_reads, true);
 
 	counted = has_count(a) || !spec->rollup;
 	if (!has_count(a) && (spec->rollup || a->metrics))
@@ -615,11 +592,9 @@ adopt_columns(Adopting *a)
 			name = psprintf("row_%s", name);
 		a->metrics =
 			lappend(a->metrics, pgd_json("{'type':'count','name':%s}", name));
-		note(
-			a,
-			psprintf(
-				"New segments gain the metric \"%s\", by which loads are checked.",
-				name));
+		note(a,
+			 "New segments gain the metric \"%s\", by which loads are checked.",
+			 name);
 	}
 	set(a, "dimensions", pgd_json("%S", a->columns));
 	set(a, "exclude", pgd_json("%S", excluded_columns(a)));
@@ -636,7 +611,7 @@ adopt_columns(Adopting *a)
 			a->orphans, counted, spec->rollup, other_keys(a)));
 }
 
-/* Only the parts that say where Druid connects can hold a secret. */
+/* Removes secrets from the parts of the spec that say where Druid connects. */
 static void
 remove_secrets(Adopting *a)
 {
@@ -654,10 +629,9 @@ remove_secrets(Adopting *a)
 	if (removed)
 		note(
 			a,
-			psprintf(
-				"Secrets are not stored: %s. Set input_user and input_password in the user "
-				"mapping.",
-				pgd_text_join(removed, ", ")));
+			"Secrets are not stored: %s. Set input_user and input_password in the user "
+			"mapping.",
+			pgd_text_join(removed, ", "));
 }
 
 static void
@@ -682,9 +656,8 @@ adopt_envelope(Adopting *a, const Jsonb *given)
 	{
 		note(
 			a,
-			psprintf(
-				"The spec reads Debezium's envelope, but %s. So its flattenSpec stays as it is, and does not follow DDL.",
-				obstacle));
+			"The spec reads Debezium's envelope, but %s. So its flattenSpec stays as it is, and does not follow DDL.",
+			obstacle);
 		return;
 	}
 	note(
@@ -695,9 +668,9 @@ adopt_envelope(Adopting *a, const Jsonb *given)
 }
 
 /*
- * The spec's structure is valid.  from_table says that rows are to come from
- * the table, whatever the spec read.  inferred may give the inputs of metrics,
- * as pgd_infer_inputs() does.  Sets the aliases of the shape's columns.
+ * Maps a structurally valid spec, and sets the aliases of the shape's columns.
+ * from_table says that rows are to come from the table, whatever the spec read.
+ * inferred is NULL or the result of pgd_infer_inputs().
  */
 PgdAdoption *
 pgd_adoption(const PgdParsedSpec *spec, PgdShape *shape, const Jsonb *given,
@@ -727,7 +700,7 @@ pgd_adoption(const PgdParsedSpec *spec, PgdShape *shape, const Jsonb *given,
 	return a.result;
 }
 
-/* Notes the columns that the segments have, and a load would not fill. */
+/* Records the columns that the segments have and a load would not fill. */
 void
 pgd_adoption_extra_columns(PgdAdoption *adoption, const PgdDefinition *draft,
 						   const PgdSegments *segments)

@@ -5,13 +5,13 @@
 #include "druid/spec_parse.h"
 #include "model/definition.h"
 
-/* A spec, as the arguments that would have pinned it. */
+/* The druid_pin arguments that are equivalent to a spec. */
 typedef struct PgdAdoption
 {
 	Jsonb *arguments;
 	List *notes;   /* sentences on what could not be mapped as it was */
-	List *derived; /* Druid's columns that are no field of the contract */
-	List *empty;   /* those of them that loads give no value */
+	List *derived; /* Druid columns that are not contract fields */
+	List *empty;   /* those of them that loads leave null */
 } PgdAdoption;
 
 extern PgdAdoption *pgd_adoption(const PgdParsedSpec *spec, PgdShape *shape,

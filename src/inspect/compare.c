@@ -1,10 +1,10 @@
 /*
  * compare.c
- *		Walks the table and its datasource side by side, bucket by bucket, for
- *		druid_verify and druid_diagnose.
+ *		Compares a table with its datasource, bucket by bucket, for druid_verify
+ *		and druid_diagnose.
  *
  * It runs in the user's session and writes nothing.  Each window takes one scan
- * and one query, and is forgotten before the next.
+ * and one query, and its memory is freed before the next.
  */
 #include "postgres.h"
 
@@ -22,10 +22,7 @@
 #include "util/guc.h"
 #include "util/text.h"
 
-/*
- * Adds a column to what is compared: as a dimension, or with an aggregator as a
- * metric.
- */
+/* Also compares a column: as a metric if aggregator is set, or a dimension. */
 PgdField *
 pgd_comparison_add_field(PgdComparison *comparison, char *name,
 						 PgdColumn *column, const char *aggregator)
@@ -44,7 +41,7 @@ pgd_comparison_add_field(PgdComparison *comparison, char *name,
 	return field;
 }
 
-/* An adopted longSum that truncates is held against the column's true sum. */
+/* Adds adopted metrics as doubles, so that a longSum that truncates shows. */
 static void
 add_adopted_metrics(PgdComparison *comparison, const List *fields)
 {
@@ -67,12 +64,9 @@ add_adopted_metrics(PgdComparison *comparison, const List *fields)
 	}
 }
 
-/*
- * The serving version's settings, on the table as it is now, whatever drift it
- * has.
- */
+/* Locks the source, and applies the serving version's settings to it as is. */
 static PgdDefinition *
-reading_of(PgdContract *contract, const PgdDefinition *serving)
+current_definition(PgdContract *contract, const PgdDefinition *serving)
 {
 	PgdDefinition *wanted = pgd_drift_read(contract, NULL)->wanted;
 	PgdDefinition *reading;
@@ -91,6 +85,7 @@ reading_of(PgdContract *contract, const PgdDefinition *serving)
 	return reading;
 }
 
+/* Prepares to compare the serving version.  The caller then sets visit. */
 PgdComparison *
 pgd_comparison_open(PgdContract *contract)
 {
@@ -102,7 +97,7 @@ pgd_comparison_open(PgdContract *contract)
 	comparison->client = (PgdSyncClient){pgd_contract_cluster(contract),
 										 pgd_guc_request_timeout * 10};
 	comparison->serving = pgd_contract_serving(contract);
-	comparison->reading = reading_of(contract, comparison->serving);
+	comparison->reading = current_definition(contract, comparison->serving);
 	comparison->countable = pgd_overrides_comparable(comparison->serving);
 
 	fields = comparison->reading->fields;
@@ -119,8 +114,8 @@ pgd_comparison_open(PgdContract *contract)
 typedef struct Walk
 {
 	PgdComparison *comparison;
-	bool any_rows;	 /* the table has had some so far */
-	List *compacted; /* from the first that has not ended */
+	bool any_rows;	 /* the table has rows in an earlier bucket */
+	List *compacted; /* the compacted ranges not yet passed */
 } Walk;
 
 static void
@@ -155,7 +150,7 @@ visit_bucket(Walk *walk, int64 start, const PgdFingerprint *table,
 	comparison->visit(comparison, &pair);
 }
 
-/* Returns where the next window begins. */
+/* Visits the buckets of one window, and returns where the next one begins. */
 static int64
 walk_window(Walk *walk, PgdRange range)
 {
@@ -167,9 +162,9 @@ walk_window(Walk *walk, PgdRange range)
 	PgdScanResult *counted = pgd_fingerprint_scan(&rows, range);
 	List *entries =
 		pgd_ledger_read(ledger, (PgdRange){range.since, counted->until});
-	MemoryContext window = MemoryContextSwitchTo(AllocSetContextCreate(
-		CurrentMemoryContext, "pg_druid bucket", ALLOCSET_DEFAULT_SIZES));
-	MemoryContext bucket = MemoryContextSwitchTo(window);
+	MemoryContext window = CurrentMemoryContext;
+	MemoryContext bucket = AllocSetContextCreate(window, "pg_druid bucket",
+												 ALLOCSET_DEFAULT_SIZES);
 	PgdBucketCursor cursor = {{counted->fingerprints, druid, entries}};
 
 	while (pgd_bucket_cursor_next(&cursor) && cursor.start < counted->until)
@@ -185,13 +180,14 @@ walk_window(Walk *walk, PgdRange range)
 	return counted->until;
 }
 
+/* Calls visit for each bucket of the range in which either side has rows. */
 void
 pgd_comparison_run(PgdComparison *comparison, PgdRange range)
 {
 	MemoryContext window = AllocSetContextCreate(
-		comparison->context, "pg_druid audit", ALLOCSET_DEFAULT_SIZES);
+		comparison->context, "pg_druid compare", ALLOCSET_DEFAULT_SIZES);
 	Walk walk = {comparison};
-	List *stretches;
+	List *ranges;
 
 	range = pgd_calendar_widen(comparison->reading->settings->bucket, range);
 	walk.any_rows = range.since > PGD_TIME_MIN &&
@@ -204,9 +200,9 @@ pgd_comparison_run(PgdComparison *comparison, PgdRange range)
 		comparison->contract->id, range,
 		pgd_segments_compacted(comparison->segments,
 							   comparison->serving->settings->bucket));
-	stretches = pgd_sync_ranges(comparison->client, comparison->reading, range);
+	ranges = pgd_sync_ranges(comparison->client, comparison->reading, range);
 	MemoryContextSwitchTo(window);
-	foreach_ptr(PgdRange, left, stretches)
+	foreach_ptr(PgdRange, left, ranges)
 		while (left->since < left->until)
 		{
 			left->since = walk_window(&walk, *left);

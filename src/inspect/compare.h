@@ -5,9 +5,7 @@
 #include "druid/sync.h"
 #include "model/fingerprint.h"
 
-/*
- * One bucket, as both sides have it.  Both fingerprints have a total for each field.
- */
+/* One bucket on both sides.  Each fingerprint has a total for each field. */
 typedef struct PgdBucketPair
 {
 	PgdRange range;
@@ -25,10 +23,9 @@ struct PgdComparison
 	PgdContract *contract;
 	PgdSyncClient client;
 	PgdDefinition *serving;
-	PgdDefinition
-		*reading;	/* serving, as far as the table can be read for it now */
-	bool countable; /* Druid can say how many source rows a bucket has */
-	PgdSegments *segments; /* once it runs */
+	PgdDefinition *reading; /* serving, applied to the current table */
+	bool countable;		   /* Druid can say how many source rows a bucket has */
+	PgdSegments *segments; /* set by pgd_comparison_run() */
 	void (*visit)(PgdComparison *comparison, const PgdBucketPair *pair);
 	void *arg;
 	MemoryContext context; /* the caller's; visits run in one that is reset */

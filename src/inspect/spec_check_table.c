@@ -1,6 +1,7 @@
 /*
  * spec_check_table.c
- *		The second layer of druid_validate: what a spec does to a table's data.
+ *		Checks what a spec does to a table's data: druid_validate's "meaning"
+ *		layer.
  *
  * Druid accepts everything that is found here.  An error is a wrong number or a
  * lost value; a warning is likely to become one, or to surprise.
@@ -27,8 +28,8 @@ typedef struct Check
 } Check;
 
 /*
- * What Druid does, in silence, to a type's values in a column that it stores as
- * long, float, double or string; NULL if they arrive as they are.
+ * Says what Druid silently does to a type's values in a column that it stores
+ * as long, float, double or string; NULL if they arrive unchanged.
  */
 const char *
 pgd_spec_coercion(const PgdType *type, const char *stored, bool *lossy)
@@ -61,7 +62,7 @@ pgd_spec_coercion(const PgdType *type, const char *stored, bool *lossy)
 	return NULL;
 }
 
-/* Druid's iso wants a T where PostgreSQL prints a space. */
+/* Parses a sample as Druid does; its iso needs a T where we print a space. */
 static bool
 reads_as(const char *format, const char *sample, int64 *instant)
 {
@@ -89,8 +90,8 @@ fits(const char *format, const char *sample)
 }
 
 /*
- * How a format misreads a column's values, and one that would not; NULL if it
- * fits.
+ * Says how a format misreads the samples, or returns NULL if it reads them.
+ * Sets *fitting to a format that does read them, or to NULL.
  */
 char *
 pgd_spec_time_fault(const char *format, const List *samples,
@@ -121,10 +122,10 @@ pgd_spec_time_fault(const char *format, const List *samples,
 	return NULL;
 }
 
-/* Follows a field to the table, and reports it if it leads nowhere. */
+/* Finds a field's column and marks it as used; reports a field with none. */
 static PgdProvenance
-trace(Check *c, const char *field, bool transformed, const char *path,
-	  const char *consequence)
+resolve_field(Check *c, const char *field, bool transformed, const char *path,
+			  const char *consequence)
 {
 	PgdProvenance from =
 		pgd_parsed_field(c->spec, c->shape, field, transformed);
@@ -166,9 +167,10 @@ check_time(Check *c, const List *samples)
 	const PgdParsedSpec *spec = c->spec;
 	char *path = pgd_parsed_child(spec->timestamp, "format").path;
 	bool replaced = pgd_parsed_item(spec->transforms, "__time") != NULL;
-	PgdProvenance from = trace(c, spec->time_field, false,
-							   pgd_parsed_child(spec->timestamp, "column").path,
-							   replaced ? NULL : "no row has a time");
+	PgdProvenance from =
+		resolve_field(c, spec->time_field, false,
+					  pgd_parsed_child(spec->timestamp, "column").path,
+					  replaced ? NULL : "no row has a time");
 	int64 per_second =
 		pgd_timeformat_per_second(pgd_timeformat_check(spec->time_format));
 	const PgdType *type = from.bare && !replaced ? from.column->type : NULL;
@@ -179,10 +181,7 @@ check_time(Check *c, const List *samples)
 		return;
 	if (pgd_type_is_instant(type))
 	{
-		/*
-		 * Over JDBC a timestamp arrives as milliseconds; in a file, as its
-		 * writer chose.
-		 */
+		/* JDBC gives a timestamp in milliseconds; a file may use any unit. */
 		if (per_second && !(spec->queries && per_second == 1000))
 			pgd_parsed_note(
 				&c->findings, spec->queries ? "error" : "warning", path,
@@ -221,7 +220,7 @@ check_coercion(Check *c, const PgdItem *item, const PgdColumn *column,
 			better);
 }
 
-/* What the JDBC driver makes of some types is not what anyone wants. */
+/* Reports a type that the JDBC driver delivers in a form Druid cannot use. */
 static void
 check_over_jdbc(Check *c, const PgdItem *item, const PgdColumn *column)
 {
@@ -246,8 +245,8 @@ check_over_jdbc(Check *c, const PgdItem *item, const PgdColumn *column)
 static void
 check_dimension(Check *c, const PgdItem *item)
 {
-	PgdProvenance from = trace(c, item->name, true, item->node.path,
-							   "the dimension is always null");
+	PgdProvenance from = resolve_field(c, item->name, true, item->node.path,
+									   "the dimension is always null");
 	const PgdColumn *column = from.column;
 
 	if (!from.bare)
@@ -288,8 +287,8 @@ check_metric(Check *c, const PgdItem *item)
 		field = pgd_text_replace(pgd_text_trim(expression), "\"", "");
 	foreach_ptr(char, name, item->reads)
 	{
-		PgdProvenance from =
-			trace(c, name, true, item->node.path, "the metric is always null");
+		PgdProvenance from = resolve_field(c, name, true, item->node.path,
+										   "the metric is always null");
 
 		if (from.bare && stored && pgd_text_equal(name, field))
 			check_coercion(
@@ -327,7 +326,7 @@ check_unused(Check *c)
 }
 
 static void
-check_leniency(Check *c)
+check_risky_settings(Check *c)
 {
 	const PgdParsedSpec *spec = c->spec;
 	bool counted = false;
@@ -356,7 +355,7 @@ check_leniency(Check *c)
 			"Set \"maxParseExceptions\": 0.");
 }
 
-/* time_samples are some values, as text, of the column that holds the time. */
+/* Returns PgdFindings.  time_samples are values of the time column, as text. */
 List *
 pgd_spec_check_table(const PgdParsedSpec *spec, const PgdShape *shape,
 					 const List *time_samples)
@@ -375,14 +374,15 @@ pgd_spec_check_table(const PgdParsedSpec *spec, const PgdShape *shape,
 		check_metric(&c, item);
 	foreach_ptr(PgdItem, item, spec->transforms)
 		foreach_ptr(char, name, item->reads)
-			trace(&c, name, false, item->node.path,
-				  strcmp(name, "__time") == 0 ? NULL
-											  : "the transform reads null");
+			resolve_field(&c, name, false, item->node.path,
+						  strcmp(name, "__time") == 0
+							  ? NULL
+							  : "the transform reads null");
 	foreach_ptr(char, name, spec->filter_reads)
-		trace(&c, name, true,
-			  pgd_parsed_child(spec->transform_spec, "filter").path,
-			  "the filter sees null");
+		resolve_field(&c, name, true,
+					  pgd_parsed_child(spec->transform_spec, "filter").path,
+					  "the filter sees null");
 	check_unused(&c);
-	check_leniency(&c);
+	check_risky_settings(&c);
 	return c.findings;
 }

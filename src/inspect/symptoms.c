@@ -1,11 +1,11 @@
 /*
  * symptoms.c
- *		Gathers what druid_diagnose judges by: totals, segments and task
+ *		Collects the evidence for druid_diagnose: totals, segments and task
  *		reports.
  *
- * Every total is held against the table's own, so a step in the traffic is
- * never taken for a fault.  A bucket whose rows differ is merely stale, and
- * proves nothing about its columns.
+ * Every total is compared with the table's own, so a change in traffic is never
+ * mistaken for a fault.  A bucket whose rows differ is merely stale, and proves
+ * nothing about its columns.
  */
 #include "postgres.h"
 
@@ -26,8 +26,8 @@
 #define END_OF_1970 INT64CONST(4200000000)
 
 static void
-observe(const PgdDiagnosis *diagnosis, PgdSymptom *symptom,
-		const PgdBucketPair *pair, const char *example)
+add_symptom(const PgdDiagnosis *diagnosis, PgdSymptom *symptom,
+			const PgdBucketPair *pair, const char *example)
 {
 	if (symptom->buckets++ == 0)
 	{
@@ -47,10 +47,10 @@ value_of(const PgdField *field, const PgdTotal *total)
 			   : total->real;
 }
 
-/* What else in the table a number of Druid's is, in words; NULL if nothing. */
+/* Names another total of the table that equals a value of Druid, or NULL. */
 static char *
-lookalike(const PgdDiagnosis *diagnosis, const PgdBucketPair *pair,
-		  double value, const PgdField *instead_of)
+matching_total(const PgdDiagnosis *diagnosis, const PgdBucketPair *pair,
+			   double value, const PgdField *instead_of)
 {
 	const List *fields = diagnosis->comparison->reading->fields;
 
@@ -69,7 +69,7 @@ lookalike(const PgdDiagnosis *diagnosis, const PgdBucketPair *pair,
 	return NULL;
 }
 
-/* Does some sum agree, and so show that both sides have the same rows? */
+/* True if some sum agrees, which shows that both sides have the same rows. */
 static bool
 some_sum_agrees(const PgdDiagnosis *diagnosis, const PgdBucketPair *pair)
 {
@@ -88,22 +88,24 @@ some_sum_agrees(const PgdDiagnosis *diagnosis, const PgdBucketPair *pair)
 	return false;
 }
 
-/* True if the count is what is wrong, and not the rows. */
+/* True, with a symptom added, if the rows agree but the count metric is off. */
 static bool
 check_count(PgdDiagnosis *diagnosis, const PgdBucketPair *pair, int i)
 {
 	const PgdField *field = list_nth(diagnosis->comparison->reading->fields, i);
-	char *like = lookalike(diagnosis, pair, (double) pair->druid->rows, field);
+	char *match =
+		matching_total(diagnosis, pair, (double) pair->druid->rows, field);
 
 	if (!diagnosis->comparison->countable ||
 		pair->druid->rows == pair->table->rows ||
-		!(like || some_sum_agrees(diagnosis, pair)))
+		!(match || some_sum_agrees(diagnosis, pair)))
 		return false;
-	observe(diagnosis, &diagnosis->symptoms[i], pair,
-			psprintf("Druid counts " INT64_FORMAT
-					 " and the table has " INT64_FORMAT " rows%s%s",
-					 pair->druid->rows, pair->table->rows,
-					 like ? "; Druid's number is " : "", like ? like : ""));
+	add_symptom(diagnosis, &diagnosis->symptoms[i], pair,
+				psprintf("Druid counts " INT64_FORMAT
+						 " and the table has " INT64_FORMAT " rows%s%s",
+						 pair->druid->rows, pair->table->rows,
+						 match ? "; Druid's number is " : "",
+						 match ? match : ""));
 	return true;
 }
 
@@ -114,7 +116,7 @@ check_field(PgdDiagnosis *diagnosis, const PgdBucketPair *pair, int i,
 	const PgdField *field = list_nth(diagnosis->comparison->reading->fields, i);
 	const PgdTotal *table = list_nth(pair->table->totals, i);
 	const PgdTotal *druid = list_nth(pair->druid->totals, i);
-	char *like;
+	char *match;
 
 	if (field->aggregator == NULL)
 	{
@@ -125,22 +127,22 @@ check_field(PgdDiagnosis *diagnosis, const PgdBucketPair *pair, int i,
 			: counted ? measured && druid->present < table->present
 					  : measured && same_rows && table->present > 0 &&
 							druid->present == 0)
-			observe(diagnosis, &diagnosis->symptoms[i], pair,
-					psprintf("the table has " INT64_FORMAT
-							 " values and Druid " INT64_FORMAT,
-							 table->present, druid->present));
+			add_symptom(diagnosis, &diagnosis->symptoms[i], pair,
+						psprintf("the table has " INT64_FORMAT
+								 " values and Druid " INT64_FORMAT,
+								 table->present, druid->present));
 		return;
 	}
 	if (i >= diagnosis->own_fields ||
 		!pgd_broker_total_difference(field, table, druid))
 		return;
-	like = lookalike(diagnosis, pair, value_of(field, druid), field);
-	if (like || counted || some_sum_agrees(diagnosis, pair))
-		observe(diagnosis, &diagnosis->symptoms[i], pair,
-				psprintf("the table gives %s and Druid %s%s%s",
-						 pgd_broker_total_text(field, table),
-						 pgd_broker_total_text(field, druid),
-						 like ? ", which is " : "", like ? like : ""));
+	match = matching_total(diagnosis, pair, value_of(field, druid), field);
+	if (match || counted || some_sum_agrees(diagnosis, pair))
+		add_symptom(diagnosis, &diagnosis->symptoms[i], pair,
+					psprintf("the table gives %s and Druid %s%s%s",
+							 pgd_broker_total_text(field, table),
+							 pgd_broker_total_text(field, druid),
+							 match ? ", which is " : "", match ? match : ""));
 }
 
 static void
@@ -152,9 +154,7 @@ note_reloadable(PgdDiagnosis *diagnosis, const PgdBucketPair *pair,
 	MemoryContext bucket =
 		MemoryContextSwitchTo(diagnosis->comparison->context);
 
-	/*
-	 * A range is open, at PGD_TIME_MAX, until a bucket comes that is not whole.
-	 */
+	/* A range ends at PGD_TIME_MAX until a bucket is not reloadable. */
 	if (last && last->until == PGD_TIME_MAX && !reloadable)
 		last->until = pair->range.since;
 	else if (reloadable && (last == NULL || last->until != PGD_TIME_MAX))
@@ -166,9 +166,12 @@ note_reloadable(PgdDiagnosis *diagnosis, const PgdBucketPair *pair,
 	MemoryContextSwitchTo(bucket);
 }
 
-/* Where Druid has no count, retention shows only at the table's oldest edge. */
+/*
+ * True if retention may have removed rows from the table's bucket.  Where Druid
+ * has no count, that can be seen only at the table's oldest rows.
+ */
 static bool
-may_be_eroded(PgdDiagnosis *diagnosis, const PgdBucketPair *pair)
+may_have_lost_rows(PgdDiagnosis *diagnosis, const PgdBucketPair *pair)
 {
 	bool edge = !diagnosis->table_began;
 	bool druid_is_earlier =
@@ -201,18 +204,18 @@ visit(PgdComparison *comparison, const PgdBucketPair *pair)
 			NULL)
 			miscounted |= check_count(diagnosis, pair, i);
 	note_reloadable(diagnosis, pair,
-					!may_be_eroded(diagnosis, pair) && !pair->compacted &&
+					!may_have_lost_rows(diagnosis, pair) && !pair->compacted &&
 						table > 0 && (table >= druid || miscounted));
 
 	if (table == 0 && pair->range.until > 0 && pair->range.since < END_OF_1970)
-		observe(diagnosis, &diagnosis->misplaced, pair,
-				psprintf("Druid has " INT64_FORMAT " rows", druid));
+		add_symptom(diagnosis, &diagnosis->misplaced, pair,
+					psprintf("Druid has " INT64_FORMAT " rows", druid));
 	if (druid < table && !pair->history && !miscounted &&
 		(druid == 0 || comparison->countable))
-		observe(diagnosis, &diagnosis->missing, pair,
-				psprintf("the table has " INT64_FORMAT
-						 " rows and Druid " INT64_FORMAT,
-						 table, druid));
+		add_symptom(diagnosis, &diagnosis->missing, pair,
+					psprintf("the table has " INT64_FORMAT
+							 " rows and Druid " INT64_FORMAT,
+							 table, druid));
 	for (int i = 1; i < list_length(comparison->reading->fields); i++)
 		if (((PgdField *) list_nth(comparison->reading->fields, i))->column &&
 			(i >= diagnosis->own_fields ? table > 0
@@ -222,10 +225,7 @@ visit(PgdComparison *comparison, const PgdBucketPair *pair)
 						comparison->countable && table == druid);
 }
 
-/*
- * In an adopted contract, a column that the spec merely left out was nobody's
- * choice.
- */
+/* Adds the columns that an adopted spec neither reads nor excludes. */
 static void
 add_unread_columns(PgdComparison *comparison)
 {
@@ -265,7 +265,10 @@ read_report(PgdDiagnosis *diagnosis, const char *id)
 			report->processed_with_error);
 }
 
-/* Our own tasks throw a row away when the table moves, and are checked anyway. */
+/*
+ * Reads the reports of others' recent tasks.  Ours are verified anyway, and
+ * throw a row away on purpose when the table changes during a read.
+ */
 static void
 read_reports(PgdDiagnosis *diagnosis)
 {
@@ -282,6 +285,7 @@ read_reports(PgdDiagnosis *diagnosis)
 			read_report(diagnosis, task->id);
 }
 
+/* Compares all buckets and reads task reports.  Calls Druid; writes nothing. */
 PgdDiagnosis *
 pgd_symptoms_collect(PgdContract *contract)
 {

@@ -1,9 +1,9 @@
 /*
  * alerts.c
- *		The words of the alerts that the worker opens and closes.
+ *		Opens, closes and words the worker's alerts about loads.
  *
- * Whoever is on call must be able to decide from an alert alone: it says what
- * happened, what is at stake, and the exact call that resolves it.
+ * Whoever is on call must be able to decide from an alert alone, so each says
+ * what happened, its cause, and the SQL to run.
  */
 #include "postgres.h"
 
@@ -28,7 +28,7 @@
 	" To close this alert, run SELECT druid_dismiss(id) with its id."
 
 static char *
-lines(List *all)
+join_lines(List *all)
 {
 	int more = list_length(all) - MAX_LINES;
 
@@ -39,14 +39,14 @@ lines(List *all)
 }
 
 static char *
-size_of(int64 bytes)
+pretty_size(int64 bytes)
 {
 	return TextDatumGetCString(
 		DirectFunctionCall1(pg_size_pretty, Int64GetDatum(bytes)));
 }
 
 static char *
-authorship(const PgdContract *contract, const PgdChange *change)
+describe_author(const PgdContract *contract, const PgdChange *change)
 {
 	PgdChangeAuthor *author = pgd_change_author(contract->id, change);
 
@@ -61,7 +61,7 @@ authorship(const PgdContract *contract, const PgdChange *change)
 }
 
 static char *
-holdings(const PgdDrift *drift)
+describe_staging(const PgdDrift *drift)
 {
 	const PgdDefinition *wanted = drift->wanted;
 	PgdStagingSize held = pgd_staging_size(drift->contract->id);
@@ -71,16 +71,16 @@ holdings(const PgdDrift *drift)
 	if (held.buckets > 0)
 		return psprintf("Held in druid.staging: " INT64_FORMAT
 						" rows (%s) in " INT64_FORMAT " buckets, %s.",
-						held.rows, size_of(held.bytes), held.buckets,
+						held.rows, pretty_size(held.bytes), held.buckets,
 						pgd_calendar_interval(held.range));
 	if (!pgd_definition_readable(wanted))
 		return "New rows cannot be held, because the source or its time column cannot be read.";
 	return "New rows will be held in druid.staging; there are none yet.";
 }
 
-/* A sentence on whether the supervisor stopped before the break, if there is one. */
+/* Says whether the supervisor stopped before the break; "" if there is none. */
 static char *
-stoppage(const PgdContract *contract)
+describe_supervisor(const PgdContract *contract)
 {
 	PgdStream *stream = pgd_stream_find(contract, contract->accepted->version);
 	TimestampTz first;
@@ -99,40 +99,40 @@ stoppage(const PgdContract *contract)
 					   pgd_calendar_instant(stream->stopped_at)}));
 }
 
+/* Opens or updates the alert that lists the breaking changes of a drift. */
 void
 pgd_alerts_quarantine(const PgdDrift *drift)
 {
 	const PgdContract *contract = drift->contract;
 	PgdProblem *obstacle = pgd_drift_obstacle(drift);
-	List *deltas = NIL;
 	List *key = NIL;
 	List *details = NIL;
 
 	foreach_ptr(PgdChange, change, drift->changes)
 		if (change->class == PGD_CLASS_BREAKING)
 		{
-			deltas = lappend(deltas, pgd_classify_describe(change));
 			key = lappend(key, psprintf("%d %s", change->attnum,
 										pgd_change_codes[change->kind]));
-			details =
-				lappend(details,
-						psprintf("%s: %s %s", (char *) llast(deltas),
-								 change->effect, authorship(contract, change)));
+			details = lappend(
+				details,
+				psprintf("%s: %s %s", pgd_classify_describe(change),
+						 change->effect, describe_author(contract, change)));
 		}
 	pgd_alert_open(
 		contract, "quarantine",
 		psprintf("%d: %s", contract->accepted->revision,
 				 pgd_text_join(key, ",")),
 		psprintf("contract \"%s\" is quarantined: %s", contract->name,
-				 pgd_text_clip(pgd_text_join(deltas, "; "), 1000)),
+				 pgd_text_clip(pgd_messages_breaking(drift->changes), 1000)),
 		psprintf(
 			"%s\nNothing is loaded into \"%s\" until this is resolved.%s %s",
-			lines(details), contract->accepted->datasource, stoppage(contract),
-			holdings(drift)),
+			join_lines(details), contract->accepted->datasource,
+			describe_supervisor(contract), describe_staging(drift)),
 		obstacle ? obstacle->hint
 				 : pgd_messages_resolution(contract, drift->wanted));
 }
 
+/* Opens the alert that staging is full or nearly so, or else closes it. */
 void
 pgd_alerts_staging(const PgdContract *contract, bool full)
 {
@@ -148,7 +148,7 @@ pgd_alerts_staging(const PgdContract *contract, bool full)
 					 full ? "full" : "nearly full"),
 			psprintf(
 				"The held rows take %s of %s. Rows that do not fit are loaded after the quarantine only if they are still in the table.",
-				size_of(bytes), size_of(limit)),
+				pretty_size(bytes), pretty_size(limit)),
 			psprintf(
 				"Resolve the quarantine, or raise pg_druid.staging_limit. SELECT * FROM druid_drift(%s) shows the cause of the quarantine.",
 				quote_literal_cstr(contract->name)));
@@ -189,7 +189,7 @@ report_gaps(const PgdContract *contract)
 			contract->name),
 		psprintf(
 			"%s\nThese buckets are not reloaded, because Druid may have rows in them that the table no longer has.",
-			lines(details)),
+			join_lines(details)),
 		psprintf(
 			"To replace Druid's rows with the table's, run SELECT druid_load(%s, '%s', '%s', mirror => true), and the same for any other bucket listed. To keep Druid's rows, run SELECT druid_dismiss(id) with this alert's id.",
 			quote_literal_cstr(contract->name), pgd_calendar_iso(first),
@@ -230,12 +230,13 @@ report_unloadable(const PgdContract *contract)
 			psprintf(
 				"contract \"%s\" has rows or values that Druid cannot hold",
 				contract->name),
-			lines(details),
+			join_lines(details),
 			psprintf(
 				"Correct the rows in the table, and they are loaded automatically. Look for NaN, infinity, a number that overflows a sum, a nested array or a JSON field of another type. SELECT since, bad_values FROM druid.batches WHERE contract = %s shows the buckets.",
 				quote_literal_cstr(contract->name)));
 }
 
+/* Opens or closes the alerts that depend on the ledger, after a job. */
 void
 pgd_alerts_ledger(const PgdContract *contract)
 {
@@ -245,7 +246,7 @@ pgd_alerts_ledger(const PgdContract *contract)
 	report_unloadable(contract);
 }
 
-/* Entries of buckets that were planned, and emptied before Druid read them. */
+/* Reports ledger entries whose rows were removed before Druid read them. */
 void
 pgd_alerts_unloaded(const PgdContract *contract, const List *forgotten)
 {
@@ -263,31 +264,30 @@ pgd_alerts_unloaded(const PgdContract *contract, const List *forgotten)
 			psprintf(
 				"rows of contract \"%s\" were removed before Druid had them",
 				contract->name),
-			lines(details),
+			join_lines(details),
 			"Restore the rows to the table if you can, and they are loaded automatically." TO_CLOSE);
 }
 
+/* Reports, once, the columns that are null in copied history, if any. */
 void
 pgd_alerts_nulls(const PgdContract *contract, const List *names,
 				 const char *why)
 {
-	char *message = psprintf("history in \"%s\" has no values for \"%s\"",
-							 contract->accepted->datasource,
-							 pgd_text_join(names, "\", \""));
-
 	if (names)
 		pgd_alert_raise_once(
 			contract, "carry",
 			psprintf("%d: %s", contract->accepted->version,
 					 pgd_text_join(names, ",")),
-			message,
+			psprintf("history in \"%s\" has no values for \"%s\"",
+					 contract->accepted->datasource,
+					 pgd_text_join(names, "\", \"")),
 			psprintf(
 				"Buckets for which the table no longer has every row are copied from version %d; they are 'kept' in druid.batches. %s",
 				contract->serving, why),
 			"Keep the old datasource if you need its values." TO_CLOSE);
 }
 
-/* Says which columns a copy from an earlier version's revision leaves null, if any. */
+/* Reports the columns that a copy from an earlier revision leaves null. */
 void
 pgd_alerts_uncopied(const PgdContract *contract, const PgdDefinition *from)
 {
@@ -299,9 +299,7 @@ pgd_alerts_uncopied(const PgdContract *contract, const PgdDefinition *from)
 				 note ? note : ""));
 }
 
-/*
- * A reindex has stopped short of some buckets, as it would lose these values.
- */
+/* Reports that a reindex skipped a range, to keep values of these columns. */
 void
 pgd_alerts_unconverted(const PgdContract *contract, const List *names,
 					   PgdRange range)
@@ -317,7 +315,7 @@ pgd_alerts_unconverted(const PgdContract *contract, const List *names,
 		"Run druid_reindex on a narrower range, or give the column a type that fits the values." TO_CLOSE);
 }
 
-/* Before a version takes over: has the one that it replaces more history? */
+/* Reports history that the serving version has and its successor lacks. */
 void
 pgd_alerts_takeover(const PgdContract *contract)
 {
@@ -353,7 +351,10 @@ pgd_alerts_failure(const PgdContract *contract)
 	pgd_alert_close(contract, "failure");
 }
 
-/* merged is a List of PgdRange, in order.  job has asked for them, or is 0. */
+/*
+ * Reports compacted ranges (PgdRanges, in order), if any.  job is the job that
+ * asked to load them, or 0.
+ */
 void
 pgd_alerts_compacted(const PgdContract *contract, const List *compacted,
 					 int64 job)
