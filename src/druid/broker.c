@@ -303,13 +303,20 @@ pgd_broker_published_query(const PgdDefinition *definition)
 					"<> 0) AS unserved FROM sys.segments WHERE datasource = ?");
 }
 
+/* Does any row of an answer have a number above zero at this path? */
+bool
+pgd_broker_any_positive(const Jsonb *answer, const char *path)
+{
+	foreach_ptr(Jsonb, row, pgd_json_items(answer, ""))
+		if (pgd_json_int(row, path) > 0)
+			return true;
+	return false;
+}
+
 bool
 pgd_broker_unserved(const Jsonb *answer)
 {
-	foreach_ptr(Jsonb, row, pgd_json_items(answer, ""))
-		if (pgd_json_int(row, "unserved") > 0)
-			return true;
-	return false;
+	return pgd_broker_any_positive(answer, "unserved");
 }
 
 /* Do all the metrics agree, and is one of them a sum that shows it? */
@@ -357,10 +364,7 @@ pgd_broker_rows(const PgdCall *call)
 bool
 pgd_broker_any_published(const Jsonb *answer)
 {
-	foreach_ptr(Jsonb, row, pgd_json_items(answer, ""))
-		if (pgd_json_int(row, "segments") > 0)
-			return true;
-	return false;
+	return pgd_broker_any_positive(answer, "segments");
 }
 
 /* The intervals of some segments from pgd_broker_new_segments(). */

@@ -26,6 +26,7 @@ extern Jsonb *pgd_broker_columns_query(const PgdDefinition *definition);
 extern char *pgd_broker_missing_column(const PgdDefinition *definition,
 									   const Jsonb *answer);
 extern Jsonb *pgd_broker_published_query(const PgdDefinition *definition);
+extern bool pgd_broker_any_positive(const Jsonb *answer, const char *path);
 extern bool pgd_broker_unserved(const Jsonb *answer);
 extern bool pgd_broker_same_sums(const PgdDefinition *definition,
 								 const PgdFingerprint *expected,

@@ -12,7 +12,6 @@
 
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
-#include "utils/memutils.h"
 
 #include "druid/client.h"
 #include "druid/errors.h"
@@ -23,7 +22,7 @@
 #define MAX_URLS 16
 
 /* Which address of each list answered last. */
-static int favourites[64];
+static int last_answered[64];
 
 static const char *const service_names[] = {"the Overlord", "the Broker",
 											"the webhook"};
@@ -82,10 +81,10 @@ pgd_client_escape(const char *text)
 }
 
 static int *
-favourite(const PgdCall *call)
+last_answered_for(const PgdCall *call)
 {
-	return &favourites[pgd_text_hash(linitial(call->urls)) %
-					   lengthof(favourites)];
+	return &last_answered[pgd_text_hash(linitial(call->urls)) %
+						  lengthof(last_answered)];
 }
 
 /*
@@ -124,7 +123,7 @@ pgd_client_call(const PgdCluster *cluster, PgdDruidRequest request,
 	call->urls = pgd_client_urls(option_names[service], service == PGD_OVERLORD
 															? cluster->overlord
 															: cluster->broker);
-	call->at = *favourite(call) % list_length(call->urls);
+	call->at = *last_answered_for(call) % list_length(call->urls);
 	call->request.user = to_utf8(cluster->user);
 	call->request.password = to_utf8(cluster->password);
 	call->request.ca_file = cluster->ca_file ? pstrdup(cluster->ca_file) : NULL;
@@ -154,7 +153,7 @@ pgd_client_advance(PgdCall *call)
 		if (status != 0 && status != 502 && status != 503 &&
 			!is_redirect(status))
 		{
-			*favourite(call) = call->at;
+			*last_answered_for(call) = call->at;
 			return true;
 		}
 		call->only_redirects &= is_redirect(status);

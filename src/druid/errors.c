@@ -38,7 +38,7 @@
 /* The first row whose sign is in the trace explains it. */
 static const struct
 {
-	const char *sign;
+	const char *pattern;
 	int sqlerrcode;
 	const char *message;
 	const char *hint;
@@ -142,7 +142,7 @@ pgd_errors_raise(const char *context, const char *trace, const List *secrets,
 				 int otherwise)
 {
 	for (size_t i = 0; i < lengthof(known); i++)
-		if (strstr(trace, known[i].sign))
+		if (strstr(trace, known[i].pattern))
 			ereport(ERROR,
 					(errcode(known[i].sqlerrcode),
 					 errmsg("%s", known[i].message),
@@ -166,12 +166,12 @@ pgd_errors_add_cause(const char *trace, const char *cause)
 bool
 pgd_errors_no_files(const char *trace)
 {
-	static const char *const signs[] = {"FileNotFoundException",
-										"NoSuchFileException", "NoSuchKey",
-										"is not a directory"};
+	static const char *const patterns[] = {"FileNotFoundException",
+										   "NoSuchFileException", "NoSuchKey",
+										   "is not a directory"};
 
-	for (size_t i = 0; i < lengthof(signs); i++)
-		if (strstr(trace, signs[i]) && !strstr(trace, "Permission denied"))
+	for (size_t i = 0; i < lengthof(patterns); i++)
+		if (strstr(trace, patterns[i]) && !strstr(trace, "Permission denied"))
 			return true;
 	return false;
 }

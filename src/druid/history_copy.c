@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "druid/broker.h"
 #include "druid/history_copy.h"
 #include "model/history.h"
 #include "model/input.h"
@@ -14,8 +15,8 @@
 #include "util/text.h"
 
 static PgdField *
-donor_in_load(const PgdDefinition *from, const PgdDefinition *to,
-			  const PgdField *field, const PgdTaskPlan *task_plan)
+planned_source_field(const PgdDefinition *from, const PgdDefinition *to,
+					 const PgdField *field, const PgdTaskPlan *task_plan)
 {
 	return pgd_text_in(field->name, task_plan->unconverted)
 			   ? NULL
@@ -35,7 +36,7 @@ pgd_history_reading(const PgdDefinition *from, const PgdDefinition *to,
 	reading->datasource = from->datasource;
 	foreach_ptr(PgdField, field, reading->fields)
 	{
-		PgdField *old = donor_in_load(from, to, field, task_plan);
+		PgdField *old = planned_source_field(from, to, field, task_plan);
 
 		if (old == NULL && field->column == NULL)
 			field->aggregator = NULL;
@@ -126,10 +127,8 @@ pgd_history_unconvertible_query(const PgdDefinition *from,
 static bool
 counted(const Jsonb *answer, const char *what, int field)
 {
-	foreach_ptr(Jsonb, row, pgd_json_items(answer, ""))
-		if (pgd_json_int(row, psprintf("result.%s%d", what, field)) > 0)
-			return true;
-	return false;
+	return pgd_broker_any_positive(answer,
+								   psprintf("result.%s%d", what, field));
 }
 
 /* By that query's answer: has a reindex given the fields their new names? */
@@ -248,7 +247,7 @@ pgd_history_copy_spec(const PgdDefinition *from, const PgdDefinition *to,
 
 	foreach_ptr(PgdField, field, to->fields)
 	{
-		PgdField *old = donor_in_load(from, to, field, task_plan);
+		PgdField *old = planned_source_field(from, to, field, task_plan);
 
 		if (field->role == PGD_ROLE_DIMENSION && !field->hidden &&
 			(old == NULL || strcmp(old->name, field->name) != 0))
@@ -259,7 +258,7 @@ pgd_history_copy_spec(const PgdDefinition *from, const PgdDefinition *to,
 	}
 	foreach_ptr(PgdField, field, to->fields)
 	{
-		PgdField *old = donor_in_load(from, to, field, task_plan);
+		PgdField *old = planned_source_field(from, to, field, task_plan);
 		char *input = old ? old->name : PGD_NO_COLUMN;
 		Jsonb *metric = field->metric;
 

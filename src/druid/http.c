@@ -258,17 +258,25 @@ pgd_http_wait(long timeout_ms)
 	}
 }
 
+/* Moves a string that libcurl allocated into the current memory context. */
+static char *
+take_string(char *string)
+{
+	char *copy;
+
+	require(string != NULL);
+	copy = pstrdup(string);
+	curl_free(string);
+	return copy;
+}
+
 static char *
 url_part(CURLU *url, CURLUPart part)
 {
 	char *value = NULL;
-	char *copy;
 
-	if (curl_url_get(url, part, &value, 0) != CURLUE_OK)
-		return NULL;
-	copy = pstrdup(value);
-	curl_free(value);
-	return copy;
+	return curl_url_get(url, part, &value, 0) == CURLUE_OK ? take_string(value)
+														   : NULL;
 }
 
 /*
@@ -310,25 +318,13 @@ pgd_http_clean_url(const char *typed, bool base, const char **fault)
 char *
 pgd_http_escape(const char *text)
 {
-	char *escaped = curl_easy_escape(NULL, text, 0);
-	char *copy;
-
-	require(escaped != NULL);
-	copy = pstrdup(escaped);
-	curl_free(escaped);
-	return copy;
+	return take_string(curl_easy_escape(NULL, text, 0));
 }
 
 /* The reverse.  In a form's encoding, a plus sign is a space. */
 char *
 pgd_http_unescape(const char *text, bool form)
 {
-	char *plain = curl_easy_unescape(
-		NULL, form ? pgd_text_replace(text, "+", " ") : text, 0, NULL);
-	char *copy;
-
-	require(plain != NULL);
-	copy = pstrdup(plain);
-	curl_free(plain);
-	return copy;
+	return take_string(curl_easy_unescape(
+		NULL, form ? pgd_text_replace(text, "+", " ") : text, 0, NULL));
 }

@@ -9,7 +9,7 @@
  */
 #include "postgres.h"
 
-#include "utils/json.h"
+#include "lib/stringinfo.h"
 
 #include "druid/http.h"
 #include "druid/redact.h"
@@ -23,11 +23,9 @@
 static char *
 json_escaped(const char *text)
 {
-	StringInfoData out;
+	char *quoted = pgd_spec_identifier(text);
 
-	initStringInfo(&out);
-	escape_json(&out, text);
-	return pnstrdup(out.data + 1, out.len - 2);
+	return pnstrdup(quoted + 1, strlen(quoted) - 2);
 }
 
 /* Longest first.  Kafka's login is a quoted string within a JSON string. */

@@ -230,8 +230,7 @@ guess_input(const char *name, const PgdShape *shape)
 static Jsonb *
 stored_metric(const char *name, Jsonb *aggregator, const PgdShape *shape)
 {
-	List *count_names = pgd_json_texts(
-		pgd_json("['count','cnt','n','rows','row_count','events']"), "");
+	List *count_names = pgd_text_words("count cnt n rows row_count events");
 	char *input = guess_input(name, shape);
 	char *type = pgd_json_text(aggregator, "type");
 

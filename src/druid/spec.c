@@ -9,6 +9,7 @@
 
 #include "catalog/pg_type_d.h"
 #include "mb/pg_wchar.h"
+#include "utils/formatting.h"
 #include "utils/json.h"
 
 #include "druid/spec.h"
@@ -42,11 +43,9 @@ pgd_spec_transform(const char *name, const char *expression)
 static char *
 array_type(const PgdField *field)
 {
-	char *element = pstrdup(pgd_type_in_druid(field->encoding));
+	const char *element = pgd_type_in_druid(field->encoding);
 
-	for (char *c = element; *c; c++)
-		*c = (char) pg_ascii_toupper(*c);
-	return psprintf("ARRAY<%s>", element);
+	return psprintf("ARRAY<%s>", asc_toupper(element, strlen(element)));
 }
 
 static Jsonb *
@@ -274,7 +273,7 @@ sql_identifier(const char *name)
 static char *
 column_list(const PgdDefinition *definition)
 {
-	static const char *const wire_types[] = {"text", "bigint", "float8"};
+	static const char *const jdbc_types[] = {"text", "bigint", "float8"};
 	List *columns = NIL;
 
 	foreach_ptr(PgdField, field, definition->fields)
@@ -282,7 +281,7 @@ column_list(const PgdDefinition *definition)
 			columns =
 				lappend(columns,
 						psprintf("%s %s", sql_identifier(field->input),
-								 wire_types[pgd_fingerprint_jdbc_type(field)]));
+								 jdbc_types[pgd_fingerprint_jdbc_type(field)]));
 	return pgd_text_join(columns, ", ");
 }
 

@@ -12,14 +12,14 @@
 static bool
 is_secret(const char *key)
 {
-	static const char *const signs[] = {
+	static const char *const patterns[] = {
 		"password",		"secret",		"accesskey",	 "token",
 		"jaas",			"credential",	"authorization", "user.info",
 		"keystore.key", "sharedaccess", "apikey",		 "api-key"};
 	char *lower = asc_tolower(key, strlen(key));
 
-	for (size_t i = 0; i < lengthof(signs); i++)
-		if (strstr(lower, signs[i]))
+	for (size_t i = 0; i < lengthof(patterns); i++)
+		if (strstr(lower, patterns[i]))
 			return true;
 	return strcmp(lower, "key") == 0;
 }

@@ -56,7 +56,7 @@ pgd_sync_ranges(PgdSyncClient client, const PgdDefinition *definition,
 				PgdRange range)
 {
 	const PgdGranularity *unit = definition->settings->bucket;
-	List *stretches = NIL;
+	List *ranges = NIL;
 
 	foreach_ptr(PgdRange, page,
 				pages_of(client, definition->datasource, range,
@@ -68,10 +68,10 @@ pgd_sync_ranges(PgdSyncClient client, const PgdDefinition *definition,
 			page->until = pgd_calendar_floor(unit, page->until);
 		if (page->since >= page->until)
 			continue;
-		stretches = lappend(stretches, page);
+		ranges = lappend(ranges, page);
 		range.since = page->until;
 	}
-	return stretches;
+	return ranges;
 }
 
 /*

@@ -9,7 +9,6 @@
 
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
-#include "utils/timestamp.h"
 
 #include "model/arguments.h"
 #include "model/input.h"
@@ -151,13 +150,9 @@ clean_columns(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 	List *names = NIL;
 
 	foreach_ptr(Jsonb, item, pgd_json_items(value, ""))
-	{
-		char *name = find_column(pgd_json_text(item, ""), setting->name, shape);
-
-		if (!pgd_text_in(name, names))
-			names = lappend(names, name);
-	}
-	return pgd_json("%S", names);
+		names = lappend(
+			names, find_column(pgd_json_text(item, ""), setting->name, shape));
+	return pgd_json("%S", pgd_text_distinct(names));
 }
 
 static Jsonb *
@@ -495,7 +490,7 @@ check_together(const PgdSettings *settings)
 
 /* Takes maxParseExceptions out of tuning, unless the input allows it. */
 static const PgdSettings *
-without_tolerance(const PgdSettings *settings)
+without_max_parse_exceptions(const PgdSettings *settings)
 {
 	Jsonb *tuning = settings->tuning;
 
@@ -571,5 +566,5 @@ pgd_arguments_apply(const PgdSettings *old, const Jsonb *given,
 			clean_datasource(NULL, pgd_json("%s", contract), shape));
 	settings = pgd_settings_parse(result);
 	check_together(settings);
-	return without_tolerance(settings);
+	return without_max_parse_exceptions(settings);
 }

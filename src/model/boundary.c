@@ -15,7 +15,7 @@
 
 /* As long as Kafka keeps a record by default, and so can deliver it again. */
 #define KEPT_MILLIS (7 * PGD_MILLIS_PER_DAY)
-#define KEPT_CUTS 100
+#define KEPT_BOUNDARIES 100
 
 static const PgdMember boundary_members[] = {
 	PGD_MEMBER("since", PgdBoundary, since, INT64, NULL),
@@ -66,9 +66,9 @@ pgd_boundary_add(const List *boundaries, PgdBoundary *boundary)
 {
 	List *kept = NIL;
 
-	foreach_ptr(
-		PgdBoundary, old,
-		list_copy_tail(boundaries, list_length(boundaries) - KEPT_CUTS + 1))
+	foreach_ptr(PgdBoundary, old,
+				list_copy_tail(boundaries,
+							   list_length(boundaries) - KEPT_BOUNDARIES + 1))
 		if ((old->since < boundary->since || old->until > boundary->until) &&
 			(pgd_boundary_is_total(old) ||
 			 old->taken_at > boundary->taken_at - KEPT_MILLIS))

@@ -18,7 +18,7 @@ const char *const pgd_bucket_gaps[] = {"none",	  "gained",	 "thinned",
 
 /* Retention takes a bucket's earliest rows. */
 static bool
-eroded(const PgdLedgerEntry *entry, const PgdFingerprint *source)
+lost_first_row(const PgdLedgerEntry *entry, const PgdFingerprint *source)
 {
 	return entry->fingerprint == NULL ||
 		   source->first > entry->fingerprint->first;
@@ -42,7 +42,7 @@ lost_rows(const PgdLedgerEntry *entry, const PgdFingerprint *source,
 	if (source->rows < entry->druid_rows)
 		return true;
 	return retention.edge && entry->druid_rows > 0 && entry->fingerprint &&
-		   eroded(entry, source) &&
+		   lost_first_row(entry, source) &&
 		   (retention.old || source->rows < entry->source_rows ||
 			has_later_rows(entry, source));
 }
@@ -89,7 +89,7 @@ would_erase_history(const PgdLedgerEntry *entry, const PgdFingerprint *source,
 	/* It is Druid that has grown. */
 	if (retention.doubles && entry->state == PGD_BUCKET_STREAMED &&
 		entry->source_rows > 0 && source->rows >= entry->source_rows &&
-		!retention.edge && !eroded(entry, source))
+		!retention.edge && !lost_first_row(entry, source))
 		return false;
 
 	/*
@@ -97,7 +97,7 @@ would_erase_history(const PgdLedgerEntry *entry, const PgdFingerprint *source,
 	 */
 	return source->rows == 0 || retention.old ||
 		   (retention.edge &&
-			(eroded(entry, source) ||
+			(lost_first_row(entry, source) ||
 			 entry->fingerprint->first == entry->fingerprint->last));
 }
 

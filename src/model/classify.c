@@ -16,6 +16,8 @@
 
 #define UNAFFECTED "Druid's columns and values stay as they are."
 #define MAY_REFUSE "Druid's history may hold values that the check refuses."
+#define NO_COMMON_SPEC                                                         \
+	"Records from before and after could not be read by one spec."
 #define OTHER_VALUES "The rows in Druid hold the old values."
 
 const char *const pgd_class_names[] = {"none", "compatible", "additive",
@@ -50,21 +52,21 @@ report(Comparison *c, PgdClass class, PgdChangeKind kind, const char *was,
 	   const char *becomes, const char *effect)
 {
 	PgdChange *change = palloc(sizeof(PgdChange));
-	PgdChange *twin;
+	PgdChange *same;
 
 	*change = (PgdChange){class, c->name, c->column ? c->column->attnum : 0,
 						  kind,	 was,	  becomes,
 						  effect};
-	twin = pgd_classify_find(c->changes, change);
-	if (twin == NULL)
+	same = pgd_classify_find(c->changes, change);
+	if (same == NULL)
 		c->changes = lappend(c->changes, change);
-	else if (twin->class < class)
-		*twin = *change;
-	return twin ? twin : change;
+	else if (same->class < class)
+		*same = *change;
+	return same ? same : change;
 }
 
 static void
-focus(Comparison *c, const PgdField *field)
+set_subject(Comparison *c, const PgdField *field)
 {
 	c->column = field->column;
 	c->name = field->source && !field->path ? field->source : field->name;
@@ -249,8 +251,7 @@ compare_columns(Comparison *c, const PgdField *old, const PgdField *new)
 	if (renamed && c->new->settings->input->is_external &&
 		(new->needed || pgd_shape_column(c->new->shape, before->name)))
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_RENAMED, before->name,
-			   after->name,
-			   "Records from before and after could not be read by one spec.");
+			   after->name, NO_COMMON_SPEC);
 	else if (renamed)
 		report(c, PGD_CLASS_COMPATIBLE, PGD_CHANGE_RENAMED, before->name,
 			   after->name,
@@ -283,7 +284,7 @@ compare_columns(Comparison *c, const PgdField *old, const PgdField *new)
 
 /* What a field is made of, in words. */
 static char *
-recipe(const PgdField *field)
+describe_field(const PgdField *field)
 {
 	Jsonb *options =
 		pgd_json_set(pgd_json_set(field->metric, "type", NULL), "name", NULL);
@@ -302,12 +303,13 @@ recipe(const PgdField *field)
  * A field that comes or goes while its column stays is known by its own name.
  */
 static const char *
-focus_on_field(Comparison *c, const PgdField *field)
+set_subject_to_field(Comparison *c, const PgdField *field)
 {
 	if (field->metric == NULL && field->path == NULL)
-		return field->column ? field->column->type->name : recipe(field);
+		return field->column ? field->column->type->name
+							 : describe_field(field);
 	c->name = field->name;
-	return recipe(field);
+	return describe_field(field);
 }
 
 static void
@@ -322,7 +324,7 @@ field_gone(Comparison *c, const PgdField *old)
 
 	if (old->column == NULL || left)
 		report(c, PGD_CLASS_NARROWING, PGD_CHANGE_LEFT_OUT,
-			   focus_on_field(c, old), NULL, keeps);
+			   set_subject_to_field(c, old), NULL, keeps);
 	else if (old->key)
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_DROPPED,
 			   old->column->type->name, NULL,
@@ -338,12 +340,12 @@ compare_fields(Comparison *c, const PgdField *old, const PgdField *new)
 	const char *two_meanings =
 		psprintf("Druid's \"%s\" would hold two different things.", old->name);
 
-	focus(c, new);
+	set_subject(c, new);
 	if (old->role != new->role || !pgd_json_equal(old->metric, new->metric) ||
 		!pgd_text_equal(old->path, new->path) ||
 		!pgd_text_equal(old->path_type, new->path_type))
-		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_REDEFINED, recipe(old),
-			   recipe(new), two_meanings);
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_REDEFINED, describe_field(old),
+			   describe_field(new), two_meanings);
 	else if (old->column == NULL)
 		return;
 	else if (new->column == NULL)
@@ -387,8 +389,8 @@ field_new(Comparison *c, const PgdField *new)
 	bool fills = !fresh || new->column->filled || new->column->rewritten;
 	const char *becomes;
 
-	focus(c, new);
-	becomes = focus_on_field(c, new);
+	set_subject(c, new);
+	becomes = set_subject_to_field(c, new);
 	if (pgd_text_in(new->name, c->old->retired))
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_NAME_REUSED,
 			   "a dropped column", becomes,
@@ -465,8 +467,7 @@ names_reused(Comparison *c)
 		c->column = column;
 		c->name = column->name;
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_NAME_REUSED, "another column",
-			   column->type->name,
-			   "Records from before and after could not be read by one spec.");
+			   column->type->name, NO_COMMON_SPEC);
 	}
 }
 
@@ -524,7 +525,7 @@ compare_streams(Comparison *c)
 			   "A datasource's offsets are for one topic.");
 	if (strcmp(old_format, new_format) != 0)
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_FORMAT, old_format, new_format,
-			   "Records from before and after could not be read by one spec.");
+			   NO_COMMON_SPEC);
 }
 
 static void
@@ -548,7 +549,7 @@ compare_settings(Comparison *c)
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_FIELDS_MOVED,
 			   pgd_text_join(pgd_settings_layout(c->old->settings), ","),
 			   pgd_text_join(pgd_settings_layout(c->new->settings), ","),
-			   "Records from before and after could not be read by one spec.");
+			   NO_COMMON_SPEC);
 	if (c->old->settings->adopted && !c->new->settings->adopted)
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_ADOPTED_DROPPED, NULL, NULL,
 			   OTHER_VALUES);
@@ -612,7 +613,7 @@ pgd_classify(const PgdDefinition *accepted, const PgdDefinition *wanted)
 	{
 		PgdField *new = pgd_definition_field(wanted, old->name);
 
-		focus(&c, old);
+		set_subject(&c, old);
 		if (new)
 			compare_fields(&c, old, new);
 		else

@@ -19,7 +19,6 @@
 #include "utils/date.h"
 #include "utils/float.h"
 #include "utils/json.h"
-#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "model/document.h"
@@ -142,7 +141,7 @@ decimal_text(Datum number)
 }
 
 static bool
-decimal_whole(Datum number, int64 *integer)
+decimal_to_integer(Datum number, int64 *integer)
 {
 	char *end;
 
@@ -182,7 +181,7 @@ scale_time(PgdKind kind, int64 per_second, Datum datum, int64 *instant)
 	factor = DirectFunctionCall2(numeric_div,
 								 NumericGetDatum(int64_to_numeric(1000)),
 								 NumericGetDatum(int64_to_numeric(per_second)));
-	return decimal_whole(
+	return decimal_to_integer(
 		DirectFunctionCall1(numeric_floor,
 							DirectFunctionCall2(numeric_mul, datum, factor)),
 		instant);
@@ -213,15 +212,15 @@ pgd_encode_time(const PgdField *field, const PgdTimeSettings *clock,
 }
 
 static bool
-encode_whole(PgdKind kind, const PgdTimeSettings *clock, Datum datum,
-			 int64 *integer)
+encode_integer(PgdKind kind, const PgdTimeSettings *clock, Datum datum,
+			   int64 *integer)
 {
 	TimestampTz timestamp;
 
 	switch (kind)
 	{
 		case PGD_KIND_NUMERIC:
-			return decimal_whole(datum, integer);
+			return decimal_to_integer(datum, integer);
 		case PGD_KIND_DATE:
 			*integer = ((int64) DatumGetDateADT(datum) + PGD_EPOCH_DAYS) *
 					   PGD_MILLIS_PER_DAY;
@@ -265,7 +264,7 @@ append_element(StringInfo out, const PgdField *field,
 		appendStringInfo(out, isfinite(real) ? "%s" : "\"%s\"",
 						 double_to_shortest_decimal(real));
 	}
-	else if (encode_whole(kind, clock, datum, &integer))
+	else if (encode_integer(kind, clock, datum, &integer))
 		appendStringInfo(out, INT64_FORMAT, integer);
 	else
 	{
@@ -283,7 +282,7 @@ encode_array(const PgdField *field, const PgdTimeSettings *clock, Datum datum,
 	ArrayType *array = DatumGetArrayTypeP(datum);
 	ArrayIterator elements;
 	StringInfoData out;
-	bool held = true;
+	bool fits = true;
 	bool null;
 
 	if (ARR_NDIM(array) > 1)
@@ -298,11 +297,11 @@ encode_array(const PgdField *field, const PgdTimeSettings *clock, Datum datum,
 		if (null)
 			appendStringInfoString(&out, "null");
 		else
-			held &= append_element(&out, field, clock, datum);
+			fits &= append_element(&out, field, clock, datum);
 	}
 	appendStringInfoChar(&out, ']');
 	value->string = cstring_to_text_with_len(out.data, out.len);
-	return held;
+	return fits;
 }
 
 static bool
@@ -344,8 +343,8 @@ encode_path(const PgdField *field, Jsonb *json, PgdValue *value)
 	else
 		return strcmp(field->path_type, "long") == 0 &&
 			   JsonbExtractScalar(&json->root, &scalar) &&
-			   decimal_whole(NumericGetDatum(scalar.val.numeric),
-							 &value->integer);
+			   decimal_to_integer(NumericGetDatum(scalar.val.numeric),
+								  &value->integer);
 	return true;
 }
 
@@ -396,29 +395,29 @@ pgd_encode_value(const PgdField *field, const PgdTimeSettings *clock,
 {
 	PgdKind kind = field->column->type->kind;
 	PgdJdbcType jdbc_type = pgd_fingerprint_jdbc_type(field);
-	bool held = true;
+	bool fits = true;
 
 	*value = (PgdValue){0};
 	if (is_path_in_text(field))
-		held = encode_path_in_text(field, datum, value);
+		fits = encode_path_in_text(field, datum, value);
 	else if (field->path)
-		held = encode_path(field, DatumGetJsonbP(datum), value);
+		fits = encode_path(field, DatumGetJsonbP(datum), value);
 	else if (field->encoding == PGD_AS_JSON)
-		held = encode_document(field, TextDatumGetCString(datum), value);
+		fits = encode_document(field, TextDatumGetCString(datum), value);
 	else if (field->array)
-		held = encode_array(field, clock, datum, value);
+		fits = encode_array(field, clock, datum, value);
 	else if (jdbc_type == PGD_JDBC_TEXT)
 		value->string = encode_text(field->encoding, datum);
 	else if (jdbc_type == PGD_JDBC_BIGINT)
-		held = encode_whole(kind, clock, datum, &value->integer);
+		fits = encode_integer(kind, clock, datum, &value->integer);
 	else
 	{
 		value->real = encode_real(kind, datum);
-		held =
+		fits =
 			!field->aggregator || fit_metric(field->aggregator, &value->real);
 		if (isnan(value->real))
 			value->real = get_float8_nan(); /* one bit pattern, for the hash */
 	}
-	if (!held)
+	if (!fits)
 		value->null = value->bad = true;
 }

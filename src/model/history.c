@@ -53,7 +53,8 @@ converts(const PgdField *old, const PgdField *new)
 }
 
 static bool
-can_give(const PgdDefinition *from, const PgdField *old, const PgdField *new)
+can_copy_field(const PgdDefinition *from, const PgdField *old,
+			   const PgdField *new)
 {
 	if (old->column == NULL || old->role == PGD_ROLE_TIME ||
 		old->hidden != new->hidden ||
@@ -82,7 +83,7 @@ pgd_history_source_field(const PgdDefinition *from, const PgdDefinition *to,
 	if (field->column == NULL)
 		return pgd_definition_counter(from);
 	foreach_ptr(PgdField, old, from->fields)
-		if (can_give(from, old, field))
+		if (can_copy_field(from, old, field))
 			return old;
 	return pgd_history_in_place(from, to)
 			   ? pgd_definition_field(to, field->name)

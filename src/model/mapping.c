@@ -301,7 +301,7 @@ pgd_mapping_why_left_out(const PgdDefinition *definition,
  * called so needs it.  That is a reuse, which the classifier calls breaking.
  */
 static void
-settle_names(const List *dimensions)
+resolve_name_clashes(const List *dimensions)
 {
 	bool changed = true;
 
@@ -347,7 +347,7 @@ add_dimensions(PgdDefinition *definition)
 				wanted, new_field(definition,
 								  column->alias ? column->alias : column->name,
 								  PGD_ROLE_DIMENSION, column->name));
-	settle_names(wanted);
+	resolve_name_clashes(wanted);
 
 	foreach_ptr(PgdField, field, wanted)
 	{

@@ -57,11 +57,9 @@ pgd_metric_aggregators(void)
 List *
 pgd_metric_keys(void)
 {
-	return pgd_json_texts(
-		pgd_json(
-			"['type','name','fieldName','size','lgK','tgtHllType','k','round',"
-			"'maxStringBytes','maxStreamLength','shouldFinalize','stringEncoding']"),
-		"");
+	return pgd_text_words(
+		"type name fieldName size lgK tgtHllType k round "
+		"maxStringBytes maxStreamLength shouldFinalize stringEncoding");
 }
 
 /* Can it read every value of the type without truncating one? */

@@ -57,7 +57,7 @@ carry_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 			 const PgdShape *shape, PgdColumn *column)
 {
 	PgdColumn *base = pgd_shape_counterpart(shape, column, accepted->shape);
-	PgdColumn *ousted = predecessor(accepted->shape, column, shape);
+	PgdColumn *replaced = predecessor(accepted->shape, column, shape);
 	PgdColumn *old = pgd_shape_counterpart(shape, column, seen->shape);
 
 	/* DDL that ran beside an acceptance repeats the marks that it settled. */
@@ -89,7 +89,7 @@ carry_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 	if (old == NULL)
 		old = predecessor(seen->shape, column, shape);
 	if (old == NULL)
-		old = ousted;
+		old = replaced;
 	if (old)
 	{
 		column->unique = old->unique;
@@ -101,15 +101,15 @@ carry_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 													 : PGD_CHOICE_IGNORED;
 
 	/* One that is renamed over a dropped dimension is meant to be that. */
-	if (ousted && ousted->alias)
-		column->alias = ousted->alias;
+	if (replaced && replaced->alias)
+		column->alias = replaced->alias;
 	else if (base)
 		column->alias = base->alias;
 }
 
 /* Files, and records that are on their way, have the columns that were dropped. */
 static void
-carry_departed(const PgdShape *old, PgdShape *shape)
+carry_dropped_names(const PgdShape *old, PgdShape *shape)
 {
 	List *names = list_copy(old->departed);
 
@@ -136,7 +136,7 @@ pgd_revision_follow(const PgdDefinition *accepted, const PgdDefinition *seen,
 	foreach_ptr(PgdColumn, column, shape->columns)
 		carry_column(accepted, seen, shape, column);
 	if (seen->settings->input->is_external)
-		carry_departed(old, shape);
+		carry_dropped_names(old, shape);
 	if (shape->rewrites <= accepted->shape->rewrites)
 		shape->rewritten = NULL;
 	if (old->rewritten)
@@ -257,7 +257,7 @@ apply_to_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 	PgdColumn *last = pgd_shape_counterpart(shape, column, seen->shape);
 	List *dependencies =
 		last && is_other_type(base, last->type) ? last->dependencies : NIL;
-	bool witnessed = false;
+	bool retyped = false;
 
 	foreach_ptr(PgdRetype, retype, retypes)
 	{
@@ -267,7 +267,7 @@ apply_to_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 
 		if (!is_retype_of(retype, shape, column))
 			continue;
-		witnessed = true;
+		retyped = true;
 		mark_changed_dependency(column, dependencies, retype->dependencies);
 		dependencies = is_other_type(base, llast(retype->types))
 						   ? retype->new_dependencies
@@ -278,7 +278,7 @@ apply_to_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 			mark_rewritten(column, why, only_cast);
 	}
 	mark_changed_dependency(column, dependencies, column->dependencies);
-	if (!witnessed && last && pgd_type_crosses_zone(last->type, column->type))
+	if (!retyped && last && pgd_type_crosses_zone(last->type, column->type))
 		mark_rewritten(column, "converted in an unknown time zone", false);
 }
 
@@ -429,7 +429,7 @@ means_the_same(const PgdColumn *old, const PgdColumn *new, bool same_zone)
 	/* Whether Druid's strings are all whole numbers is checked on the copy. */
 	if (pgd_type_is_string(old->type) && new->type->kind == PGD_KIND_INTEGER)
 		return new->only_cast || !new->rewritten;
-	return new->rewritten == NULL &&pgd_type_cast(old->type, new->type) !=
+	return !new->rewritten &&pgd_type_cast(old->type, new->type) !=
 		   PGD_CAST_ALTERS;
 }
 

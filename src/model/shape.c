@@ -100,6 +100,16 @@ pgd_shape_column(const PgdShape *shape, const char *name)
 	return NULL;
 }
 
+/* Returns the column with that attribute number, or NULL. */
+PgdColumn *
+pgd_shape_column_at(const PgdShape *shape, int attnum)
+{
+	foreach_ptr(PgdColumn, column, shape->columns)
+		if (column->attnum == attnum)
+			return column;
+	return NULL;
+}
+
 /* A column's names, the latest first, but for those that another has taken. */
 List *
 pgd_shape_names_of(const PgdShape *shape, const PgdColumn *column)
@@ -135,10 +145,7 @@ pgd_shape_counterpart(const PgdShape *from, const PgdColumn *column,
 		return pgd_shape_same_source(from, in)
 				   ? pgd_shape_column(in, column->name)
 				   : NULL;
-	foreach_ptr(PgdColumn, other, in->columns)
-		if (other->attnum == column->attnum)
-			return other;
-	return NULL;
+	return pgd_shape_column_at(in, column->attnum);
 }
 
 static int

@@ -92,6 +92,7 @@ extern const PgdRecord pgd_shape_record;
 extern char *pgd_shape_name(const PgdShape *shape);
 extern List *pgd_shape_column_names(const PgdShape *shape);
 extern PgdColumn *pgd_shape_column(const PgdShape *shape, const char *name);
+extern PgdColumn *pgd_shape_column_at(const PgdShape *shape, int attnum);
 extern List *pgd_shape_names_of(const PgdShape *shape, const PgdColumn *column);
 extern bool pgd_shape_same_source(const PgdShape *a, const PgdShape *b);
 extern PgdColumn *pgd_shape_counterpart(const PgdShape *from,

@@ -20,15 +20,15 @@
 
 static const char *const kinds[] = {"table", "nowhere", "druid", "files", NULL};
 
-static const PgdMember piece_members[] = {
+static const PgdMember bucket_members[] = {
 	PGD_MEMBER("start", PgdPartBucket, start, INT64, NULL),
 	PGD_MEMBER("least", PgdPartBucket, least, INT64, NULL),
 	PGD_MEMBER("hash", PgdPartBucket, hash, INT64, NULL),
 	PGD_MEMBER("recent", PgdPartBucket, recent, BOOL, NULL),
 	PGD_MEMBER("first", PgdPartBucket, first, INT64, NULL),
 };
-static const PgdRecord piece_record =
-	PGD_INNER_RECORD(PgdPartBucket, piece_members);
+static const PgdRecord bucket_record =
+	PGD_INNER_RECORD(PgdPartBucket, bucket_members);
 
 static const PgdMember part_members[] = {
 	PGD_MEMBER("since", PgdTaskPart, since, INT64, NULL),
@@ -37,12 +37,12 @@ static const PgdMember part_members[] = {
 	PGD_MEMBER("high", PgdTaskPart, high, INT64, NULL),
 	PGD_MEMBER("skip", PgdTaskPart, skip, INT64, NULL),
 	PGD_MEMBER("take", PgdTaskPart, take, INT64, NULL),
-	PGD_MEMBER("pieces", PgdTaskPart, buckets, RECORDS, &piece_record),
+	PGD_MEMBER("pieces", PgdTaskPart, buckets, RECORDS, &bucket_record),
 };
 static const PgdRecord part_record =
 	PGD_INNER_RECORD(PgdTaskPart, part_members);
 
-static const PgdMember load_members[] = {
+static const PgdMember plan_members[] = {
 	PGD_MEMBER("origin", PgdTaskPlan, kind, ENUM, kinds),
 	PGD_MEMBER("from_revision", PgdTaskPlan, from_revision, INT, NULL),
 	PGD_MEMBER("tallies", PgdTaskPlan, fingerprints, RECORDS,
@@ -52,7 +52,7 @@ static const PgdMember load_members[] = {
 	PGD_MEMBER("parts", PgdTaskPlan, parts, RECORDS, &part_record),
 	PGD_MEMBER("cut", PgdTaskPlan, boundary, RECORD, &pgd_boundary_record),
 };
-const PgdRecord pgd_task_plan_record = PGD_RECORD(PgdTaskPlan, load_members, 1);
+const PgdRecord pgd_task_plan_record = PGD_RECORD(PgdTaskPlan, plan_members, 1);
 
 int64
 pgd_task_plan_key(uint64 row_hash)
@@ -131,8 +131,8 @@ can_share_task(const PgdBucketPlan *a, const PgdBucketPlan *b)
 }
 
 static void
-add_piece(PgdTaskPlan *task_plan, const PgdBucketPlan *work, int64 until,
-		  bool new_part)
+add_to_part(PgdTaskPlan *task_plan, const PgdBucketPlan *work, int64 until,
+			bool new_part)
 {
 	PgdPartBucket *part_bucket = palloc(sizeof(PgdPartBucket));
 	PgdTaskPart *part;
@@ -201,8 +201,8 @@ pgd_task_plan_group(const PgdDefinition *definition, const List *work,
 		if (item->parts)
 			task_plan->parts = item->parts;
 		else if (item->kind == PGD_TASK_FROM_TABLE)
-			add_piece(task_plan, item,
-					  pgd_calendar_next(unit, fingerprint->start), new_part);
+			add_to_part(task_plan, item,
+						pgd_calendar_next(unit, fingerprint->start), new_part);
 	}
 	return task_plans;
 }

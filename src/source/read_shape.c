@@ -155,15 +155,6 @@ read_column(Form_pg_attribute attribute, char relkind, List **watched)
 	return column;
 }
 
-static PgdColumn *
-numbered(const PgdShape *shape, int attnum)
-{
-	foreach_ptr(PgdColumn, column, shape->columns)
-		if (column->attnum == attnum)
-			return column;
-	return NULL;
-}
-
 static void
 read_checks(PgdShape *shape)
 {
@@ -180,8 +171,8 @@ read_checks(PgdShape *shape)
 
 		for (int i = 0; attnums && i < ARR_DIMS(attnums)[0]; i++)
 		{
-			PgdColumn *column =
-				numbered(shape, ((int16 *) ARR_DATA_PTR(attnums))[i]);
+			PgdColumn *column = pgd_shape_column_at(
+				shape, ((int16 *) ARR_DATA_PTR(attnums))[i]);
 			PgdDependencies dependencies = {column ? column->dependencies : NIL,
 											&shape->watched};
 
@@ -202,7 +193,7 @@ read_generation(PgdShape *shape)
 									Anum_pg_attrdef_adrelid, shape->oid, &desc))
 	{
 		AttrNumber attnum = ((Form_pg_attrdef) GETSTRUCT(tuple))->adnum;
-		PgdColumn *column = numbered(shape, attnum);
+		PgdColumn *column = pgd_shape_column_at(shape, attnum);
 		PgdDependencies dependencies = {column ? column->dependencies : NIL,
 										&shape->watched};
 		Node *expression;
@@ -237,7 +228,7 @@ read_uniqueness(PgdShape *shape)
 	foreach_ptr(HeapTupleData, tuple, indexes_of(shape->oid, &desc))
 	{
 		Form_pg_index index = (Form_pg_index) GETSTRUCT(tuple);
-		PgdColumn *column = numbered(shape, index->indkey.values[0]);
+		PgdColumn *column = pgd_shape_column_at(shape, index->indkey.values[0]);
 
 		if (column && index->indisunique && index->indnkeyatts == 1 &&
 			heap_attisnull(tuple, Anum_pg_index_indpred, desc))
@@ -252,8 +243,8 @@ read_uniqueness(PgdShape *shape)
 
 		if ((sequenceIsOwned(sequence, DEPENDENCY_AUTO, &table, &attnum) ||
 			 sequenceIsOwned(sequence, DEPENDENCY_INTERNAL, &table, &attnum)) &&
-			numbered(shape, attnum))
-			numbered(shape, attnum)->unique = true;
+			pgd_shape_column_at(shape, attnum))
+			pgd_shape_column_at(shape, attnum)->unique = true;
 	}
 }
 
@@ -276,15 +267,9 @@ pgd_relation_owner(Oid relid)
 bool
 pgd_relation_is_temporary(Oid relid)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	bool temporary;
+	Form_pg_class class = class_of(relid);
 
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	temporary = ((Form_pg_class) GETSTRUCT(tuple))->relpersistence ==
-				RELPERSISTENCE_TEMP;
-	ReleaseSysCache(tuple);
-	return temporary;
+	return class && class->relpersistence == RELPERSISTENCE_TEMP;
 }
 
 static bool

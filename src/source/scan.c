@@ -50,7 +50,7 @@ typedef struct Receiver
 	bool open_ended;
 	PgdValue *values;
 	MemoryContext row_context;
-	bool placed; /* a row's table and place are its last two columns */
+	bool has_ctid; /* a row's table and place are its last two columns */
 	PgdRowFinder finder;
 	Oid to_utf8; /* the conversion from the database's encoding, if any */
 } Receiver;
@@ -104,7 +104,7 @@ fits_utf8(const Receiver *receiver, const text *string)
 
 /* Rows from elsewhere are staged ones, which are older than any cut. */
 static bool
-needs_place(const PgdScan *scan)
+needs_ctid(const PgdScan *scan)
 {
 	char kind = get_rel_relkind(scan->definition->shape->oid);
 
@@ -114,14 +114,14 @@ needs_place(const PgdScan *scan)
 
 /* Also notes, in the row's time, whether it has been updated. */
 static bool
-is_past_cut(Receiver *receiver, const TupleTableSlot *slot, PgdValue *time)
+is_past_boundary(Receiver *receiver, const TupleTableSlot *slot, PgdValue *time)
 {
 	const PgdBoundary *boundary = receiver->scan->definition->boundary;
 	const Datum *end = slot->tts_values + slot->tts_nvalid;
 
 	return (boundary && time->integer >= boundary->until &&
 			!(boundary->ahead && time->integer >= boundary->ahead)) ||
-		   (receiver->placed &&
+		   (receiver->has_ctid &&
 			!pgd_snapshot_sees(&receiver->finder, boundary,
 							   DatumGetObjectId(end[-2]),
 							   (ItemPointer) DatumGetPointer(end[-1]),
@@ -145,7 +145,7 @@ encode_row(Receiver *receiver, TupleTableSlot *slot)
 	}
 	if (values[0].integer < scan->range.since ||
 		values[0].integer >= scan->range.until ||
-		is_past_cut(receiver, slot, &values[0]))
+		is_past_boundary(receiver, slot, &values[0]))
 		return false;
 	for (int i = 1; i < count; i++)
 	{
@@ -238,7 +238,7 @@ build_query(const PgdScan *scan, const PgdTimeSettings *clock)
 			lappend(values, field->column ? pgd_encode_input(field) : "NULL");
 	if (scan->extra)
 		values = lappend(values, (char *) scan->extra);
-	if (needs_place(scan))
+	if (needs_ctid(scan))
 		values = lappend(values, "tableoid, ctid");
 	if (since && scan->range.until >= PGD_TIME_MAX)
 		since = psprintf("(%s OR %s IS NULL OR %s)", since,
@@ -332,7 +332,7 @@ pgd_scan_source(PgdScan *scan)
 		palloc0(list_length(scan->fields) * sizeof(PgdValue)),
 		AllocSetContextCreate(CurrentMemoryContext, "pg_druid row",
 							  ALLOCSET_DEFAULT_SIZES),
-		needs_place(scan),
+		needs_ctid(scan),
 		{CurrentMemoryContext}};
 	SPIExecuteOptions options = {
 		.params = makeParamList(1), .read_only = true, .dest = &receiver.base};

@@ -89,20 +89,14 @@ pgd_proclock_after(SHM_QUEUE *list, PROCLOCK *after)
 
 #if PG_VERSION_NUM >= 170000
 #define pgd_create_wait_set(events) CreateWaitEventSet(NULL, events)
-#else
-#define pgd_create_wait_set(events)                                            \
-	CreateWaitEventSet(CurrentMemoryContext, events)
-#endif
-
-#if PG_VERSION_NUM >= 170000
 #define pgd_json_lexer(json, length, encoding, escapes)                        \
 	makeJsonLexContextCstringLen(NULL, json, length, encoding, escapes)
 #else
+#define pgd_create_wait_set(events)                                            \
+	CreateWaitEventSet(CurrentMemoryContext, events)
 #define pgd_json_lexer(json, length, encoding, escapes)                        \
 	makeJsonLexContextCstringLen((char *) (json), length, encoding, escapes)
-#endif
 
-#if PG_VERSION_NUM < 170000
 /* Loops over a List of pointers, declaring var as a pointer to type. */
 #define foreach_ptr(type, var, list)                                           \
 	for (type *var = NULL, *var##_once = (type *) (void *) &var##_once;        \

@@ -22,7 +22,7 @@ typedef struct Policy
 	Backoff lock;
 	Backoff transient;
 	Backoff persistent; /* a transient error that has become a failure */
-	Backoff lasting;
+	Backoff permanent;
 } Policy;
 
 /* clang-format off */
@@ -68,7 +68,7 @@ pgd_retry_after(PgdRetryKind kind, int sqlerrcode, int earlier)
 		backoff = &policy->lock;
 	else if (retry.failed)
 		backoff =
-			is_transient(sqlerrcode) ? &policy->persistent : &policy->lasting;
+			is_transient(sqlerrcode) ? &policy->persistent : &policy->permanent;
 	retry.delay_ms = (int) Min((int64) backoff->first_ms << Min(earlier, 20),
 							   backoff->last_ms);
 	return retry;

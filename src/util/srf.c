@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "funcapi.h"
-#include "miscadmin.h"
 #include "catalog/pg_type.h"
 
 #include "util/srf.h"
