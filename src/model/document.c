@@ -1,6 +1,6 @@
 /*
  * document.c
- *		JSON that comes from a row, and may be more than Druid or jsonb can hold.
+ *		JSON from a row, which may be more than Druid or jsonb can hold.
  *
  * The json type checks only the syntax of its text.  So nothing here raises an
  * error for a value, which would fail the scan of all the rows around it.
@@ -16,12 +16,12 @@
 #include "model/document.h"
 #include "util/compat.h"
 
-/* A document some thousands deep overflows Druid's stack, and fails its task. */
+/* Some thousands of levels overflow Druid's stack, and fail its task. */
 #define DEPTH_LIMIT 500
 
 #define ESCAPE_DIGITS 4
 
-/* The lexer only finds tokens: if it read their escapes, it would refuse \u0000. */
+/* Makes a lexer that does not decode escapes, as it would refuse \u0000. */
 static JsonLexContext *
 new_lexer(const char *json)
 {
@@ -58,8 +58,9 @@ escaped_code(const char *c)
 }
 
 /*
- * Druid cannot store half of a surrogate pair.  Worse, it quotes it in the
- * task's error, which the Overlord then cannot read, and no task starts again.
+ * Does a string have half of a surrogate pair? Druid cannot store one. It also
+ * quotes it in the task's error, which the Overlord then cannot read, so that
+ * no task starts again.
  */
 static bool
 has_lone_surrogate(const JsonLexContext *string)
@@ -82,8 +83,8 @@ has_lone_surrogate(const JsonLexContext *string)
 }
 
 /*
- * Druid's parser takes a key that starts with \u0000 for the same key without it,
- * and the other way round, in any document that the process reads later.
+ * Does a key have a \u0000?  Druid's parser confuses a key that starts with one
+ * and the same key without it, in every document that the process reads later.
  */
 static bool
 has_nul(const char *c, const char *end)
@@ -108,9 +109,9 @@ fits_number(const JsonLexContext *number)
 }
 
 /*
- * The text that Druid is sent, or NULL if it cannot hold the document.  That is
- * the same text, with quotes around each number that would overflow.  Unless
- * parsed, Druid stores it as a string, in which any escape is harmless.
+ * Returns the text to send, with quotes around each number that would overflow,
+ * or NULL if Druid cannot hold the document.  If parsed is false, Druid stores
+ * it as a string, in which any escape is harmless.
  */
 text *
 pgd_document_encode(const char *json, bool parsed)
@@ -146,41 +147,20 @@ pgd_document_encode(const char *json, bool parsed)
 	return cstring_to_text_with_len(out.data, out.len);
 }
 
-/* NULL if jsonb cannot hold the document, or if it is too deep for Druid. */
+/* Returns NULL if jsonb cannot hold it, or if it is too deep for Druid. */
 Jsonb *
 pgd_document_parse(const char *json)
 {
-	MemoryContext context = CurrentMemoryContext;
 	JsonLexContext *lexer = new_lexer(json);
-	Jsonb *volatile document = NULL;
 	int depth = 0;
 
 	while (next_token(lexer, &depth))
 		continue;
-	if (lexer->token_type != JSON_TOKEN_END)
-		return NULL;
-
-	/* The parser holds nothing but memory, so no subtransaction is needed. */
-	PG_TRY();
-	{
-		document = DatumGetJsonbP(
-			DirectFunctionCall1(jsonb_in, CStringGetDatum(json)));
-	}
-	PG_CATCH();
-	{
-		/* In SQL_ASCII, an escape beyond ASCII is "not supported". */
-		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION &&
-			geterrcode() != ERRCODE_FEATURE_NOT_SUPPORTED &&
-			geterrcode() != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
-			PG_RE_THROW();
-		MemoryContextSwitchTo(context);
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	return document;
+	return lexer->token_type == JSON_TOKEN_END ? pgd_json_try_input(json, true)
+											   : NULL;
 }
 
-/* What a jsonpath matches.  JSON's null is a NULL in the list. */
+/* Returns what a jsonpath matches, with NULL for JSON's null. */
 List *
 pgd_document_query(const Jsonb *document, const char *path)
 {

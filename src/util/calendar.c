@@ -2,8 +2,8 @@
  * calendar.c
  *		Instants, Druid's granularities, and the buckets that they make.
  *
- * Buckets are cut in UTC by the proleptic Gregorian calendar, as Druid cuts
- * them.  A week starts on Monday.
+ * As in Druid, buckets are aligned in UTC by the proleptic Gregorian calendar,
+ * and a week starts on Monday.
  */
 #include "postgres.h"
 
@@ -34,7 +34,7 @@ static const PgdGranularity granularities[] = {
 	{"year", "P1Y", "yearly", 0, 12},
 };
 
-/* Takes "hour", "HOUR", "hourly", "1 hour", "15 minutes" or "PT1H". */
+/* Takes "hour", "hourly", "1 hour", "15 minutes" or "PT1H"; else gives NULL. */
 const PgdGranularity *
 pgd_calendar_granularity(const char *typed)
 {
@@ -54,6 +54,7 @@ pgd_calendar_granularity(const char *typed)
 	return NULL;
 }
 
+/* Returns the names of all granularities, the finest first. */
 List *
 pgd_calendar_granularities(void)
 {
@@ -121,13 +122,14 @@ pgd_calendar_floor(const PgdGranularity *unit, int64 instant)
 		   origin;
 }
 
+/* Returns the start of the bucket after the one that begins at start. */
 int64
 pgd_calendar_next(const PgdGranularity *unit, int64 start)
 {
 	return unit->months ? month_start(unit, start, 1) : start + unit->millis;
 }
 
-/* The whole buckets that a range touches. */
+/* Extends a range to the bounds of the buckets that it touches. */
 PgdRange
 pgd_calendar_widen(const PgdGranularity *unit, PgdRange range)
 {
@@ -139,7 +141,7 @@ pgd_calendar_widen(const PgdGranularity *unit, PgdRange range)
 	return range;
 }
 
-/* Times beyond the two ends, infinity among them, become those ends. */
+/* Converts a timestamp, clamped to PGD_TIME_MIN and PGD_TIME_MAX. */
 int64
 pgd_calendar_instant(TimestampTz timestamp)
 {
@@ -149,6 +151,7 @@ pgd_calendar_instant(TimestampTz timestamp)
 	return Max(PGD_TIME_MIN, Min(PGD_TIME_MAX, instant));
 }
 
+/* Converts an instant.  PGD_TIME_MIN and PGD_TIME_MAX become infinite. */
 TimestampTz
 pgd_calendar_timestamp(int64 instant)
 {
@@ -171,13 +174,14 @@ pgd_calendar_iso(int64 instant)
 		tm.tm_sec, (int) (instant - pgd_calendar_divide(instant, 1000) * 1000));
 }
 
-/* As PostgreSQL reads it, whatever DateStyle is. */
+/* Prints an instant so that PostgreSQL reads it under any DateStyle. */
 char *
 pgd_calendar_sql(int64 instant)
 {
 	return pstrdup(timestamptz_to_str(pgd_calendar_timestamp(instant)));
 }
 
+/* Prints a range as Druid writes intervals: "start/end" in ISO 8601. */
 char *
 pgd_calendar_interval(PgdRange range)
 {
@@ -185,7 +189,7 @@ pgd_calendar_interval(PgdRange range)
 					pgd_calendar_iso(range.until));
 }
 
-/* Reads a wall-clock time in a zone, as AT TIME ZONE does. */
+/* Converts as AT TIME ZONE does.  False if infinite or out of range. */
 bool
 pgd_calendar_localize(Timestamp local, pg_tz *zone, TimestampTz *result)
 {
@@ -204,7 +208,7 @@ pgd_calendar_localize(Timestamp local, pg_tz *zone, TimestampTz *result)
 	return true;
 }
 
-/* Do two zone names always give the same instant? */
+/* Do two zone names always give the same instant?  False for NULL. */
 bool
 pgd_calendar_same_zone(const char *a, const char *b)
 {

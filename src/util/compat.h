@@ -1,6 +1,6 @@
 /*
  * compat.h
- *		Every difference between PostgreSQL 14 and 18 that we meet.
+ *		The differences between PostgreSQL 14 to 18 that affect pg_druid.
  *
  * The rest of the source is written to the newest API.  Each shim ends when
  * the version in its test becomes the oldest that we support.

@@ -97,7 +97,7 @@ pgd_json(const char *format, ...)
 	return json;
 }
 
-/* Looks no further than the first token that is not JSON's. */
+/* Does the text nest beyond PGD_JSON_MAX_DEPTH before any invalid token? */
 bool
 pgd_json_too_deep(const char *text)
 {
@@ -117,21 +117,16 @@ pgd_json_too_deep(const char *text)
 	return depth > PGD_JSON_MAX_DEPTH;
 }
 
-/* Parses text from outside.  NULL if it is not JSON, or nests too deeply. */
+/*
+ * As jsonb_in(), but returns NULL for invalid text, and if lenient also for
+ * JSON that is too large, or not supported in SQL_ASCII.  Soft errors would not
+ * cover the limit on size.
+ */
 Jsonb *
-pgd_json_parse(const char *text)
+pgd_json_try_input(const char *text, bool lenient)
 {
 	MemoryContext context = CurrentMemoryContext;
 	Jsonb *volatile json = NULL;
-	MemoryContext scratch;
-
-	if (pgd_json_too_deep(text))
-		return NULL;
-
-	/* The parser's tree is ten times the size of the result. */
-	scratch = AllocSetContextCreate(context, "pg_druid parse",
-									ALLOCSET_DEFAULT_SIZES);
-	MemoryContextSwitchTo(scratch);
 
 	/* The parser holds nothing but memory, so no subtransaction is needed. */
 	PG_TRY();
@@ -140,13 +135,33 @@ pgd_json_parse(const char *text)
 	}
 	PG_CATCH();
 	{
-		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION &&
+			!(lenient && (geterrcode() == ERRCODE_FEATURE_NOT_SUPPORTED ||
+						  geterrcode() == ERRCODE_PROGRAM_LIMIT_EXCEEDED)))
 			PG_RE_THROW();
-		MemoryContextSwitchTo(scratch);
+		MemoryContextSwitchTo(context);
 		FlushErrorState();
 	}
 	PG_END_TRY();
+	return json;
+}
 
+/* Parses untrusted text.  Returns NULL if it is invalid or nests too deeply. */
+Jsonb *
+pgd_json_parse(const char *text)
+{
+	MemoryContext context = CurrentMemoryContext;
+	MemoryContext scratch;
+	Jsonb *json;
+
+	if (pgd_json_too_deep(text))
+		return NULL;
+
+	/* The parser's tree is ten times the size of the result. */
+	scratch = AllocSetContextCreate(context, "pg_druid parse",
+									ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(scratch);
+	json = pgd_json_try_input(text, false);
 	MemoryContextSwitchTo(context);
 	if (json)
 		json = memcpy(palloc(VARSIZE(json)), json, VARSIZE(json));
@@ -170,6 +185,7 @@ from_value(JsonbValue *value)
 	return value && value->type != jbvNull ? JsonbValueToJsonb(value) : NULL;
 }
 
+/* Returns the value of one key, which may contain dots. */
 Jsonb *
 pgd_json_field(const Jsonb *object, const char *key)
 {
@@ -211,7 +227,7 @@ pgd_json_get(const Jsonb *json, const char *path)
 	return locate(json, path, &value) ? JsonbValueToJsonb(&value) : NULL;
 }
 
-/* A string, number or boolean as text. */
+/* Returns a string, number or boolean as text; NULL for anything else. */
 char *
 pgd_json_text(const Jsonb *json, const char *path)
 {
@@ -251,13 +267,14 @@ pgd_json_bool(const Jsonb *json, const char *path)
 	return pgd_json_is(json, path, "true");
 }
 
+/* Is the scalar at the path, as text, equal to this text? */
 bool
 pgd_json_is(const Jsonb *json, const char *path, const char *text)
 {
 	return pgd_text_equal(pgd_json_text(json, path), text);
 }
 
-/* The elements of an array. */
+/* Returns an array's elements as a List of Jsonb, with NULL for null. */
 List *
 pgd_json_items(const Jsonb *json, const char *path)
 {
@@ -310,7 +327,7 @@ pgd_json_keys(const Jsonb *object)
 	return keys;
 }
 
-/* As jsonb_typeof() names it. */
+/* Returns the name of the value's type, as jsonb_typeof() does. */
 const char *
 pgd_json_type(const Jsonb *json)
 {
@@ -340,7 +357,7 @@ pgd_json_set(const Jsonb *object, const char *key, const Jsonb *value)
 		jsonb_delete, PointerGetDatum(object), CStringGetTextDatum(key)));
 }
 
-/* An object of those keys that have a value, built in one pass. */
+/* Builds an object from parallel lists, skipping keys whose value is NULL. */
 Jsonb *
 pgd_json_object(const List *keys, const List *values)
 {
@@ -362,7 +379,7 @@ pgd_json_object(const List *keys, const List *values)
 	return from_text(out.data);
 }
 
-/* The keys of both objects; where both have one, over's value. */
+/* Merges two objects.  Where both have a key, over's value wins. */
 Jsonb *
 pgd_json_merge(const Jsonb *under, const Jsonb *over)
 {

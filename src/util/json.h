@@ -7,6 +7,7 @@
 #define PGD_JSON_MAX_DEPTH 64
 
 extern Jsonb *pgd_json(const char *format, ...);
+extern Jsonb *pgd_json_try_input(const char *text, bool lenient);
 extern Jsonb *pgd_json_parse(const char *text);
 extern char *pgd_json_print(const Jsonb *json);
 extern bool pgd_json_too_deep(const char *text);

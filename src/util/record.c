@@ -5,8 +5,8 @@
  * The members' keys and the enums' codes are what is stored.  A member that is
  * zero is left out and a missing key reads as zero, so a new member whose zero
  * means "as before" needs no upgrade step.  Any other change needs a new format
- * number, and code that reads the older ones.  Release 0.1 wrote format 1
- * without saying so.  A format that is newer than the library's is refused.
+ * number, and code that reads the older ones.  A record with no number (as in
+ * 0.1) is in format 1.  A format that is newer than the library's is refused.
  */
 #include "postgres.h"
 
@@ -75,7 +75,7 @@ list_value(const PgdMember *member, const List *items)
 	return array;
 }
 
-/* A document can become part of another only once it is unpacked. */
+/* Unpacks a document, so that it can become part of another. */
 static JsonbValue
 json_value(Jsonb *json)
 {
@@ -132,7 +132,7 @@ compare_key(const PgdMember *member, const JsonbValue *key)
 	return memcmp(member->key, key->val.string.val, member->key_length);
 }
 
-/* DDL waits for this, and pushJsonbValue() would take twice as long. */
+/* Inserts in key order: pushJsonbValue() would make DDL wait twice as long. */
 static void
 add_member(JsonbValue *object, const PgdMember *member, const void *owner)
 {
@@ -161,6 +161,7 @@ record_value(const PgdRecord *record, const void *value)
 	return object;
 }
 
+/* Returns a struct as a jsonb object, or NULL for NULL. */
 Jsonb *
 pgd_record_write(const PgdRecord *record, const void *value)
 {
@@ -172,7 +173,7 @@ pgd_record_write(const PgdRecord *record, const void *value)
 	return JsonbValueToJsonb(&object);
 }
 
-/* The place of a name in names, which end in NULL; 0 for NULL. */
+/* Returns name's index in a NULL-ended array, 0 for NULL; raises if unknown. */
 int
 pgd_record_enum(const char *const *names, const char *name)
 {
@@ -325,6 +326,7 @@ read_record(const PgdRecord *record, const JsonbValue *json)
 	return value;
 }
 
+/* Returns a new struct read from jsonb, or NULL if json is NULL. */
 void *
 pgd_record_read(const PgdRecord *record, const Jsonb *json)
 {
@@ -383,7 +385,7 @@ copy_member(const PgdMember *member, const void *from, void *to)
 	}
 }
 
-/* What writing and reading again would give: all that is not stored is zero. */
+/* Makes a deep copy of the stored members, and leaves the others zero. */
 void *
 pgd_record_copy(const PgdRecord *record, const void *value)
 {

@@ -15,12 +15,12 @@ typedef enum PgdMemberType
 	PGD_MEMBER_TEXT,
 	PGD_MEMBER_TEXTS,
 	PGD_MEMBER_JSON,
-	PGD_MEMBER_CODED, /* a pointer to what never changes; detail: its PgdCodec */
+	PGD_MEMBER_CODED,  /* a constant's pointer; detail: its PgdCodec */
 	PGD_MEMBER_RECORD, /* a pointer; detail: its PgdRecord */
 	PGD_MEMBER_RECORDS /* a List of them; detail: their PgdRecord */
 } PgdMemberType;
 
-/* For a member that is kept as JSON of its own design. */
+/* Converts a member that has a JSON form of its own. */
 typedef struct PgdCodec
 {
 	const void *(*decode)(const Jsonb *json);
@@ -59,7 +59,7 @@ typedef struct PgdRecord
 		sizeof(owner), members, lengthof(members), format                      \
 	}
 
-/* One that is only ever part of another, whose format covers it. */
+/* A record that is only stored inside another, whose format covers it. */
 #define PGD_INNER_RECORD(owner, members) PGD_RECORD(owner, members, 0)
 
 extern Jsonb *pgd_record_write(const PgdRecord *record, const void *value);

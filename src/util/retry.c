@@ -2,8 +2,8 @@
  * retry.c
  *		When to try again after an error.
  *
- * The SQLSTATE says whether an error is likely to pass by itself.  One that is
- * becomes a failure after some attempts, and any other at once.
+ * The SQLSTATE says whether an error is transient.  A transient error becomes a
+ * failure after some attempts, and any other error at once.
  */
 #include "postgres.h"
 
@@ -35,7 +35,7 @@ static const Policy policies[] = {
 };
 /* clang-format on */
 
-/* Was the error only that someone else needed, or had, a lock? */
+/* Is the error a lock that was not available, or a deadlock? */
 bool
 pgd_retry_is_lock_conflict(int sqlerrcode)
 {
@@ -54,7 +54,7 @@ is_transient(int sqlerrcode)
 		   category == ERRCODE_OPERATOR_INTERVENTION;
 }
 
-/* What to do about an error that follows so many others in a row. */
+/* Decides how to retry.  earlier is the number of preceding errors in a row. */
 PgdRetry
 pgd_retry_after(PgdRetryKind kind, int sqlerrcode, int earlier)
 {

@@ -1,7 +1,7 @@
 #ifndef PGD_UTIL_RETRY_H
 #define PGD_UTIL_RETRY_H
 
-/* What has met an error. */
+/* The kind of work that failed. */
 typedef enum PgdRetryKind
 {
 	PGD_RETRY_JOB,
@@ -13,8 +13,8 @@ typedef enum PgdRetryKind
 
 typedef struct PgdRetry
 {
-	bool counts; /* false if it only gave way to a lock */
-	bool failed; /* it needs a person */
+	bool counts; /* false for a lock conflict */
+	bool failed; /* report it as a failure */
 	int delay_ms;
 } PgdRetry;
 

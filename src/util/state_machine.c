@@ -8,7 +8,7 @@
 
 #include "util/state_machine.h"
 
-/* The number of the state with a stored code. */
+/* Returns the number of a stored state.  Raises an error if it is unknown. */
 int
 pgd_state_named(const PgdStateMachine *machine, const char *code)
 {
@@ -19,8 +19,8 @@ pgd_state_named(const PgdStateMachine *machine, const char *code)
 }
 
 /*
- * Logs a transition at DEBUG1, or raises an error if the table does not list it.
- * Returns the code to store.  To stay in a state is no transition.
+ * Logs a transition at DEBUG1, or raises an error if the table does not list
+ * it.  Staying in a state is always allowed.  Returns the code to store.
  */
 const char *
 pgd_state_transition(const PgdStateMachine *machine, const char *id, int from,

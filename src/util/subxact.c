@@ -1,6 +1,7 @@
 /*
  * subxact.c
- *		Runs our code inside a user's transaction without risk to it.
+ *		Runs code in a subtransaction, so that its errors do not abort the
+ *		caller.
  */
 #include "postgres.h"
 
@@ -11,7 +12,8 @@
 
 /*
  * Runs work in a subtransaction, in the caller's memory context, and returns
- * its error or NULL.  Without keep it is rolled back anyway, locks and all.
+ * its error or NULL.  Unless keep is set, it is rolled back even on success,
+ * which releases its locks.
  */
 ErrorData *
 pgd_subxact_try(void (*work)(void *arg), void *arg, bool keep)
@@ -43,7 +45,10 @@ pgd_subxact_try(void (*work)(void *arg), void *arg, bool keep)
 	return error;
 }
 
-/* A failure of ours is at most a warning.  A cancel is still the user's. */
+/*
+ * Runs work in a subtransaction, and returns whether it succeeded.  An error
+ * becomes a WARNING if warn is set, but a query cancel is raised again.
+ */
 bool
 pgd_subxact_protect(void (*work)(void *arg), void *arg, bool warn)
 {

@@ -13,7 +13,10 @@
 
 #include "util/syscatalog.h"
 
-/* Copies of a catalog's rows that have an OID in an index's first column. */
+/*
+ * Returns copies of the rows whose attribute, the index's first column, equals
+ * value.  Sets *desc if desc is not NULL and there are any.
+ */
 List *
 pgd_syscatalog_scan(Oid catalog, Oid index, int attribute, Oid value,
 					TupleDesc *desc)
@@ -36,6 +39,7 @@ pgd_syscatalog_scan(Oid catalog, Oid index, int attribute, Oid value,
 	return tuples;
 }
 
+/* Returns a text or pg_node_tree attribute, or "" if it is null. */
 char *
 pgd_syscatalog_text(HeapTuple tuple, TupleDesc desc, int attribute)
 {

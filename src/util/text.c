@@ -45,7 +45,7 @@ pgd_text_without(const List *texts, const char *text)
 	return rest;
 }
 
-/* Orders cells of one list by their texts, and then by their places. */
+/* Orders cells of one list by their texts, and then by their positions. */
 static int
 compare_cells(const ListCell *a, const ListCell *b)
 {
@@ -56,7 +56,7 @@ compare_cells(const ListCell *a, const ListCell *b)
 	return order ? order : (first > second) - (first < second);
 }
 
-/* The first of each text, in their order.  The list may be long. */
+/* Removes duplicates and keeps the order.  Suitable for long lists. */
 List *
 pgd_text_distinct(const List *texts)
 {
@@ -117,7 +117,7 @@ pgd_text_replace(const char *text, const char *from, const char *to)
 	return out.data;
 }
 
-/* Cuts at a character boundary, and marks the cut. */
+/* Truncates a longer text at a character boundary, and appends "...". */
 char *
 pgd_text_clip(const char *text, int bytes)
 {
@@ -129,8 +129,8 @@ pgd_text_clip(const char *text, int bytes)
 }
 
 /*
- * The name that a person means: the exact one, else the only one that differs
- * by outer spaces, double quotes or letter case.  NULL if there is none.
+ * Returns the name that equals typed, or else the only one that differs by
+ * outer spaces, double quotes or letter case.  NULL if there is none.
  */
 char *
 pgd_text_match(const char *typed, const List *names)
@@ -191,7 +191,7 @@ pgd_text_suggest(const char *typed, const List *names)
 		list_length(names) > MAX_NAMES_IN_HINT ? ", and more" : "");
 }
 
-/* Unguessable bytes, in hexadecimal. */
+/* Returns that many cryptographically random bytes, in hexadecimal. */
 char *
 pgd_text_random(int bytes)
 {
@@ -205,7 +205,7 @@ pgd_text_random(int bytes)
 	return hex;
 }
 
-/* Stable across releases, as hash partitioning relies on it too. */
+/* Returns a hash that can be stored: hash partitioning keeps it stable. */
 uint64
 pgd_text_hash(const char *text)
 {
@@ -213,7 +213,7 @@ pgd_text_hash(const char *text)
 							   0);
 }
 
-/* For an argument that can be right for no table. */
+/* Raises an invalid_parameter_value error. */
 void
 pgd_text_refuse(const char *message, const char *hint)
 {
@@ -221,7 +221,7 @@ pgd_text_refuse(const char *message, const char *hint)
 					errmsg_internal("%s", message), errhint("%s", hint)));
 }
 
-/* A constant list, written with spaces between its items. */
+/* Splits a text at spaces. */
 List *
 pgd_text_words(const char *text)
 {

@@ -1,6 +1,6 @@
 /*
  * timeformat.c
- *		Times that are kept as numbers or text, by Druid's format names.
+ *		Parses and prints times that are numbers or text, in Druid's formats.
  *
  * A format is a unit (posix, millis, micro, nano), iso, auto, or a pattern of
  * the numeric Joda fields.  A value that does not parse is no error: the row
@@ -37,8 +37,9 @@ static const char *const fields[] = {"yyyy", "MM", "dd", "HH",
 #define TOKEN_END (-3)
 
 /*
- * Steps over the next field or literal character, and says which it was.  As in
- * Joda, two quotes stand for one, and a field is a whole run of one letter.
+ * Steps over the next field or literal character, and returns the field's index
+ * or a TOKEN_ code.  As in Joda, two quotes stand for one, and a field is a run
+ * of one letter.
  */
 static int
 next_token(const char **pattern, bool *quoted, int *width)
@@ -69,7 +70,7 @@ next_token(const char **pattern, bool *quoted, int *width)
 	return TOKEN_INVALID;
 }
 
-/* The format in its usual spelling, or NULL if we cannot read it. */
+/* Returns a format in its usual spelling, or NULL if it is not supported. */
 char *
 pgd_timeformat_check(const char *typed)
 {
@@ -103,6 +104,7 @@ pgd_timeformat_per_second(const char *format)
 	return 0;
 }
 
+/* Converts a number of units since 1970 to an instant.  False on overflow. */
 bool
 pgd_timeformat_scale(int64 number, int64 per_second, int64 *instant)
 {
@@ -112,7 +114,7 @@ pgd_timeformat_scale(int64 number, int64 per_second, int64 *instant)
 	return true;
 }
 
-/* Reads up to so many digits, and says how many there were. */
+/* Reads at most that many digits, and returns how many there were. */
 static int
 read_digits(const char **text, int most, int *value)
 {
@@ -123,7 +125,7 @@ read_digits(const char **text, int most, int *value)
 	return count;
 }
 
-/* Up to so many digits after a second's point, as milliseconds. */
+/* Reads at most that many digits of a fraction of a second, as milliseconds. */
 static bool
 read_fraction(const char **text, int most, int *millis)
 {
@@ -145,7 +147,10 @@ skip(const char **text, const char *any_of)
 	return true;
 }
 
-/* The values are those of the fields.  With no zone, west is the offset. */
+/*
+ * Converts values, which are in the order of fields[]. If zone is NULL, west is
+ * the offset in seconds.  False if the date or time is invalid.
+ */
 static bool
 to_instant(const int *values, pg_tz *zone, int west, int64 *instant)
 {
@@ -190,10 +195,7 @@ parse_pattern(const char *pattern, const char *text, pg_tz *zone,
 	return *text == '\0' && to_instant(values, zone, 0, instant);
 }
 
-/*
- * Reads up to three pairs of digits, with or without colons, and says how many
- * there were; 0 if one is incomplete.
- */
+/* Reads up to three pairs of digits.  Returns how many; 0 if one is partial. */
 static int
 read_clock(const char **text, int *values)
 {
@@ -209,7 +211,7 @@ read_clock(const char **text, int *values)
 }
 
 /*
- * A whole date, and perhaps a time and an offset.  PostgreSQL's own parser
+ * Parses a full date with an optional time and offset.  PostgreSQL's own parser
  * would also take "now", depend on settings, and raise an error for an unknown
  * zone.
  */
@@ -253,6 +255,7 @@ parse_iso(const char *text, pg_tz *zone, int64 *instant)
 					  instant);
 }
 
+/* Parses a time, in zone unless it has an offset.  False if it is invalid. */
 bool
 pgd_timeformat_parse(const char *format, const char *text, pg_tz *zone,
 					 int64 *instant)
@@ -273,7 +276,7 @@ pgd_timeformat_parse(const char *format, const char *text, pg_tz *zone,
 	return !per_second && parse_pattern(format, text, zone, instant);
 }
 
-/* ISO 8601 as Druid reads it: in UTC, unless it has an offset. */
+/* Parses ISO 8601 as Druid does: in UTC, unless it has an offset. */
 bool
 pgd_timeformat_parse_utc(const char *text, int64 *instant)
 {
@@ -285,7 +288,7 @@ pgd_timeformat_parse_utc(const char *text, int64 *instant)
 	return parse_iso(time, NULL, instant);
 }
 
-/* Writes an instant in UTC by a checked pattern. */
+/* Prints an instant in UTC, by a pattern from pgd_timeformat_check(). */
 char *
 pgd_timeformat_print(const char *pattern, int64 instant)
 {
@@ -310,7 +313,7 @@ pgd_timeformat_print(const char *pattern, int64 instant)
 	return out.data;
 }
 
-/* "start/end", each a date or a time in UTC unless it says otherwise. */
+/* Parses "start/end" in ISO 8601.  False if it is invalid or empty. */
 bool
 pgd_timeformat_parse_interval(const char *text, PgdRange *range)
 {

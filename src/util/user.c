@@ -9,7 +9,7 @@
 
 #include "util/user.h"
 
-/* Until pgd_user_restore(). */
+/* Sets an option until pgd_user_restore(). */
 void
 pgd_user_set_option(const char *name, const char *value)
 {
@@ -17,7 +17,7 @@ pgd_user_set_option(const char *name, const char *value)
 					  true, 0, false);
 }
 
-/* Acts as a role, as autovacuum does.  An abort undoes it too. */
+/* Acts as a role, as autovacuum does, until pgd_user_restore() or an abort. */
 void
 pgd_user_switch(Oid role, PgdSavedUser *saved)
 {
