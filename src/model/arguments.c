@@ -2,8 +2,7 @@
  * arguments.c
  *		Turns the arguments of druid_pin and druid_alter into settings.
  *
- * What people type is checked and brought to one spelling here, so that nothing
- * else has to.
+ * Each value is checked and normalized here, so that other code can trust it.
  */
 #include "postgres.h"
 
@@ -60,7 +59,7 @@ find_column(const char *typed, const char *used_in, const PgdShape *shape)
 	return name;
 }
 
-/* Why Druid cannot have a column of this name, or NULL if it can. */
+/* Returns why Druid cannot have a column of this name, or NULL if it can. */
 const char *
 pgd_arguments_name_fault(const char *name)
 {
@@ -104,8 +103,8 @@ member_type(const char *key)
 }
 
 /*
- * Checks that a value is an object, and respells its keys as known ones.  A
- * null, as in the specs that Druid gives back, is no key.
+ * Checks that a value is an object, and normalizes its keys to known ones.
+ * Drops keys that are null, as many are in the specs that Druid returns.
  */
 static Jsonb *
 clean_keys(const char *what, const Jsonb *value, const List *known,
@@ -277,7 +276,7 @@ clean_metric(const Jsonb *given, const PgdShape *shape)
 										   check_name("metric", name)));
 }
 
-/* Under rollup only a count tells how many source rows a bucket holds. */
+/* Adds a count if there is none: under rollup, only that counts source rows. */
 static Jsonb *
 clean_metrics(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 {
@@ -396,7 +395,7 @@ clean_input(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 	return pgd_input_clean_config(value);
 }
 
-/* Only druid_adopt gives these. */
+/* Passes on the settings that only druid_adopt makes. */
 static Jsonb *
 clean_adopted(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 {
@@ -520,9 +519,9 @@ clean_setting(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 }
 
 /*
- * The settings that result from clearing those in reset and then applying the
- * given ones.  Raises an error for a value that can be right for no table, and
- * for a column that this one lacks.
+ * Returns old, which is NULL for a new contract, with the settings in reset
+ * cleared and the given ones applied.  Raises an error for an invalid value or
+ * an unknown column.
  */
 const PgdSettings *
 pgd_arguments_apply(const PgdSettings *old, const Jsonb *given,

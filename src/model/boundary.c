@@ -2,10 +2,10 @@
  * boundary.c
  *		Divides rows between batch loads and a stream, so that each counts once.
  *
- * Debezium's records name their transaction, so there a cut is a snapshot: the
- * load reads the rows that it sees, and the supervisor drops their records,
- * however late or often they come.  That takes no lock and no key.  Other
- * records tell nothing but their time, so there a cut is only a range of time.
+ * Debezium's records name their transaction, so its boundary is a snapshot: the
+ * load reads the rows that the snapshot sees, and the supervisor drops their
+ * records, however late or often they come.  That takes no lock and no key.
+ * Other records have only a time, so their boundary is a range of time.
  */
 #include "postgres.h"
 
@@ -52,7 +52,7 @@ pgd_boundary_read(const Jsonb *json)
 	return boundaries;
 }
 
-/* Does it hold even for records whose time cannot be read? */
+/* Is it a snapshot of all time, which covers even records with no time? */
 bool
 pgd_boundary_is_total(const PgdBoundary *boundary)
 {
@@ -60,7 +60,10 @@ pgd_boundary_is_total(const PgdBoundary *boundary)
 		   boundary->until == PGD_TIME_MAX;
 }
 
-/* Cuts are kept in the order of their snapshots; each sees more than the last. */
+/*
+ * Appends a boundary, and drops those that it covers or that have expired.  The
+ * list is in order of snapshots: each sees more than the one before.
+ */
 List *
 pgd_boundary_add(const List *boundaries, PgdBoundary *boundary)
 {
@@ -77,8 +80,8 @@ pgd_boundary_add(const List *boundaries, PgdBoundary *boundary)
 }
 
 /*
- * jq for whether the snapshot sees the record of a Debezium envelope.  The LSN
- * keeps this true to the facts when transaction ids wrap around.
+ * Returns jq for whether the snapshot sees the record in a Debezium envelope.
+ * The LSN keeps the test correct when transaction ids wrap around.
  */
 char *
 pgd_boundary_sees(const PgdBoundary *boundary)
@@ -95,7 +98,7 @@ pgd_boundary_sees(const PgdBoundary *boundary)
 		boundary->lsn, boundary->xmax, pgd_text_join(running, ","));
 }
 
-/* jq for the number of the first cut that sees a record. */
+/* Returns jq for the index of the first boundary that sees a record. */
 char *
 pgd_boundary_first_to_see(const List *boundaries)
 {
@@ -109,9 +112,9 @@ pgd_boundary_first_to_see(const List *boundaries)
 }
 
 /*
- * Terms that narrow a Druid expression to the rows that no cut has taken.
- *  first_to_see names
- * the field with the result of pgd_boundary_first_to_see(), if there are snapshots.
+ * Returns terms that narrow a Druid expression to the rows outside every
+ * boundary.  If there are snapshots, first_to_see names the field that has the
+ * result of pgd_boundary_first_to_see().
  */
 char *
 pgd_boundary_filter(const List *boundaries, const char *first_to_see)

@@ -9,8 +9,7 @@ typedef struct PgdBoundary
 	int64 since;
 	int64 until;
 	int64 taken_at;
-	int64
-		ahead; /* if not 0, a load also has the rows from then on, long since streamed */
+	int64 ahead; /* if not 0, the load also takes the rows from then on */
 
 	/* A snapshot, if lsn is not 0: only the rows that it sees are meant. */
 	int64 lsn;	   /* all that it sees was logged before this */

@@ -3,7 +3,8 @@
  *		Whether a bucket is to be loaded, left alone, or kept as history.
  *
  * PostgreSQL often keeps weeks where Druid keeps years, so rows that left the
- * table are taken for retention unless they look like a correction.
+ * table are assumed to have been deleted by retention, unless the deletion
+ * looks like a correction.
  */
 #include "postgres.h"
 
@@ -16,7 +17,7 @@ const char *const pgd_bucket_states[] = {
 const char *const pgd_bucket_gaps[] = {"none",	  "gained",	 "thinned",
 									   "emptied", "changed", NULL};
 
-/* Retention takes a bucket's earliest rows. */
+/* Is the bucket's earliest row gone?  Retention deletes those first. */
 static bool
 lost_first_row(const PgdLedgerEntry *entry, const PgdFingerprint *source)
 {
@@ -32,8 +33,9 @@ has_later_rows(const PgdLedgerEntry *entry, const PgdFingerprint *source)
 }
 
 /*
- * At the table's oldest edge, new rows can hide a loss from the count.  If the
- * earliest row is gone, any further sign of retention is enough.
+ * Has the table lost rows that Druid has?  In its oldest bucket, new rows can
+ * hide a loss from the count, so if the earliest row is gone there, any further
+ * sign of retention is enough.
  */
 static bool
 lost_rows(const PgdLedgerEntry *entry, const PgdFingerprint *source,
@@ -58,7 +60,7 @@ pgd_bucket_depends_on_edge(const PgdLedgerEntry *entry,
 		   lost_rows(entry, source, (PgdRetention){.old = old, .edge = true});
 }
 
-/* Is an adopted bucket known to hold the very rows that the table had? */
+/* Is an adopted bucket known to hold exactly the rows that the table had? */
 bool
 pgd_bucket_matches_table(const PgdLedgerEntry *entry)
 {
@@ -86,15 +88,13 @@ would_erase_history(const PgdLedgerEntry *entry, const PgdFingerprint *source,
 	if (!lost_rows(entry, source, retention))
 		return false;
 
-	/* It is Druid that has grown. */
+	/* The table lost nothing: the stream has duplicated rows in Druid. */
 	if (retention.doubles && entry->state == PGD_BUCKET_STREAMED &&
 		entry->source_rows > 0 && source->rows >= entry->source_rows &&
 		!retention.edge && !lost_first_row(entry, source))
 		return false;
 
-	/*
-	 * Among rows of one time, such as a date, nothing shows which were first.
-	 */
+	/* If all rows have one time, a loss of the earliest cannot be seen. */
 	return source->rows == 0 || retention.old ||
 		   (retention.edge &&
 			(lost_first_row(entry, source) ||
@@ -108,7 +108,7 @@ find_gap(const PgdLedgerEntry *entry, const PgdFingerprint *source,
 	int64 before = entry->state == PGD_BUCKET_KEPT ? entry->source_rows
 												   : entry->druid_rows;
 
-	/* A merged bucket's count is not its own, unless we loaded it and it still is. */
+	/* Compaction mixes buckets' counts, so compare with the table's last. */
 	if (retention.compacted && !entry->exact && entry->gap != PGD_GAP_GAINED)
 		return (entry->state == PGD_BUCKET_KEPT ||
 				entry->state == PGD_BUCKET_VERIFIED) &&
@@ -122,7 +122,7 @@ find_gap(const PgdLedgerEntry *entry, const PgdFingerprint *source,
 		(source->rows > 0 && pgd_fingerprint_same(entry->fingerprint, source)))
 		return PGD_GAP_CHANGED;
 
-	/* Retention may pass over a stray old row, but it takes no recent bucket first. */
+	/* Retention may skip an old row, but never takes a recent bucket first. */
 	if (source->rows == 0 && retention.old && entry->gap != PGD_GAP_EMPTIED)
 		return PGD_GAP_NONE;
 	if (retention.edge)
@@ -130,10 +130,7 @@ find_gap(const PgdLedgerEntry *entry, const PgdFingerprint *source,
 	return source->rows > 0 ? PGD_GAP_THINNED : PGD_GAP_EMPTIED;
 }
 
-/*
- * Brings an entry up to date with what the table holds now.  True if the bucket
- * must be loaded.
- */
+/* Updates an entry from the table's fingerprint.  True if it needs a load. */
 bool
 pgd_bucket_needs_load(PgdLedgerEntry *entry, const PgdFingerprint *source,
 					  PgdRetention retention)
@@ -166,8 +163,8 @@ pgd_bucket_needs_load(PgdLedgerEntry *entry, const PgdFingerprint *source,
 }
 
 /*
- * Brings an entry up to date with a rewrite of its bucket in place, whose
- * totals are those of the current revision's fields.
+ * Updates an entry after its bucket was reindexed. copied has the totals of the
+ * current revision's fields.
  */
 void
 pgd_bucket_reindexed(PgdLedgerEntry *entry, const PgdFingerprint *copied)
@@ -187,9 +184,7 @@ pgd_bucket_reindexed(PgdLedgerEntry *entry, const PgdFingerprint *copied)
 		PgdTotal *known =
 			pgd_fingerprint_total(entry->fingerprint, total->name);
 
-		/*
-		 * No scan has hashed these values, but a hash says that there are some.
-		 */
+		/* These values have no hash yet; any but 0 records that some exist. */
 		if (known == NULL &&
 			(total->present || total->integer || total->real != 0))
 			total->hash = 1;
@@ -208,9 +203,9 @@ pgd_bucket_reindexed(PgdLedgerEntry *entry, const PgdFingerprint *copied)
 }
 
 /*
- * Is a difference between Druid and the table one to leave to the stream?  Druid
- * is always a little behind Debezium.  Any other producer may be ahead of the
- * table, or leave it empty.
+ * Returns true, and marks the entry as streamed, if the stream can explain a
+ * difference between Druid and the table.  Druid is always a little behind
+ * Debezium.  Any other producer may be ahead of the table, or leave it empty.
  */
 bool
 pgd_bucket_left_to_stream(PgdLedgerEntry *entry, const PgdFingerprint *source,
@@ -231,7 +226,7 @@ pgd_bucket_left_to_stream(PgdLedgerEntry *entry, const PgdFingerprint *source,
 	return true;
 }
 
-/* The start of the bucket that lies lookback before an instant. */
+/* Returns the start of the bucket that holds instant minus lookback. */
 int64
 pgd_bucket_horizon(const PgdSettings *settings, int64 instant)
 {

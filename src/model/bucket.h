@@ -8,15 +8,15 @@ typedef enum PgdBucketState
 	PGD_BUCKET_QUEUED,
 	PGD_BUCKET_LOADING,
 	PGD_BUCKET_VERIFIED,
-	PGD_BUCKET_PROVISIONAL, /* loaded while the table moved */
+	PGD_BUCKET_PROVISIONAL, /* loaded while the table was changing */
 	PGD_BUCKET_KEPT,		/* Druid has more than the table could give it */
 	PGD_BUCKET_EXPIRED,		/* Druid's own rules drop it */
 	PGD_BUCKET_ADOPTED,		/* someone else loaded it */
 	PGD_BUCKET_EMPTY,		/* it has no files */
-	PGD_BUCKET_STREAMED /* a stream has written to it since it was last proven */
+	PGD_BUCKET_STREAMED /* a stream has written to it since it was verified */
 } PgdBucketState;
 
-/* How the table differs from a kept bucket, where someone should look. */
+/* How the table differs from a kept bucket, if that needs attention. */
 typedef enum PgdGap
 {
 	PGD_GAP_NONE,
@@ -26,7 +26,7 @@ typedef enum PgdGap
 	PGD_GAP_CHANGED
 } PgdGap;
 
-/* A line of the ledger. */
+/* What the ledger records about one bucket. */
 typedef struct PgdLedgerEntry
 {
 	int64 start;
@@ -34,23 +34,23 @@ typedef struct PgdLedgerEntry
 	PgdGap gap;
 	int64 druid_rows;
 	int64 source_rows;			 /* when last compared */
-	bool exact;					 /* Druid holds the very rows of fingerprint */
+	bool exact;					 /* Druid has exactly fingerprint's rows */
 	PgdFingerprint *fingerprint; /* of the last load */
 	bool foreign;	 /* Druid has rows, and no load of ours wrote them */
 	bool stored;	 /* the ledger has a row for it */
 	int64 loaded_at; /* by a task of ours; 0 if it never was */
 } PgdLedgerEntry;
 
+/* What tells whether rows that a bucket lost were deleted by retention. */
 typedef struct PgdRetention
 {
 	bool mirror;
-	bool old;		/* the bucket is older than lookback */
-	bool compacted; /* Druid has rolled it up with its neighbours */
-	bool edge;		/* the table has no earlier row */
-	bool doubles;	/* a stream may bring a row of the table twice */
-	bool future;	/* it has yet to begin */
-	bool
-		extra_columns; /* a foreign bucket has a column that loads do not fill */
+	bool old;			/* the bucket is older than lookback */
+	bool compacted;		/* Druid has rolled it up with its neighbours */
+	bool edge;			/* the table has no earlier row */
+	bool doubles;		/* a stream may bring a row of the table twice */
+	bool future;		/* it has yet to begin */
+	bool extra_columns; /* adopted segments have a column that loads omit */
 } PgdRetention;
 
 /* What is expected of buckets that a stream writes to. */
@@ -58,12 +58,11 @@ typedef struct PgdStreamPolicy
 {
 	bool stream;
 	bool captures_table; /* every record comes from a row of the table */
-	bool strict;		 /* no row is to be waited for */
-	bool
-		watching; /* the last such look was long enough ago for its rows to arrive */
-	bool erasing;		/* the table is right, even where it is empty */
-	bool doubting;		/* equal totals prove nothing of what it has written */
-	int64 closed_until; /* rows before this have had time to arrive */
+	bool strict;		 /* a missing row is not waited for */
+	bool watching;		 /* the last check's rows have had time to arrive */
+	bool erasing;		 /* the table is right, even where it is empty */
+	bool doubting;		 /* equal totals do not verify a streamed bucket */
+	int64 closed_until;	 /* rows before this have had time to arrive */
 } PgdStreamPolicy;
 
 extern const char *const pgd_bucket_states[];

@@ -19,7 +19,7 @@ peek(const PgdBucketCursor *cursor, int list)
 			   : NULL;
 }
 
-/* Moves to the next bucket that any of the lists has.  False if there is none. */
+/* Moves to the next bucket in any of the lists.  False if there is none. */
 bool
 pgd_bucket_cursor_next(PgdBucketCursor *cursor)
 {

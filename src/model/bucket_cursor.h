@@ -5,7 +5,7 @@
 
 #define PGD_CURSOR_LISTS 3
 
-/* Set lists, and leave the rest zero.  Each item's first member is its start. */
+/* Set lists, and leave the rest zero.  Each item begins with its start. */
 typedef struct PgdBucketCursor
 {
 	const List *lists[PGD_CURSOR_LISTS]; /* each in order of time */

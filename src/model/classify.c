@@ -1,9 +1,10 @@
 /*
  * classify.c
- *		What the difference between two definitions would do to Druid.
+ *		Classifies the differences between two definitions by their effect on
+ *		Druid.
  *
- * Fields are paired by their name in Druid, because that is what a dashboard
- * sees.  A change to a field's values that no rule lets through is breaking.
+ * Fields are paired by their name in Druid, because that is what queries use. A
+ * change to a field's values is breaking unless a rule allows it.
  */
 #include "postgres.h"
 
@@ -34,6 +35,7 @@ typedef struct Comparison
 	List *changes;
 } Comparison;
 
+/* Returns the change with the same column, kind, was and becomes, or NULL. */
 PgdChange *
 pgd_classify_find(const List *changes, const PgdChange *change)
 {
@@ -46,7 +48,7 @@ pgd_classify_find(const List *changes, const PgdChange *change)
 	return NULL;
 }
 
-/* A column that feeds several fields is reported once, at its worst. */
+/* Adds a change.  One that affects several fields gets their worst class. */
 static PgdChange *
 report(Comparison *c, PgdClass class, PgdChangeKind kind, const char *was,
 	   const char *becomes, const char *effect)
@@ -65,6 +67,7 @@ report(Comparison *c, PgdClass class, PgdChangeKind kind, const char *was,
 	return same ? same : change;
 }
 
+/* Makes the next changes refer to a field's column. */
 static void
 set_subject(Comparison *c, const PgdField *field)
 {
@@ -72,7 +75,7 @@ set_subject(Comparison *c, const PgdField *field)
 	c->name = field->source && !field->path ? field->source : field->name;
 }
 
-/* Is it there under any key?  A check can be renamed, an enum made again. */
+/* Is the value there under any key?  Checks can be renamed, enums recreated. */
 static bool
 has_value(const List *dependencies, const PgdDependency *wanted)
 {
@@ -83,7 +86,7 @@ has_value(const List *dependencies, const PgdDependency *wanted)
 	return false;
 }
 
-/* A view's fact that one of its columns has too is reported for the column. */
+/* Does a column have this dependency of a view? If so, it is reported there. */
 static bool
 is_column_dependency(const PgdDefinition *definition,
 					 const PgdDependency *dependency)
@@ -282,7 +285,7 @@ compare_columns(Comparison *c, const PgdField *old, const PgdField *new)
 	compare_labels(c, before, after);
 }
 
-/* What a field is made of, in words. */
+/* Describes in words what a field is made from. */
 static char *
 describe_field(const PgdField *field)
 {
@@ -300,7 +303,8 @@ describe_field(const PgdField *field)
 }
 
 /*
- * A field that comes or goes while its column stays is known by its own name.
+ * Makes the next changes refer to a metric or path by its own name, as its
+ * column may stay.  Returns the field's description.
  */
 static const char *
 set_subject_to_field(Comparison *c, const PgdField *field)
@@ -365,7 +369,7 @@ compare_fields(Comparison *c, const PgdField *old, const PgdField *new)
 		compare_columns(c, old, new);
 }
 
-/* What becomes of history when the table's old rows have a new field's values. */
+/* Returns the clause that says whether a new field is backfilled. */
 static const char *
 history_of_new(const Comparison *c)
 {
@@ -410,7 +414,7 @@ field_new(Comparison *c, const PgdField *new)
 		report_default(c);
 }
 
-/* New columns that feed no field, and do not just replace one that fed none. */
+/* Reports new columns that feed no field, unless they replace an unused one. */
 static void
 columns_ignored(Comparison *c)
 {
@@ -442,7 +446,7 @@ columns_ignored(Comparison *c)
 	}
 }
 
-/* Does a name stand for something else in records or files that were written earlier? */
+/* Did the name mean another column in earlier records or files? */
 static bool
 is_taken(const Comparison *c, const PgdColumn *column)
 {
@@ -476,6 +480,7 @@ compare_source(Comparison *c)
 {
 	const PgdShape *old = c->old->shape;
 	const PgdShape *new = c->new->shape;
+	const char *fault = c->new->settings->input->rename_fault;
 	char *was = pgd_shape_name(old);
 
 	if (!c->same_source)
@@ -485,13 +490,10 @@ compare_source(Comparison *c)
 			   "The rows in Druid came from the old one.");
 		return;
 	}
-	if (strcmp(was, pgd_shape_name(new)) != 0 &&
-		c->new->settings->input->rename_fault)
-		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_SOURCE_RENAMED, was,
-			   pgd_shape_name(new), c->new->settings->input->rename_fault);
-	else if (strcmp(was, pgd_shape_name(new)) != 0)
-		report(c, PGD_CLASS_COMPATIBLE, PGD_CHANGE_SOURCE_RENAMED, was,
-			   pgd_shape_name(new), "The datasource keeps its name.");
+	if (strcmp(was, pgd_shape_name(new)) != 0)
+		report(c, fault ? PGD_CLASS_BREAKING : PGD_CLASS_COMPATIBLE,
+			   PGD_CHANGE_SOURCE_RENAMED, was, pgd_shape_name(new),
+			   fault ? fault : "The datasource keeps its name.");
 	if (new->rewritten)
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_VALUES_REWRITTEN, NULL,
 			   new->rewritten, OTHER_VALUES);
@@ -592,7 +594,7 @@ any_retyped(const PgdShape *old, const PgdShape *new)
 	return false;
 }
 
-/* The changes that lead from a revision to a resolved candidate. */
+/* Returns a List of PgdChange that lead from a revision to a candidate. */
 List *
 pgd_classify(const PgdDefinition *accepted, const PgdDefinition *wanted)
 {

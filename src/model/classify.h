@@ -8,7 +8,7 @@
 #define PGD_KEEP_NULL                                                          \
 	"Make sure that the connector has value.converter.replace.null.with.default=false."
 
-/* In order of gravity. */
+/* In order of severity. */
 typedef enum PgdClass
 {
 	PGD_CLASS_NONE,
@@ -21,7 +21,7 @@ typedef enum PgdClass
 typedef struct PgdChange
 {
 	PgdClass class;
-	const char *column; /* NULL if the change is to the whole contract */
+	const char *column; /* NULL if it is not about one column */
 	int attnum;
 	PgdChangeKind kind;
 	const char *was;

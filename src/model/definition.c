@@ -70,6 +70,7 @@ complete(PgdDefinition *definition, const char *contract)
 	return definition;
 }
 
+/* Reads a stored definition. Raises an error if it is missing or incomplete. */
 PgdDefinition *
 pgd_definition_read(const Jsonb *json, const char *contract)
 {
@@ -83,6 +84,7 @@ pgd_definition_read(const Jsonb *json, const char *contract)
 	return complete(definition, contract);
 }
 
+/* Makes a deep copy, without the problems and the boundary. */
 PgdDefinition *
 pgd_definition_copy(const PgdDefinition *definition)
 {
@@ -90,6 +92,7 @@ pgd_definition_copy(const PgdDefinition *definition)
 					definition->contract);
 }
 
+/* Returns the field with this name in Druid, or NULL. */
 PgdField *
 pgd_definition_field(const PgdDefinition *definition, const char *name)
 {
@@ -99,7 +102,7 @@ pgd_definition_field(const PgdDefinition *definition, const char *name)
 	return NULL;
 }
 
-/* The dimension that holds a column whole. */
+/* Returns the dimension that holds a column, not a path into it; or NULL. */
 PgdField *
 pgd_definition_dimension(const PgdDefinition *definition,
 						 const PgdColumn *column)
@@ -138,6 +141,7 @@ pgd_definition_counter(const PgdDefinition *definition)
 	return NULL;
 }
 
+/* Returns the names of the stored fields that have a role. */
 List *
 pgd_definition_names(const PgdDefinition *definition, PgdRole role)
 {
@@ -149,7 +153,7 @@ pgd_definition_names(const PgdDefinition *definition, PgdRole role)
 	return names;
 }
 
-/* Its encoding, as a word that can be stored. */
+/* Returns a field's encoding as it is stored in settings, such as "long[]". */
 char *
 pgd_definition_form(const PgdField *field)
 {
@@ -157,7 +161,7 @@ pgd_definition_form(const PgdField *field)
 					field->array ? "[]" : "");
 }
 
-/* What a field is in Druid, in words. */
+/* Describes a field's type in Druid, for messages. */
 char *
 pgd_definition_type(const PgdField *field)
 {
@@ -181,7 +185,7 @@ pgd_definition_type(const PgdField *field)
 					units[field->encoding] ? units[field->encoding] : "");
 }
 
-/* Does nothing for NULL. */
+/* Raises a problem as an error.  Does nothing for NULL. */
 void
 pgd_problem_raise(const PgdProblem *problem)
 {

@@ -63,7 +63,7 @@ typedef struct PgdAnomaly
 
 /*
  * How one shape of a source becomes a datasource.  An accepted definition is a
- * revision; any other is a candidate, which bears its revision's numbers.
+ * revision; any other is a candidate, which keeps its revision's numbers.
  */
 typedef struct PgdDefinition
 {
@@ -81,8 +81,7 @@ typedef struct PgdDefinition
 	/* Not stored. */
 	const char *contract; /* its name, for messages */
 	List *problems;
-	const PgdBoundary
-		*boundary; /* if set, scans give only the rows that it takes */
+	const PgdBoundary *boundary; /* if set, scans stop at it */
 } PgdDefinition;
 
 extern Jsonb *pgd_definition_write(const PgdDefinition *definition);

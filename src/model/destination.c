@@ -1,9 +1,9 @@
 /*
  * destination.c
- *		Where an ioConfig has Druid take a login, and whether it may go there.
+ *		Checks the hosts to which an ioConfig makes Druid send a login.
  *
  * A contract's owner names the hosts, but the login may be someone else's.
- * Druid's libraries each read an odd address in their own way, so only a plain
+ * Druid's libraries parse unusual addresses in different ways, so only a plain
  * one can match input_hosts.
  */
 #include "postgres.h"
@@ -124,7 +124,7 @@ directs_login(const char *key)
 			(strstr(key, ".url") || strstr(key, ".class")));
 }
 
-/* Druid lays a provider's properties over those of the spec. */
+/* The same for a config provider, whose properties override the spec's. */
 static bool
 provider_directs_login(const Jsonb *provider)
 {
@@ -168,8 +168,8 @@ kafka_addresses(const Jsonb *io, const Jsonb *properties)
 }
 
 /*
- * NIL if no login goes anywhere.  A running supervisor may have one of its own,
- * which a contract inherits.  Kinesis is never given the mapping's.
+ * Returns the addresses that would get a login.  A contract may inherit a
+ * running supervisor's own login.  Kinesis is never given the mapping's.
  */
 static List *
 addresses_of(const PgdCluster *cluster, const Jsonb *io)
@@ -191,7 +191,7 @@ addresses_of(const PgdCluster *cluster, const Jsonb *io)
 	return addresses;
 }
 
-/* Of "*.example.com", the host is ".example.com". */
+/* Parses an entry of input_hosts.  For "*.a.com", the host is ".a.com". */
 static Address *
 listed_address(const char *entry)
 {
@@ -199,7 +199,7 @@ listed_address(const char *entry)
 						 strncmp(entry, "*.", 2) == 0 ? entry + 1 : entry);
 }
 
-/* Is this a value for input_hosts?  An empty one lets the login go nowhere. */
+/* Is this a valid input_hosts?  An empty list is, and allows no host. */
 bool
 pgd_destination_valid_hosts(const char *typed)
 {

@@ -33,7 +33,7 @@
 /* No time has so large a number, in any unit. */
 #define TIME_NUMBER_LIMIT 1e30
 
-/* Before 1970, Druid rounds up to a period of several hours, and not down. */
+/* Does Druid misplace times before 1970? It rounds up to multi-hour periods. */
 static bool
 needs_1970(const PgdGranularity *unit)
 {
@@ -53,20 +53,21 @@ pgd_encode_time_settings(const PgdSettings *settings)
 							 settings->time_format, from_1970};
 }
 
+/* Returns the earliest time that can be loaded. */
 int64
 pgd_encode_earliest(const PgdTimeSettings *clock)
 {
 	return clock->from_1970 ? 0 : PGD_TIME_FIRST;
 }
 
-/* Some json is no jsonb, and the cast would fail the whole query. */
+/* Is it a path into json?  A cast to jsonb could fail, and so end the scan. */
 static bool
 is_path_in_text(const PgdField *field)
 {
 	return field->path && field->column->type->oid == JSONOID;
 }
 
-/* to_jsonb() would make that cast of each json value inside such a type. */
+/* Can the type contain json values, which to_jsonb() would cast? */
 static bool
 may_enclose_json(const PgdType *type)
 {
@@ -74,7 +75,7 @@ may_enclose_json(const PgdType *type)
 		   (type->oid == JSONOID && type->array);
 }
 
-/* SQL for a field's value, in the plain type that the functions here expect. */
+/* Returns SQL for a field's value, in the type that this file expects. */
 char *
 pgd_encode_input(const PgdField *field)
 {
@@ -161,8 +162,8 @@ encode_real(PgdKind kind, Datum datum)
 }
 
 /*
- * A number of some unit since 1970, which may have a fraction.  It is never
- * rounded up, or the row would be outside the bounds of its bucket's query.
+ * Converts a number of units since 1970, which may have a fraction.  It never
+ * rounds up, or the row would be outside the bounds of its bucket's query.
  */
 static bool
 scale_time(PgdKind kind, int64 per_second, Datum datum, int64 *instant)
@@ -187,7 +188,7 @@ scale_time(PgdKind kind, int64 per_second, Datum datum, int64 *instant)
 		instant);
 }
 
-/* False if the value is no time that Druid can hold. */
+/* Converts a row's time.  False if it is invalid, or Druid cannot hold it. */
 bool
 pgd_encode_time(const PgdField *field, const PgdTimeSettings *clock,
 				Datum datum, int64 *instant)
@@ -274,7 +275,7 @@ append_element(StringInfo out, const PgdField *field,
 	return true;
 }
 
-/* Druid's arrays have one dimension. */
+/* Encodes an array as JSON.  False if it is nested or has a bad element. */
 static bool
 encode_array(const PgdField *field, const PgdTimeSettings *clock, Datum datum,
 			 PgdValue *value)
@@ -348,7 +349,7 @@ encode_path(const PgdField *field, Jsonb *json, PgdValue *value)
 	return true;
 }
 
-/* What jsonb_path_query_first() does in pgd_encode_input(). */
+/* Follows a path in json text, as jsonb_path_query_first() does in jsonb. */
 static bool
 encode_path_in_text(const PgdField *field, Datum datum, PgdValue *value)
 {
@@ -377,7 +378,7 @@ pgd_encode_limit(const PgdAggregator *aggregator)
 	return is_single(aggregator) ? FLT_MAX : DBL_MAX;
 }
 
-/* One NaN or infinity would spoil the aggregate of all the rows around it. */
+/* Can a metric take the value?  One NaN or infinity would spoil its total. */
 static bool
 fit_metric(const PgdAggregator *aggregator, double *real)
 {

@@ -3,9 +3,7 @@
 
 #include "model/fingerprint.h"
 
-/*
- * The times that are loaded, which leaves room for a week's bucket around each.
- */
+/* The times that are loaded, leaving room for a week's bucket at each end. */
 #define PGD_TIME_FIRST (PGD_TIME_MIN + 7 * PGD_MILLIS_PER_DAY)
 #define PGD_TIME_LAST (PGD_TIME_MAX - 7 * PGD_MILLIS_PER_DAY)
 

@@ -17,13 +17,13 @@
 #include "model/fingerprint.h"
 #include "util/text.h"
 
-/* Druid's JDBC driver holds a whole result, at about these costs in bytes. */
+/* Druid's JDBC driver buffers all of a result, at about these byte costs. */
 #define ROW_COST 60
 #define VALUE_COST 28
 
 /*
- * This also numbers the hashes: how they are made here, and the encoding of the
- * values that go into them.  The upgrade test fails if either changes.
+ * Also covers how hashes are made, and how the values in them are encoded.  The
+ * upgrade test fails if either changes.
  */
 #define FINGERPRINT_FORMAT 1
 
@@ -60,7 +60,7 @@ pgd_fingerprint_jdbc_type(const PgdField *field)
 	return field->encoding <= PGD_AS_CLOCK ? PGD_JDBC_BIGINT : PGD_JDBC_DOUBLE;
 }
 
-/* An empty fingerprint, with a total for each field and the caps of another. */
+/* Makes an empty fingerprint.  If caps is not NULL, its caps are copied. */
 PgdFingerprint *
 pgd_fingerprint_new(int64 start, const List *fields, const PgdFingerprint *caps)
 {
@@ -208,6 +208,7 @@ pgd_fingerprint_cap(PgdFingerprint *fingerprint)
 	return capped;
 }
 
+/* Returns a field's total, or NULL.  The fingerprint may be NULL. */
 PgdTotal *
 pgd_fingerprint_total(const PgdFingerprint *fingerprint, const char *name)
 {
@@ -217,7 +218,7 @@ pgd_fingerprint_total(const PgdFingerprint *fingerprint, const char *name)
 	return NULL;
 }
 
-/* Has the first fingerprint values of a field that the other does not count? */
+/* Does fingerprint have values in a field for which than has no total? */
 bool
 pgd_fingerprint_has_more(const PgdFingerprint *fingerprint,
 						 const PgdFingerprint *than)
@@ -229,7 +230,7 @@ pgd_fingerprint_has_more(const PgdFingerprint *fingerprint,
 	return false;
 }
 
-/* Are these the same rows, as far as the source's fields go? */
+/* Are the rows the same, judging by source's fields?  loaded may be NULL. */
 bool
 pgd_fingerprint_same(const PgdFingerprint *loaded, const PgdFingerprint *source)
 {
@@ -258,7 +259,7 @@ compare_fingerprints(const ListCell *a, const ListCell *b)
 	return (first > second) - (first < second);
 }
 
-/* In place, by time. */
+/* Sorts the list by time, in place, and returns it. */
 List *
 pgd_fingerprint_sort(List *fingerprints)
 {
@@ -266,7 +267,7 @@ pgd_fingerprint_sort(List *fingerprints)
 	return fingerprints;
 }
 
-/* Searches fingerprints that are in order of time. */
+/* Returns a bucket's fingerprint from a sorted list, or NULL. */
 PgdFingerprint *
 pgd_fingerprint_find(const List *fingerprints, int64 start)
 {
@@ -288,7 +289,7 @@ pgd_fingerprint_find(const List *fingerprints, int64 start)
 	return NULL;
 }
 
-/* The least range that has a range and the starts of fingerprints that are in order. */
+/* Extends a range to include the starts of a sorted list of fingerprints. */
 PgdRange
 pgd_fingerprint_span(const List *fingerprints, PgdRange range)
 {

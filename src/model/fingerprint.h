@@ -47,10 +47,9 @@ typedef struct PgdFingerprint
 	int64 rows;
 	int64 first; /* the earliest and latest times */
 	int64 last;
-	int64 hash;	 /* of all rows; 0 if only the totals' hashes are known */
-	int64 bytes; /* of heap, while Druid reads the rows */
-	int64
-		updates; /* the hash of the rows that an UPDATE wrote, if a stream ignores those */
+	int64 hash;	   /* of all rows; 0 if only the totals' hashes are known */
+	int64 bytes;   /* of heap, while Druid reads the rows */
+	int64 updates; /* hash of the updated rows, if a stream ignores them */
 	List *totals;
 } PgdFingerprint;
 

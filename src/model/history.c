@@ -1,6 +1,6 @@
 /*
  * history.c
- *		What of an older revision's history in Druid a newer one can take.
+ *		Which of an older revision's data in Druid can be copied to a newer one.
  *
  * A field is taken only from one that means the same (its column has the same
  * origin) and converts exactly.  Any other is left null, never guessed.
@@ -11,7 +11,7 @@
 #include "model/overrides.h"
 #include "util/text.h"
 
-/* Rows can be grouped further, but never taken apart. */
+/* Can history be copied?  Rows can be grouped further, but not split. */
 bool
 pgd_history_can_copy(const PgdDefinition *from, const PgdDefinition *to)
 {
@@ -70,7 +70,7 @@ can_copy_field(const PgdDefinition *from, const PgdField *old,
 	return (!new->metric || !from->settings->rollup) && converts(old, new);
 }
 
-/* The field of an older revision from which one of a newer can be filled. */
+/* Returns the older revision's field that can fill a newer one's, or NULL. */
 PgdField *
 pgd_history_source_field(const PgdDefinition *from, const PgdDefinition *to,
 						 const PgdField *field)
@@ -90,7 +90,7 @@ pgd_history_source_field(const PgdDefinition *from, const PgdDefinition *to,
 			   : NULL;
 }
 
-/* Does what an adopted spec derives under a name come from the same values? */
+/* Is a derived column of an adopted spec made from the same values in both? */
 bool
 pgd_history_same_inputs(const PgdDefinition *from, const PgdDefinition *to,
 						const char *name)

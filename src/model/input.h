@@ -20,12 +20,9 @@ typedef struct PgdInputRoutine
 
 	/* Does the table give the rows that Druid is to have?  Required. */
 	bool (*reads_table)(const PgdDefinition *definition);
-
-	bool
-		is_external; /* Druid reads rows as they were written, old names and all */
+	bool is_external; /* Druid reads old rows under their old names */
 	bool has_supervisor;
-	bool
-		captures_table; /* each record is a row of the table, with its transaction */
+	bool captures_table;	/* each record is a row, with its transaction */
 	bool encodes_values;	/* they reach Druid as model/encode.c makes them */
 	bool discovers_fields;	/* Druid may add fields that are no column */
 	bool may_lose_records;	/* maxParseExceptions is the user's to set */
@@ -64,7 +61,7 @@ typedef struct PgdInputRoutine
 	/* What to check when a column is added, or NULL. */
 	const char *(*new_column_advice)(const PgdColumn *column);
 
-	/* Ends "Druid gains the dimension ..." where history is not simply backfilled. */
+	/* Ends "Druid gains the dimension ..." if history is not backfilled. */
 	const char *new_field_history;
 
 	const struct PgdLoadRoutine *load;

@@ -28,7 +28,10 @@ pgd_mapping_add_problem(PgdDefinition *definition, int sqlerrcode,
 	definition->problems = lappend(definition->problems, problem);
 }
 
-/* Before the pin is stored, the same argument goes to druid_pin. */
+/*
+ * Returns the part of a hint that says how to set an argument: with
+ * druid_alter, or with druid_pin if the contract is not yet stored.
+ */
 char *
 pgd_mapping_call_with(const PgdDefinition *definition, const char *argument)
 {
@@ -38,7 +41,7 @@ pgd_mapping_call_with(const PgdDefinition *definition, const char *argument)
 					quote_literal_cstr(definition->contract), argument);
 }
 
-/* Without the columns that are gone, which the call would refuse. */
+/* The same for a list, without missing columns, which the call would refuse. */
 static char *
 call_with_list(const PgdDefinition *definition, const char *setting,
 			   const List *names)
@@ -63,7 +66,7 @@ call_with_format(const PgdDefinition *definition, const char *column,
 							 quote_literal_cstr(column), format));
 }
 
-/* The same, for a call that leaves one metric out. */
+/* As pgd_mapping_call_with(), for a call that removes one metric. */
 char *
 pgd_mapping_call_without_metric(const PgdDefinition *definition,
 								const PgdField *field)
@@ -282,8 +285,8 @@ why_refused(const PgdDefinition *definition, const PgdColumn *column,
 }
 
 /*
- * Why a column of a resolved definition is no dimension.  *refused tells
- * whether the settings asked for it.
+ * Returns why a column of a resolved definition is not a dimension.  Sets
+ * *refused if the settings asked for it.
  */
 char *
 pgd_mapping_why_left_out(const PgdDefinition *definition,
@@ -297,8 +300,8 @@ pgd_mapping_why_left_out(const PgdDefinition *definition,
 }
 
 /*
- * A column keeps the name that it had in Druid, unless a column that is really
- * called so needs it.  That is a reuse, which the classifier calls breaking.
+ * A column keeps the name that it had in Druid, unless another column now has
+ * that name.  The classifier reports that reuse as breaking.
  */
 static void
 resolve_name_clashes(const List *dimensions)
@@ -323,7 +326,10 @@ resolve_name_clashes(const List *dimensions)
 	}
 }
 
-/* Files have times and bytes as text, in whatever form their writer chose. */
+/*
+ * Returns a type's encoding.  Outside a table, times and bytes are text, in
+ * whatever form their writer chose.
+ */
 PgdEncoding
 pgd_mapping_encoding(const PgdType *type, bool from_table)
 {
@@ -369,7 +375,7 @@ add_dimensions(PgdDefinition *definition)
 		if (fault == NULL || field->hidden)
 			named = lappend(named, field);
 
-		/* A column that merely arrived is left out, and that is announced. */
+		/* A column that on_add included is left out, with a report. */
 		else if (column->choice != PGD_CHOICE_INCLUDED || column->alias ||
 				 field->key ||
 				 pgd_text_in(column->name, definition->settings->dimensions))
@@ -467,7 +473,7 @@ check_source(PgdDefinition *definition)
 			"SECURITY, or give the owner BYPASSRLS.");
 }
 
-/* Where fields are known by their place, one that goes moves the rest. */
+/* Adds a problem if a dropped column shifts the fields of headerless input. */
 static void
 check_layout(PgdDefinition *definition)
 {
@@ -518,7 +524,10 @@ pgd_mapping_resolve(PgdDefinition *definition)
 			"Leave some out with exclude.");
 }
 
-/* It is none of a definition's problems, so that druid_adopt can diagnose first. */
+/*
+ * Returns a problem if an adopted metric has no input column, else NULL.  It is
+ * not among the definition's problems, so that druid_adopt can diagnose first.
+ */
 PgdProblem *
 pgd_mapping_orphan(const PgdDefinition *definition)
 {

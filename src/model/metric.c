@@ -34,6 +34,7 @@ static const PgdAggregator aggregators[] = {
 	{"KllDoublesSketch", PGD_TAKES_NUMBER},
 };
 
+/* Returns the aggregator of that type, or NULL if it is not supported. */
 const PgdAggregator *
 pgd_metric_aggregator(const char *type)
 {
@@ -79,7 +80,7 @@ pgd_metric_takes(const PgdAggregator *aggregator, const PgdType *type)
 	return pgd_type_is_instant(type) && aggregator->fold != PGD_FOLD_SUM;
 }
 
-/* How its input is sent. */
+/* Returns the encoding in which an aggregator's input is sent. */
 PgdEncoding
 pgd_metric_encoding(const PgdAggregator *aggregator, const PgdType *type)
 {

@@ -1,16 +1,14 @@
 /*
  * overrides.c
- *		What an adopted spec had that a contract's other settings cannot say.
+ *		The parts of an adopted spec that a contract's other settings cannot
+ *		express.
  */
 #include "postgres.h"
 
 #include "model/overrides.h"
 #include "util/text.h"
 
-/*
- * A column's dimension as the spec declared it, until the column's type
- * changes.
- */
+/* Returns a field's declared dimension; NULL once its encoding has changed. */
 Jsonb *
 pgd_overrides_declared(const PgdSettings *settings, const PgdField *field)
 {
@@ -26,7 +24,7 @@ pgd_overrides_declared(const PgdSettings *settings, const PgdField *field)
 	return NULL;
 }
 
-/* Does a dimension of the declared type hold the same, whoever sends the value? */
+/* Would Druid store the same value from pg_druid as from the original input? */
 bool
 pgd_overrides_sent_alike(const PgdType *type, const char *declared)
 {
@@ -38,16 +36,14 @@ pgd_overrides_sent_alike(const PgdType *type, const char *declared)
 		   (type->kind < PGD_KIND_BYTES || type->kind > PGD_KIND_TIMESTAMPTZ);
 }
 
-/* Does Druid throw rows away on purpose? */
+/* Does the adopted spec have a filter? */
 bool
 pgd_overrides_filters(const PgdDefinition *definition)
 {
 	return definition->settings->overrides.filter != NULL;
 }
 
-/*
- * Can the totals of segments that we did not load be held against the table's?
- */
+/* Can the totals of adopted segments be compared with the table's? */
 bool
 pgd_overrides_comparable(const PgdDefinition *definition)
 {
@@ -55,6 +51,7 @@ pgd_overrides_comparable(const PgdDefinition *definition)
 		   !pgd_overrides_filters(definition);
 }
 
+/* Is this a dimension that the spec derives, and not a field? */
 bool
 pgd_overrides_derived(const PgdDefinition *definition, const Jsonb *dimension)
 {
@@ -62,7 +59,7 @@ pgd_overrides_derived(const PgdDefinition *definition, const Jsonb *dimension)
 					   definition->settings->overrides.derived);
 }
 
-/* The names that its transforms give a value. */
+/* Returns the names that the spec's transforms define. */
 List *
 pgd_overrides_transformed(const PgdDefinition *definition)
 {
@@ -86,9 +83,7 @@ pgd_overrides_flattens(const PgdDefinition *definition, const char *column)
 	return false;
 }
 
-/*
- * Its metrics, but for those that one of the contract's own has since replaced.
- */
+/* Returns the spec's metrics, except those that a field has since replaced. */
 List *
 pgd_overrides_metrics(const PgdDefinition *definition)
 {
@@ -123,7 +118,7 @@ pgd_overrides_dimensions(const PgdDefinition *definition, const List *own)
 	return list_concat(all, rest);
 }
 
-/* One part of a spec, with the keys put back that the adopted one had there. */
+/* Adds to one part of our spec the unknown keys that the adopted one had. */
 Jsonb *
 pgd_overrides_patch(const PgdDefinition *definition, const char *part,
 					const Jsonb *own)
@@ -132,7 +127,7 @@ pgd_overrides_patch(const PgdDefinition *definition, const char *part,
 		pgd_json_field(definition->settings->overrides.keys, part), own);
 }
 
-/* Those of its metrics whose input is in no column. */
+/* Returns the spec's metrics that have no input column. */
 List *
 pgd_overrides_orphan_metrics(const PgdDefinition *definition)
 {
@@ -145,7 +140,7 @@ pgd_overrides_orphan_metrics(const PgdDefinition *definition)
 	return metrics;
 }
 
-/* The columns that someone else's segments have from an instant on, and a load would empty. */
+/* Names the adopted segments' columns after since that loads leave empty. */
 List *
 pgd_overrides_extra_columns(const PgdDefinition *definition, int64 since)
 {
@@ -159,7 +154,7 @@ pgd_overrides_extra_columns(const PgdDefinition *definition, int64 since)
 	return names;
 }
 
-/* A filtered metric may leave its name to the aggregator inside it. */
+/* Returns a metric's name, which a filtered one may have on its aggregator. */
 char *
 pgd_overrides_metric_name(const Jsonb *metric)
 {
@@ -167,7 +162,7 @@ pgd_overrides_metric_name(const Jsonb *metric)
 		metric, pgd_json_get(metric, "name") ? "name" : "aggregator.name");
 }
 
-/* The datasource's columns that are no field. */
+/* Returns the names of the derived columns that no field has replaced. */
 List *
 pgd_overrides_names(const PgdDefinition *definition)
 {
@@ -179,7 +174,7 @@ pgd_overrides_names(const PgdDefinition *definition)
 	return names;
 }
 
-/* Was its supervisor running before the contract was? */
+/* Did this version take over a supervisor that already existed? */
 bool
 pgd_overrides_took_supervisor(const PgdDefinition *definition)
 {

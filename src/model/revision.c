@@ -1,6 +1,6 @@
 /*
  * revision.c
- *		Carries a contract from one shape of its source to the next.
+ *		Follows a contract from one shape of its source to the next.
  *
  * Three definitions take part: the accepted revision, the one last seen, and
  * the one wanted now.  Most changes show by comparing the first with the last,
@@ -22,7 +22,10 @@ typedef struct Step
 	const PgdShape *to;
 } Step;
 
-/* A name whose column is gone stays, and so means whichever takes it next. */
+/*
+ * Returns a column's new name.  A dropped column's name is kept, and so refers
+ * to whichever column takes it next.
+ */
 static char *
 follow_name(char *name, void *arg)
 {
@@ -60,7 +63,7 @@ carry_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 	PgdColumn *replaced = predecessor(accepted->shape, column, shape);
 	PgdColumn *old = pgd_shape_counterpart(shape, column, seen->shape);
 
-	/* DDL that ran beside an acceptance repeats the marks that it settled. */
+	/* DDL concurrent with an acceptance repeats rewrites that it accepted. */
 	if (base && column->rewrites <= base->rewrites)
 		column->rewritten = NULL;
 	if (old == NULL)
@@ -100,14 +103,14 @@ carry_column(const PgdDefinition *accepted, const PgdDefinition *seen,
 		column->choice = seen->settings->include_new ? PGD_CHOICE_INCLUDED
 													 : PGD_CHOICE_IGNORED;
 
-	/* One that is renamed over a dropped dimension is meant to be that. */
+	/* A column renamed to a dropped dimension's name takes its place. */
 	if (replaced && replaced->alias)
 		column->alias = replaced->alias;
 	else if (base)
 		column->alias = base->alias;
 }
 
-/* Files, and records that are on their way, have the columns that were dropped. */
+/* Remembers dropped columns, which files and unread records still have. */
 static void
 carry_dropped_names(const PgdShape *old, PgdShape *shape)
 {
@@ -124,7 +127,7 @@ carry_dropped_names(const PgdShape *old, PgdShape *shape)
 	shape->published |= old->published;
 }
 
-/* The candidate for a newer shape, which it takes over and fills in. */
+/* Returns the candidate for a newer shape, which it modifies and keeps. */
 PgdDefinition *
 pgd_revision_follow(const PgdDefinition *accepted, const PgdDefinition *seen,
 					PgdShape *shape)
@@ -225,9 +228,9 @@ is_retype_of(const PgdRetype *retype, const PgdShape *shape,
 }
 
 /*
- * The revision knows nothing of a type that the column has taken since, so a
- * label renamed in that one must be marked.  before is what was last seen of
- * it.
+ * Marks the column as rewritten if a dependency changed.  The revision does not
+ * know a type that the column took later, so a label renamed in that type would
+ * not show otherwise.  before is the list as last seen.
  */
 static void
 mark_changed_dependency(PgdColumn *column, const List *before,
@@ -310,7 +313,7 @@ pgd_revision_apply(const PgdDefinition *accepted, const PgdDefinition *seen,
 	}
 }
 
-/* The facts as they are now; a policy that was never accepted stays new. */
+/* Returns the current dependencies, without a policy that was not accepted. */
 static List *
 rebind_dependencies(const List *accepted, const List *seen, const List *now,
 					char **rewritten)
@@ -426,7 +429,7 @@ means_the_same(const PgdColumn *old, const PgdColumn *new, bool same_zone)
 		(!same_zone && old->type->kind == PGD_KIND_TIMESTAMP))
 		return false;
 
-	/* Whether Druid's strings are all whole numbers is checked on the copy. */
+	/* The copy checks that all of Druid's strings are integers. */
 	if (pgd_type_is_string(old->type) && new->type->kind == PGD_KIND_INTEGER)
 		return new->only_cast || !new->rewritten;
 	return !new->rewritten &&pgd_type_cast(old->type, new->type) !=
@@ -440,7 +443,7 @@ same_setting(const PgdDefinition *a, const PgdDefinition *b, const char *name)
 						  pgd_json_get(b->settings->json, name));
 }
 
-/* Takes columns that are gone out of the settings that would revive them. */
+/* Removes dropped columns from the settings, so that their names are free. */
 static const PgdSettings *
 prune_settings(const PgdDefinition *definition)
 {
@@ -477,8 +480,9 @@ pgd_revision_datasource(const PgdDefinition *accepted,
 }
 
 /*
- * Makes a revision of a candidate that has no problems.  A version of 0 keeps
- * the datasource; any other starts an empty one under that number.
+ * Makes a revision of a candidate that has no problems.  revise advances the
+ * revision number.  A version of 0 keeps the datasource; any other starts an
+ * empty one under that number.
  */
 PgdDefinition *
 pgd_revision_accept(const PgdDefinition *accepted, const PgdDefinition *wanted,

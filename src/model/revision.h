@@ -12,7 +12,7 @@ typedef struct PgdRetype
 	List *dependencies;		/* the column's, beforehand */
 	List *new_dependencies; /* and afterwards */
 	bool computed;			/* USING does more than cast */
-	bool truncating; /* USING casts to a limited length, which cuts silently */
+	bool truncating; /* USING casts to a length, and so truncates silently */
 	char *zone;		 /* in which times were converted */
 } PgdRetype;
 

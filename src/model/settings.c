@@ -2,8 +2,8 @@
  * settings.c
  *		A contract's settings: stored as one jsonb object, and read as a struct.
  *
- * The object is keyed by argument name.  Columns are named as in the shape that is
- * stored beside it.
+ * The object is keyed by argument name.  Columns are named as in the shape that
+ * is stored beside it.
  */
 #include "postgres.h"
 
@@ -33,7 +33,7 @@ parse_overrides(const Jsonb *adopted, Jsonb *declared_types)
 						  .declared_types = declared_types};
 }
 
-/* Reads settings that pgd_arguments_apply() has checked, in this or an earlier release. */
+/* Parses settings that pgd_arguments_apply() has checked, in any release. */
 const PgdSettings *
 pgd_settings_parse(const Jsonb *json)
 {
@@ -76,7 +76,7 @@ pgd_settings_parse(const Jsonb *json)
 	return settings;
 }
 
-/* Other settings, with one argument set, or removed if the value is NULL. */
+/* Returns a copy with one argument set, or removed if the value is NULL. */
 const PgdSettings *
 pgd_settings_with(const PgdSettings *settings, const char *name,
 				  const Jsonb *value)
@@ -157,7 +157,7 @@ pgd_settings_layout(const PgdSettings *settings)
 	return pgd_json_texts(settings->io_config, "inputFormat.columns");
 }
 
-/* Does some field of such files stand in another place? */
+/* Has any field of such files changed its position? */
 bool
 pgd_settings_layout_moved(const PgdSettings *before, const PgdSettings *after)
 {

@@ -11,32 +11,26 @@ typedef enum PgdOnBreaking
 	PGD_ON_BREAKING_REJECT
 } PgdOnBreaking;
 
-/* What an adopted spec had that the other settings cannot say; else all zero. */
+/* What the other settings cannot express of an adopted spec; else all zero. */
 typedef struct PgdOverrides
 {
 	const List *dimensions; /* each as the spec declared it, in its order */
-	const List
-		*derived; /* names of the dimensions and metrics that are no field */
-	const List *metrics; /* that are not a plain aggregate of a column */
+	const List *derived;	/* names of the columns that are not fields */
+	const List *metrics;	/* that are not a plain aggregate of a column */
 	const List *transforms;
 	Jsonb *filter;
-	const List *inputs; /* the columns that all these read */
-	Jsonb *
-		reads; /* for each derived name, the input's fields that it comes from */
-	const List *orphans; /* names of the metrics whose input is in no column */
-	Jsonb *
-		extra_columns; /* of the segments, that loads do not fill; when each ends */
-	bool
-		uncounted; /* the segments cannot tell how many source rows they hold */
-	bool no_rollup;	   /* the spec had it off */
-	Jsonb *supervisor; /* if it was one, its input and tuning as they were */
-	Jsonb
-		*keys; /* that we do not know, by the part of the spec that had them */
-	Jsonb *
-		declared_types; /* the encoding that each declared dimension's column had */
+	const List *inputs;	  /* the columns that all these read */
+	Jsonb *reads;		  /* the input fields of each derived column */
+	const List *orphans;  /* names of the metrics whose input is in no column */
+	Jsonb *extra_columns; /* when each column that loads omit ends */
+	bool uncounted;		  /* the segments have no count of source rows */
+	bool no_rollup;		  /* the spec had it off */
+	Jsonb *supervisor;	  /* if it was one, its input and tuning as they were */
+	Jsonb *keys;		  /* unknown ones, by the part of the spec */
+	Jsonb *declared_types; /* each declared dimension's encoding then */
 } PgdOverrides;
 
-/* The arguments of druid_pin.  Never changed: pgd_settings_with() makes another. */
+/* The arguments of druid_pin.  Immutable: see pgd_settings_with(). */
 typedef struct PgdSettings
 {
 	Jsonb *json; /* as stored */

@@ -1,7 +1,7 @@
 /*
  * shape.c
- *		What a source looks like at one moment, and what in two such
- *		pictures is the same thing.
+ *		A source's columns and dependencies at one moment: their stored form,
+ *		and how they are matched between two shapes.
  */
 #include "postgres.h"
 
@@ -10,10 +10,7 @@
 #include "model/shape.h"
 #include "util/text.h"
 
-/*
- * This also numbers the digests that facts have as their values.  The upgrade
- * test fails if the way to make one changes.
- */
+/* Also covers how dependencies are digested, which the upgrade test checks. */
 #define SHAPE_FORMAT 1
 
 static const char *const dependency_kinds[] = {"meaning", "label", "check",
@@ -74,7 +71,7 @@ static const PgdMember shape_members[] = {
 const PgdRecord pgd_shape_record =
 	PGD_RECORD(PgdShape, shape_members, SHAPE_FORMAT);
 
-/* Qualified and quoted, fit for SQL. */
+/* Returns the source's name, qualified and quoted for SQL. */
 char *
 pgd_shape_name(const PgdShape *shape)
 {
@@ -91,6 +88,7 @@ pgd_shape_column_names(const PgdShape *shape)
 	return names;
 }
 
+/* Returns the column with that name, or NULL.  The name may be NULL. */
 PgdColumn *
 pgd_shape_column(const PgdShape *shape, const char *name)
 {
@@ -110,7 +108,7 @@ pgd_shape_column_at(const PgdShape *shape, int attnum)
 	return NULL;
 }
 
-/* A column's names, the latest first, but for those that another has taken. */
+/* Returns a column's names, latest first, except any that another now has. */
 List *
 pgd_shape_names_of(const PgdShape *shape, const PgdColumn *column)
 {
@@ -123,8 +121,8 @@ pgd_shape_names_of(const PgdShape *shape, const PgdColumn *column)
 }
 
 /*
- * A view has no rows of its own, so one that is made again with the same query
- * is the same source.  Migrations must do that to alter the tables under it.
+ * Are both shapes of one source?  A view that is created again with the same
+ * query is, as migrations must do that to alter the tables under it.
  */
 bool
 pgd_shape_same_source(const PgdShape *a, const PgdShape *b)
@@ -136,7 +134,7 @@ pgd_shape_same_source(const PgdShape *a, const PgdShape *b)
 		   (first && second && strcmp(first->value, second->value) == 0);
 }
 
-/* The same column in another shape, whatever it is called there. */
+/* Returns the same column in another shape, even if renamed; or NULL. */
 PgdColumn *
 pgd_shape_counterpart(const PgdShape *from, const PgdColumn *column,
 					  const PgdShape *in)
@@ -162,6 +160,7 @@ pgd_shape_sort_dependencies(List *dependencies)
 	return dependencies;
 }
 
+/* Returns the dependency with that key from a sorted list, or NULL. */
 PgdDependency *
 pgd_shape_dependency(const List *dependencies, const char *key)
 {
@@ -184,7 +183,7 @@ pgd_shape_dependency(const List *dependencies, const char *key)
 	return NULL;
 }
 
-/* The first fact of before whose change gives the rows other values. */
+/* Returns the first of before whose change alters the rows' values, or NULL. */
 PgdDependency *
 pgd_shape_changed_dependency(const List *before, const List *after)
 {

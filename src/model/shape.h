@@ -3,7 +3,7 @@
 
 #include "model/type.h"
 
-/* How a fact's arrival or change is judged. */
+/* How a new or changed dependency is classified. */
 typedef enum PgdDependencyKind
 {
 	PGD_DEPENDENCY_MEANING, /* another value means other data */
@@ -13,9 +13,9 @@ typedef enum PgdDependencyKind
 } PgdDependencyKind;
 
 /*
- * Something besides its type that gives a column or a table its values: an
- * enum label, a view's query, a function's body.  Keys hold OIDs, so facts
- * compare only within one life of a database.
+ * Something besides its type that gives a column or a table its values: an enum
+ * label, a view's query, a function's body.  Keys hold OIDs, so they cannot be
+ * compared across a dump and restore.
  */
 typedef struct PgdDependency
 {
@@ -79,8 +79,7 @@ typedef struct PgdShape
 	bool published; /* some publication has had it, now or earlier */
 
 	/* Carried from one shape to the next. */
-	List *
-		departed; /* the names of dropped columns, unless Druid reads the table */
+	List *departed; /* names of dropped columns, for an external input */
 	char *former_schema;
 	char *former_name;
 	char *rewritten;

@@ -1,10 +1,10 @@
 /*
  * task_plan.c
- *		Groups buckets into tasks, and a task's rows into queries.
+ *		Groups buckets into tasks, and a task's rows into queries (its parts).
  *
- * Druid holds a query's whole result in its heap, so queries are cut by bytes.
- * A task costs seconds however small it is, so tasks are made large, but
- * not so large that a load leaves unused the places that it may have in Druid.
+ * Druid holds all of a query's result in its heap, so queries are limited in
+ * bytes. A task costs seconds however small it is, so tasks are made large, but
+ * not so large that a load uses fewer of them than it may run at once.
  */
 #include "postgres.h"
 
@@ -54,13 +54,14 @@ static const PgdMember plan_members[] = {
 };
 const PgdRecord pgd_task_plan_record = PGD_RECORD(PgdTaskPlan, plan_members, 1);
 
+/* Returns the key by which rows of one instant are divided among parts. */
 int64
 pgd_task_plan_key(uint64 row_hash)
 {
 	return (int64) (row_hash % PGD_KEYS);
 }
 
-/* Is a row in the part's range of time one of its own?  *seen starts at 0. */
+/* Does a row in the part's time range belong to it?  *seen starts at 0. */
 bool
 pgd_task_plan_takes(const PgdTaskPart *part, uint64 row_hash, int64 *seen)
 {
@@ -74,10 +75,10 @@ pgd_task_plan_takes(const PgdTaskPart *part, uint64 row_hash, int64 *seen)
 }
 
 /*
- * Would it erase history to load a piece that has turned out to hold so many
- * rows, from this time on?  A bucket under steady updates and deletes is never
- * as it was planned, so a recent one is refused only if it looks like the work
- * of retention, which takes the earliest rows.
+ * Would it erase history to load a bucket that now has these rows, the earliest
+ * at first?  A bucket under steady updates and deletes never matches its plan,
+ * so a recent one is refused only if it has lost its earliest rows, as it would
+ * to retention.
  */
 bool
 pgd_task_plan_shrank(const PgdPartBucket *part_bucket, int64 rows, int64 first)
@@ -99,7 +100,7 @@ pgd_task_plan_window(const PgdDefinition *definition)
 	return buckets_in(CELLS_IN_WINDOW, definition);
 }
 
-/* Files whose times nobody has stated count as one bucket. */
+/* Returns the number of buckets.  Files with no stated times count as one. */
 int
 pgd_task_plan_buckets(const PgdTaskPlan *task_plan)
 {
@@ -117,8 +118,8 @@ pgd_task_plan_rows(const PgdTaskPlan *task_plan)
 }
 
 /*
- * A task can tell only how many of its pieces moved, not which.  So buckets
- * that are likely to move go apart from the rest, as does one of many pieces.
+ * A task reports only how many of its buckets changed, not which. So those that
+ * are likely to change are kept apart from the rest, and so is a split one.
  */
 static bool
 can_share_task(const PgdBucketPlan *a, const PgdBucketPlan *b)
@@ -162,7 +163,7 @@ fair_share(const List *work, int max_tasks)
 	return Max(LEAST_SHARE, (rows + max_tasks - 1) / max_tasks);
 }
 
-/* Makes a List of PgdTaskPlan from a List of PgdBucketPlan that is in order of time. */
+/* Groups a List of PgdBucketPlan, in order of time, into PgdTaskPlans. */
 List *
 pgd_task_plan_group(const PgdDefinition *definition, const List *work,
 					int64 query_bytes, int64 task_rows, int max_tasks)
@@ -207,7 +208,7 @@ pgd_task_plan_group(const PgdDefinition *definition, const List *work,
 	return task_plans;
 }
 
-/* From its first bucket to the end of its last. */
+/* Returns the time from its first bucket to the end of its last. */
 PgdRange
 pgd_task_plan_range(const PgdDefinition *definition,
 					const PgdTaskPlan *task_plan)
@@ -221,7 +222,7 @@ pgd_task_plan_range(const PgdDefinition *definition,
 			((PgdFingerprint *) llast(task_plan->fingerprints))->start)};
 }
 
-/* Exactly the time that some buckets cover, as Druid writes intervals. */
+/* Returns Druid intervals that cover exactly these buckets. */
 List *
 pgd_task_plan_intervals(const PgdDefinition *definition,
 						const List *fingerprints)

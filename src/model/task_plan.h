@@ -37,7 +37,7 @@ typedef struct PgdTaskPart
 	List *buckets;
 } PgdTaskPart;
 
-/* One task: it replaces whole buckets. */
+/* One task, which replaces each of its buckets entirely. */
 typedef struct PgdTaskPlan
 {
 	PgdTaskKind kind;
@@ -46,7 +46,7 @@ typedef struct PgdTaskPlan
 	List *parts;
 	PgdBoundary *boundary; /* if a stream brings the other rows */
 	List *unconverted;	   /* names of fields that a copy must leave null */
-	bool unpartitioned;	   /* Druid found no rows to cut ranges by */
+	bool unpartitioned;	   /* Druid found no rows for range partitioning */
 } PgdTaskPlan;
 
 /* A bucket that is to be loaded. */

@@ -8,7 +8,7 @@
 
 #include "model/type.h"
 
-/* Every whole number of this many digits fits in a long. */
+/* Every integer of this many digits fits in a long. */
 #define LONG_DIGITS 18
 
 static const char *const kind_names[] = {
@@ -32,7 +32,7 @@ static const PgdMember type_members[] = {
 };
 const PgdRecord pgd_type_record = PGD_INNER_RECORD(PgdType, type_members);
 
-/* A rename keeps a type's OID, and a restore keeps its name. */
+/* Compares by OID or name: a rename keeps the one, and a restore the other. */
 bool
 pgd_type_same(const PgdType *a, const PgdType *b)
 {
@@ -49,6 +49,7 @@ is_instant(PgdKind kind)
 		   kind == PGD_KIND_TIMESTAMPTZ;
 }
 
+/* Is it a date or a timestamp, and not an array? */
 bool
 pgd_type_is_instant(const PgdType *type)
 {
