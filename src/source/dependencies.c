@@ -2,7 +2,7 @@
  * dependencies.c
  *		Reads what, besides its columns' types, gives a source its values.
  *
- * Like read_shape.c, this opens no user table and so waits for no lock.  Queries
+ * Like read_shape.c, this opens no user table and so waits for no lock. Queries
  * and expressions are compared as parse trees, which a rename leaves alone.
  */
 #include "postgres.h"
@@ -25,7 +25,6 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "source/dependencies.h"
@@ -89,7 +88,7 @@ hash_text(const char *text)
 	return psprintf(UINT64_FORMAT, pgd_text_hash(text));
 }
 
-/* A hash of a tree's text, without its incidental fields. */
+/* Returns a hash of a node tree's text, without its incidental fields. */
 char *
 pgd_dependencies_digest(const char *tree)
 {
@@ -118,6 +117,7 @@ pgd_dependencies_digest(const char *tree)
 	return hash_text(kept.data);
 }
 
+/* Adds a row of pg_constraint, if it is a check. */
 void
 pgd_dependencies_of_check(PgdDependencies *into, HeapTuple tuple,
 						  TupleDesc desc)
@@ -149,7 +149,7 @@ add_enum(PgdDependencies *into, Oid type)
 	}
 }
 
-/* A composite value is sent as an object, keyed by its attributes' names. */
+/* Adds a composite type's attributes, whose names are its keys in Druid. */
 static void
 add_composite(PgdDependencies *into, Oid relid)
 {
@@ -176,6 +176,7 @@ add_composite(PgdDependencies *into, Oid relid)
 	}
 }
 
+/* Adds the labels, attributes and checks of a type and of those inside it. */
 void
 pgd_dependencies_of_type(PgdDependencies *into, Oid type)
 {
@@ -210,7 +211,7 @@ pgd_dependencies_of_type(PgdDependencies *into, Oid type)
 		pgd_dependencies_of_type(into, form->typelem);
 }
 
-/* Hashed, as an option may hold a secret. */
+/* Hashes the options that locate foreign data, as one may hold a secret. */
 static char *
 digest_options(const List *options, const char *start)
 {
@@ -232,7 +233,7 @@ pgd_dependencies_of_foreign_column(PgdDependencies *into, Oid relid, int attnum)
 		"the remote column that it reads");
 }
 
-/* Row security, and where a foreign table points. */
+/* Adds a table's row security, and what a foreign table points to. */
 void
 pgd_dependencies_of_table(PgdDependencies *into, Oid relid)
 {
@@ -303,7 +304,7 @@ view_query(Oid relid, Oid *rule)
 		RULERELNAME, tuple, Anum_pg_rewrite_ev_action, &null))));
 }
 
-/* Which rows a view has, leaving out what is only one column's business. */
+/* Hashes what decides a view's rows, without its columns' expressions. */
 static char *
 digest_rows(const Query *query, Oid relid)
 {
@@ -329,7 +330,7 @@ digest_column(const Query *query, int attnum)
 	return "";
 }
 
-/* A column, or with attnum 0 a relation, that a view or function reads. */
+/* Adds a column, or with attnum 0 a relation, that a view or function reads. */
 static void
 add_reference(PgdDependencies *into, Oid relid, int attnum)
 {
@@ -392,7 +393,7 @@ add_dependencies(PgdDependencies *into, Oid catalog, Oid object, Oid self)
 	table_close(depend, AccessShareLock);
 }
 
-/* A view's own query, all that it reads, and each column's expression. */
+/* Adds a view's query and all that it reads, and each column's expression. */
 void
 pgd_dependencies_of_view(PgdDependencies *into, Oid relid, const List *columns)
 {

@@ -6,7 +6,7 @@
 
 #include "model/shape.h"
 
-/* Collects facts, and the OIDs of the objects that they come from. */
+/* Collects dependencies, and the OIDs of the objects that they come from. */
 typedef struct PgdDependencies
 {
 	List *dependencies;

@@ -29,6 +29,7 @@ typedef struct Counting
 	int64 current_until;
 } Counting;
 
+/* Calls visit for each row in a range, and returns the finished scan. */
 PgdScan *
 pgd_scan_rows(const PgdRowSource *rows, PgdRange range, PgdRowVisitor visit,
 			  void *arg)
@@ -43,7 +44,7 @@ pgd_scan_rows(const PgdRowSource *rows, PgdRange range, PgdRowVisitor visit,
 	return scan;
 }
 
-/* Gives up the latest buckets; the next window will count them. */
+/* Drops the latest buckets; the next window will count them. */
 static void
 shrink_window(PgdScan *scan, Counting *counting)
 {
@@ -100,7 +101,10 @@ recount_row(PgdScan *scan, PgdValue *values)
 	return true;
 }
 
-/* The range is of whole buckets. */
+/*
+ * Fingerprints the buckets in a range that is aligned to buckets, up to one
+ * window of them.  The caller has locked the source.
+ */
 PgdScanResult *
 pgd_fingerprint_scan(const PgdRowSource *rows, PgdRange range)
 {

@@ -3,10 +3,10 @@
 
 #include "source/scan.h"
 
-/* Feeds a scan: from the source, or from somewhere that stands in for it. */
+/* Runs a scan over rows that stand in for the source's, such as staged ones. */
 typedef void (*PgdReader)(PgdScan *scan, int contract);
 
-/* Whose rows, and from where. */
+/* The rows to scan. */
 typedef struct PgdRowSource
 {
 	const PgdDefinition *definition;

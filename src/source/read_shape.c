@@ -28,7 +28,7 @@
 #include "util/syscatalog.h"
 #include "util/text.h"
 
-/* From here on, reading a whole table for each refresh is worth a warning. */
+/* From this size, a sequential scan for each refresh is worth a warning. */
 #define LARGE_TABLE_ROWS 100000
 
 static const struct
@@ -256,6 +256,7 @@ class_of(Oid relid)
 	return HeapTupleIsValid(tuple) ? (Form_pg_class) GETSTRUCT(tuple) : NULL;
 }
 
+/* Returns InvalidOid if there is no such relation. */
 Oid
 pgd_relation_owner(Oid relid)
 {
@@ -283,7 +284,7 @@ can_be_source(Form_pg_class class)
 			class->relkind == RELKIND_FOREIGN_TABLE);
 }
 
-/* Stands for a name among OIDs.  A collision only costs a needless look. */
+/* Hashes a name for a list of watched OIDs.  A collision only costs a check. */
 Oid
 pgd_relation_name_key(const char *schema, const char *name)
 {
@@ -344,6 +345,7 @@ pgd_read_shape(Oid relid)
 	return shape;
 }
 
+/* Returns a relation's OID, or InvalidOid.  schema may be NULL. */
 Oid
 pgd_relation_named(const char *schema, const char *name)
 {
@@ -353,7 +355,7 @@ pgd_relation_named(const char *schema, const char *name)
 								 : InvalidOid;
 }
 
-/* A copy of a shape, for a source that no longer exists. */
+/* Returns a copy of a shape, marked as that of a dropped source. */
 PgdShape *
 pgd_missing_shape(const PgdShape *seen)
 {
@@ -364,8 +366,8 @@ pgd_missing_shape(const PgdShape *seen)
 }
 
 /*
- * Another relation under the source's name takes its place, unless it belongs
- * to a stranger or is only a view that keeps the old name working.
+ * Returns the shape of another relation that has taken the source's name.  NULL
+ * if an unrelated role owns it, or if it is a view over the source.
  */
 static PgdShape *
 replacement(const PgdShape *seen, Oid relid, Oid contract_owner)
@@ -379,7 +381,10 @@ replacement(const PgdShape *seen, Oid relid, Oid contract_owner)
 																	 : shape;
 }
 
-/* The shape, now, of the source that was last seen so. */
+/*
+ * Reads the source's shape again, following a rename or a replacement.  If the
+ * source is gone, the result is marked as missing; it is never NULL.
+ */
 PgdShape *
 pgd_read_current_shape(const PgdShape *seen, Oid contract_owner,
 					   const char *time_column)

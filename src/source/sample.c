@@ -1,6 +1,6 @@
 /*
  * sample.c
- *		A few values of a column, to tell seconds from milliseconds.
+ *		Reads a few values of a column, to tell seconds from milliseconds.
  */
 #include "postgres.h"
 
@@ -14,7 +14,7 @@
 
 #define SAMPLES 20
 
-/* As text; none unless the caller may read the relation. */
+/* Returns some values as text, or NIL if the caller may not read them. */
 static List *
 sample(const PgdShape *shape, const char *value)
 {
@@ -23,9 +23,7 @@ sample(const PgdShape *shape, const char *value)
 	List *values = NIL;
 	PgdSavedUser saved;
 
-	/*
-	 * A view's code is its owner's, and must not run as whoever checks a spec.
-	 */
+	/* A view's code is its owner's, and must not run as another role. */
 	if (!owns && (shape->view || pg_class_aclcheck(shape->oid, GetUserId(),
 												   ACL_SELECT) != ACLCHECK_OK))
 		return NIL;
@@ -49,13 +47,17 @@ sample(const PgdShape *shape, const char *value)
 	return values;
 }
 
+/* Does the source have a row that the current user may read? */
 bool
 pgd_sample_any(const PgdShape *shape)
 {
 	return sample(shape, "1") != NIL;
 }
 
-/* Only numbers and text can be misread; column may be NULL. */
+/*
+ * Returns some values of a number or text column, the types that can be misread
+ * as times.  NIL for any other column, and for NULL.
+ */
 List *
 pgd_sample(const PgdShape *shape, const PgdColumn *column)
 {

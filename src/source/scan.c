@@ -50,12 +50,15 @@ typedef struct Receiver
 	bool open_ended;
 	PgdValue *values;
 	MemoryContext row_context;
-	bool has_ctid; /* a row's table and place are its last two columns */
+	bool has_ctid; /* tableoid and ctid are the last two columns */
 	PgdRowFinder finder;
 	Oid to_utf8; /* the conversion from the database's encoding, if any */
 } Receiver;
 
-/* Keeps DDL off the source.  Read its shape again afterwards. */
+/*
+ * Takes AccessShareLock on the source; read its shape again afterwards.  Unless
+ * wait is set, raises an error if the lock is not free.
+ */
 void
 pgd_scan_lock(const PgdShape *shape, bool wait)
 {
@@ -69,8 +72,8 @@ pgd_scan_lock(const PgdShape *shape, bool wait)
 }
 
 /*
- * May rows of the source go to a contract that this role owns?  They are read as
- * the source's owner, so SELECT is enough only where every role sees the same.
+ * May the source's rows go to a contract that this role owns?  They are read as
+ * the source's owner, so SELECT is enough only if every role sees the same.
  */
 bool
 pgd_scan_is_allowed(const PgdShape *shape, Oid role)
@@ -84,9 +87,7 @@ pgd_scan_is_allowed(const PgdShape *shape, Oid role)
 			pg_class_aclcheck(shape->oid, role, ACL_SELECT) == ACLCHECK_OK);
 }
 
-/*
- * Druid reads UTF-8, and other encodings can hold bytes that it has no form of.
- */
+/* Can the string be converted to UTF-8, which is all that Druid reads? */
 static bool
 fits_utf8(const Receiver *receiver, const text *string)
 {
@@ -102,7 +103,7 @@ fits_utf8(const Receiver *receiver, const text *string)
 			   palloc(room), room, true) == length;
 }
 
-/* Rows from elsewhere are staged ones, which are older than any cut. */
+/* Must rows be checked against a snapshot? Staged ones predate any boundary. */
 static bool
 needs_ctid(const PgdScan *scan)
 {
@@ -112,7 +113,7 @@ needs_ctid(const PgdScan *scan)
 		   (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE);
 }
 
-/* Also notes, in the row's time, whether it has been updated. */
+/* Is the row left to the stream?  Also sets time->updated. */
 static bool
 is_past_boundary(Receiver *receiver, const TupleTableSlot *slot, PgdValue *time)
 {
@@ -252,8 +253,8 @@ build_query(const PgdScan *scan, const PgdTimeSettings *clock)
 }
 
 /*
- * A query names its source, and no lock keeps a name on its table: a schema can
- * be renamed at any time.  So each column is checked as the parser resolves it.
+ * Checks each column as the parser resolves it.  No lock keeps a name on its
+ * table, as a schema can be renamed at any time.
  */
 static Node *
 check_column(ParseState *parse, ColumnRef *reference, Node *node)
@@ -318,7 +319,7 @@ pgd_scan_prepare(const PgdShape *shape, const char *query, int cursor_options)
 	return plan;
 }
 
-/* The caller has locked the source, and read its shape since. */
+/* Runs a scan.  The caller has locked the source, and read its shape since. */
 void
 pgd_scan_source(PgdScan *scan)
 {
@@ -392,7 +393,7 @@ pgd_scan_has_rows(const PgdDefinition *definition, PgdRange range)
 	return found;
 }
 
-/* Deciding what leaves a table for Druid is its owner's right. */
+/* Raises an error unless the current user has the source's owner's rights. */
 void
 pgd_scan_require_owner(const PgdShape *shape)
 {

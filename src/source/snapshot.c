@@ -1,6 +1,6 @@
 /*
  * snapshot.c
- *		A snapshot that is stored, and later tells which rows it would have seen.
+ *		Stores a snapshot in a boundary, and later tells which rows it saw.
  *
  * Nothing is held open for it, so it keeps no row from VACUUM: one that has
  * since been deleted is gone, and one that has been updated has its new values.
@@ -21,7 +21,7 @@
 /* Each is written into the supervisor's spec. */
 #define MAX_RUNNING 10000
 
-/* Subtransactions are listed too, as a row's xmin may be one. */
+/* Stores the latest snapshot, with subtransactions, as an xmin may be one. */
 void
 pgd_snapshot_take(PgdBoundary *boundary)
 {
@@ -51,7 +51,7 @@ pgd_snapshot_take(PgdBoundary *boundary)
 	PopActiveSnapshot();
 }
 
-/* The header of a row that a scan of ours has just found; NULL if it is not in a heap. */
+/* Returns the header of a row that was just scanned; NULL if not in a heap. */
 static HeapTupleHeader
 header_of(PgdRowFinder *finder, Oid relid, ItemPointer tid)
 {
@@ -83,8 +83,9 @@ pgd_snapshot_release(PgdRowFinder *finder)
 }
 
 /*
- * A frozen row keeps its xmin, which may be from before ids wrapped around.  Had
- * it been frozen since the snapshot, its page would show that.
+ * Was the row written after the snapshot?  A frozen row keeps its xmin, which
+ * may be from before ids wrapped around; had it been frozen since the snapshot,
+ * its page's LSN would show that.
  */
 static bool
 is_later(const PgdBoundary *boundary, HeapTupleHeader header, Buffer buffer)
@@ -101,8 +102,8 @@ is_later(const PgdBoundary *boundary, HeapTupleHeader header, Buffer buffer)
 }
 
 /*
- * Did the cut, if there is one, see the row's INSERT?  Of one that has been
- * updated since, only its time can tell.
+ * Did the boundary's snapshot see the row's INSERT?  True if there is none.  A
+ * row that was updated is judged by its time, and sets *updated.
  */
 bool
 pgd_snapshot_sees(PgdRowFinder *finder, const PgdBoundary *boundary, Oid relid,

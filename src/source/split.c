@@ -1,8 +1,8 @@
 /*
  * split.c
- *		Cuts a bucket that is too large for one of Druid's queries into parts.
+ *		Splits a bucket that is too large for one of Druid's queries into parts.
  *
- * It is cut along three axes in turn: by time, which an index serves; within
+ * It is split along three axes in turn: by time, which an index serves; within
  * one instant, by the rows' keys; and among identical rows, by counting them.
  * Each scan sorts the rows into slots along an axis, and a slot that is still
  * too large is scanned again, so memory does not grow with the rows.
@@ -147,8 +147,8 @@ split(Splitting *splitting, PgdTaskPart outer)
 }
 
 /*
- * The parts of a bucket that is too large for one query.  They cover the rows
- * that it has now; one that arrives between them waits for the next comparison.
+ * Returns a List of PgdTaskPart that cover the bucket's current rows.  A row
+ * that later arrives between two parts waits for the next comparison.
  */
 List *
 pgd_split_bucket(const PgdRowSource *rows, const PgdBucketPlan *work,
@@ -160,8 +160,8 @@ pgd_split_bucket(const PgdRowSource *rows, const PgdBucketPlan *work,
 		  (PgdTaskPart){work->fingerprint->first, work->fingerprint->last + 1});
 
 	/*
-	 * These scans came after the bucket's own.  If it has moved since, a piece
-	 * must say so, or Druid's rows would be taken for those of the fingerprint.
+	 * The bucket may have changed since its fingerprint was taken.  Add the
+	 * difference to one part's hash, so that its read reports the change.
 	 */
 	if (splitting.parts)
 	{
