@@ -1,10 +1,10 @@
 /*
  * broker.c
- *		The Broker queries that prove a load, and what their answers mean.
+ *		The Broker queries that verify a load, and what their answers mean.
  *
- * A task's SUCCESS proves nothing.  A load is done when the Broker serves the
- * new segments, they have the right types, their totals are PostgreSQL's, and
- * Druid SQL knows the columns.
+ * A task's SUCCESS is not enough. A load is done when the Broker serves the new
+ * segments, they have the right types, their totals are PostgreSQL's, and Druid
+ * SQL knows the columns.
  */
 #include "postgres.h"
 
@@ -30,7 +30,7 @@ has_total(const PgdField *field)
 	return field->aggregator && field->aggregator->fold > PGD_FOLD_COUNT;
 }
 
-/* Druid and we may disagree on whether a nested value is null. */
+/* Are its non-null values counted?  Druid's nulls differ for nested values. */
 static bool
 has_count(const PgdField *field)
 {
@@ -38,7 +38,7 @@ has_count(const PgdField *field)
 		   !field->array && field->encoding != PGD_AS_JSON;
 }
 
-/* Under rollup, one stored row stands for many of the source's. */
+/* Returns an aggregator for source rows, many to a stored row under rollup. */
 static Jsonb *
 count_rows(const PgdDefinition *definition, const char *name)
 {
@@ -58,9 +58,7 @@ count_rows(const PgdDefinition *definition, const char *name)
 					counter->name);
 }
 
-/*
- * For each bucket: its rows, each metric's total, each dimension's non-nulls.
- */
+/* Asks for each bucket's rows, metric totals and non-null dimension counts. */
 Jsonb *
 pgd_broker_totals_query(const PgdDefinition *definition, const List *intervals)
 {
@@ -147,6 +145,7 @@ pgd_broker_total_text(const PgdField *field, const PgdTotal *total)
 	return NULL;
 }
 
+/* Describes how Druid's total of a field differs, or returns NULL. */
 char *
 pgd_broker_total_difference(const PgdField *field, const PgdTotal *want,
 							const PgdTotal *got)
@@ -168,7 +167,7 @@ pgd_broker_total_difference(const PgdField *field, const PgdTotal *want,
 	return NULL;
 }
 
-/* What Druid has instead of the expected, or NULL.  found may be NULL. */
+/* Describes the first difference, or returns NULL.  found may be NULL. */
 char *
 pgd_broker_difference(const PgdDefinition *definition,
 					  const PgdFingerprint *expected,
@@ -226,7 +225,7 @@ pgd_broker_new_segments(const Jsonb *answer, const char *time)
 	return segments;
 }
 
-/* NULL where Druid chooses the type by the values in each segment. */
+/* Returns a field's type in segments; NULL if it depends on their values. */
 const char *
 pgd_broker_stored_type(const PgdField *field)
 {
@@ -240,6 +239,7 @@ pgd_broker_stored_type(const PgdField *field)
 	return has_count(field) ? pgd_type_in_druid(field->encoding) : NULL;
 }
 
+/* Describes the first column that has the wrong type, or returns NULL. */
 char *
 pgd_broker_wrong_type(const PgdDefinition *definition, const List *segments)
 {
@@ -268,7 +268,7 @@ sql_about(const PgdDefinition *definition, const char *query)
 					query, definition->datasource);
 }
 
-/* Druid SQL learns of new columns some time after the segments are served. */
+/* Asks for the columns that Druid SQL knows, which lag behind the segments. */
 Jsonb *
 pgd_broker_columns_query(const PgdDefinition *definition)
 {
@@ -278,6 +278,7 @@ pgd_broker_columns_query(const PgdDefinition *definition)
 		"WHERE TABLE_SCHEMA = 'druid' AND TABLE_NAME = ?");
 }
 
+/* Returns the name of a field that is not in that query's answer, or NULL. */
 char *
 pgd_broker_missing_column(const PgdDefinition *definition, const Jsonb *answer)
 {
@@ -291,9 +292,7 @@ pgd_broker_missing_column(const PgdDefinition *definition, const Jsonb *answer)
 	return NULL;
 }
 
-/*
- * How many segments a datasource has, and how many should be served but aren't.
- */
+/* Asks how many segments there are, and how many are yet to be served. */
 Jsonb *
 pgd_broker_published_query(const PgdDefinition *definition)
 {
@@ -313,13 +312,14 @@ pgd_broker_any_positive(const Jsonb *answer, const char *path)
 	return false;
 }
 
+/* By pgd_broker_published_query(): is any segment yet to be served? */
 bool
 pgd_broker_unserved(const Jsonb *answer)
 {
 	return pgd_broker_any_positive(answer, "unserved");
 }
 
-/* Do all the metrics agree, and is one of them a sum that shows it? */
+/* Do all metric totals agree, with at least one sum that is not zero? */
 bool
 pgd_broker_same_sums(const PgdDefinition *definition,
 					 const PgdFingerprint *expected,
@@ -360,7 +360,7 @@ pgd_broker_rows(const PgdCall *call)
 	return pgd_client_answer(call, "array");
 }
 
-/* By the answer to pgd_broker_published_query(): has the datasource any segment? */
+/* By pgd_broker_published_query(): does the datasource have any segment? */
 bool
 pgd_broker_any_published(const Jsonb *answer)
 {

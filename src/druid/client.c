@@ -1,12 +1,12 @@
 /*
  * client.c
- *		Calls to a cluster's Overlords and Brokers, and their failures in words.
+ *		Calls to a cluster's Overlords, Brokers and webhook, and their errors.
  *
  * Requests go only to the addresses that the server lists.  An Overlord that is
  * not the leader answers 307, with an address that may be unlisted and is plain
  * http even when asked over TLS; so the next listed address is tried instead.
  *
- * A fault that may pass by itself is raised in SQLSTATE class 08.
+ * A transient error is raised in SQLSTATE class 08.
  */
 #include "postgres.h"
 
@@ -28,9 +28,7 @@ static const char *const service_names[] = {"the Overlord", "the Broker",
 											"the webhook"};
 static const char *const option_names[] = {"overlord", "broker", "webhook"};
 
-/*
- * Splits an option into clean URLs.  No message shows one: it may hold a login.
- */
+/* Splits an option into URLs. Its errors show none, as one may hold a login. */
 List *
 pgd_client_urls(const char *option, const char *typed)
 {
@@ -73,7 +71,7 @@ to_utf8(const char *text)
 				: NULL;
 }
 
-/* A name, for a path or a query string. */
+/* Escapes a name for a URL's path or query string. */
 char *
 pgd_client_escape(const char *text)
 {
@@ -171,19 +169,21 @@ pgd_client_advance(PgdCall *call)
 	return false;
 }
 
+/* Returns the service's name for messages, such as "the Broker". */
 const char *
 pgd_client_service(const PgdCall *call)
 {
 	return service_names[call->service];
 }
 
+/* Returns a finished call's HTTP status, or 0 if no complete answer came. */
 int
 pgd_client_status(const PgdCall *call)
 {
 	return call->transfer->status;
 }
 
-/* Empty if the answer is not text. */
+/* Returns the answer in the database's encoding; "" if it is not UTF-8. */
 char *
 pgd_client_text(const PgdCall *call)
 {
@@ -314,7 +314,7 @@ pgd_client_check(const PgdCall *call)
 		 errhint("See Druid's log if this does not pass.")));
 }
 
-/* The answer, which must be JSON of that type. */
+/* Returns the answer, or raises an error unless it is JSON of that type. */
 Jsonb *
 pgd_client_answer(const PgdCall *call, const char *type)
 {
@@ -334,7 +334,7 @@ pgd_client_answer(const PgdCall *call, const char *type)
 	return json;
 }
 
-/* The same, but NULL if the service has no such thing. */
+/* As pgd_client_answer(), but returns NULL for HTTP 404. */
 Jsonb *
 pgd_client_answer_if_any(const PgdCall *call, const char *type)
 {
@@ -342,7 +342,7 @@ pgd_client_answer_if_any(const PgdCall *call, const char *type)
 										  : pgd_client_answer(call, type);
 }
 
-/* As pgd_client_check(), for a thing that may not exist. */
+/* As pgd_client_check(), but accepts HTTP 404. */
 void
 pgd_client_check_if_any(const PgdCall *call)
 {

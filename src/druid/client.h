@@ -21,7 +21,7 @@ typedef struct PgdDruidRequest
 	bool reads_rows; /* and so may take long */
 } PgdDruidRequest;
 
-/* A question for whichever of a service's addresses can answer it. */
+/* A request in progress, which tries each of a service's addresses in turn. */
 typedef struct PgdCall
 {
 	PgdService service;

@@ -1,9 +1,8 @@
 /*
  * errors.c
- *		From a Java stack trace to a cause and a fix.
+ *		Turns Druid's Java stack traces into errors with a cause and a hint.
  *
- * The SQLSTATE says whether to try again soon: classes 08 and 40 pass by
- * themselves, and the others need someone.
+ * The SQLSTATE says whether to retry soon: classes 08 and 40 are transient.
  */
 #include "postgres.h"
 
@@ -35,7 +34,7 @@
 	"the file store refused Druid's login",                                    \
 		"Check input_user and input_password in the user mapping."
 
-/* The first row whose sign is in the trace explains it. */
+/* The first row whose pattern is in the trace explains it. */
 static const struct
 {
 	const char *pattern;
@@ -115,7 +114,7 @@ skip_classes(const char *line)
 	}
 }
 
-/* The one line of a trace that says what went wrong. */
+/* Returns the line of a trace that has the root cause, without secrets. */
 char *
 pgd_errors_cause(const char *trace, const List *secrets)
 {
@@ -134,8 +133,9 @@ pgd_errors_cause(const char *trace, const List *secrets)
 }
 
 /*
- * context and otherwise are for a trace that nothing here explains.  Secrets
- * are masked only in what is quoted: a password may be a word of some sign.
+ * Raises the error for a trace.  context and otherwise are the message and
+ * SQLSTATE for an unknown one.  Secrets are masked only in what is quoted, as a
+ * password may be a word of some pattern.
  */
 void
 pgd_errors_raise(const char *context, const char *trace, const List *secrets,
@@ -176,7 +176,7 @@ pgd_errors_no_files(const char *trace)
 	return false;
 }
 
-/* The sentence in Druid's words about a record that the fence kept out, or NULL. */
+/* Returns why our jq or Druid's time parser rejected a record, or NULL. */
 char *
 pgd_errors_record_rejection(const char *trace)
 {

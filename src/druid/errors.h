@@ -3,7 +3,7 @@
 
 #include "util/compat.h"
 
-/* What druid.read() says, and is known by when it comes back from Druid. */
+/* The errors of druid.read(), which are recognized in Druid's traces. */
 #define PGD_READ_UNKNOWN "no running job has this token"
 #define PGD_READ_BEHIND "this standby has not yet replayed the job"
 #define PGD_READ_CHANGED "the source changed after the job was planned"

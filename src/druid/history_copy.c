@@ -23,10 +23,7 @@ planned_source_field(const PgdDefinition *from, const PgdDefinition *to,
 			   : pgd_history_source_field(from, to, field);
 }
 
-/*
- * The new definition as it can be read from the old datasource: its totals
- * there are what the copy must arrive at.
- */
+/* Returns to under from's names, to query the totals that a copy must match. */
 PgdDefinition *
 pgd_history_reading(const PgdDefinition *from, const PgdDefinition *to,
 					const PgdTaskPlan *task_plan)
@@ -68,7 +65,7 @@ is_no_integer_text(const char *name)
 		name, name, "\\A-?[0-9]{1,18}\\z");
 }
 
-/* In a segment of any type.  Druid would cut a fraction off without a word. */
+/* Matches values of any type that Druid would silently truncate to a long. */
 static Jsonb *
 is_no_long(const char *name)
 {
@@ -184,10 +181,7 @@ merging(const Jsonb *metric, const char *stored)
 						pgd_json("%s", stored ? stored : name));
 }
 
-/*
- * A copy takes derived values as they are stored, while their inputs mean the
- * same.
- */
+/* Copies an adopted spec's derived columns, if their inputs are unchanged. */
 static void
 carry_adopted(const PgdDefinition *from, const PgdDefinition *to,
 			  PgdInputSpec *input_spec)
@@ -227,8 +221,8 @@ discovery(const PgdDefinition *from, const PgdDefinition *to)
 }
 
 /*
- * Reads the old datasource.  Nothing is dropped that the copy does not replace,
- * so a source that has gone missing cannot empty a bucket.
+ * Returns the input of a task that reads the old datasource.  It drops nothing
+ * that it does not replace, so a missing source cannot empty a bucket.
  */
 PgdInputSpec *
 pgd_history_copy_spec(const PgdDefinition *from, const PgdDefinition *to,

@@ -122,6 +122,7 @@ require(bool done)
 	require(curl_easy_setopt(transfer->easy, CURLOPT_##option, value) ==       \
 			CURLE_OK)
 
+/* Starts a request, which lasts as long as the current memory context. */
 PgdTransfer *
 pgd_http_start(const PgdRequest *request)
 {
@@ -280,8 +281,8 @@ url_part(CURLU *url, CURLUPart part)
 }
 
 /*
- * A URL in its plain spelling, or NULL and the reason.  A base is one that
- * paths are appended to.  This only parses.
+ * Returns a normalized URL, or NULL and the reason in *fault.  A base is one
+ * that paths are appended to.  It makes no connection.
  */
 char *
 pgd_http_clean_url(const char *typed, bool base, const char **fault)
@@ -314,14 +315,14 @@ pgd_http_clean_url(const char *typed, bool base, const char **fault)
 	return clean;
 }
 
-/* Text as one segment of a path, or one value in a query. */
+/* Escapes text as one segment of a path, or one value in a query. */
 char *
 pgd_http_escape(const char *text)
 {
 	return take_string(curl_easy_escape(NULL, text, 0));
 }
 
-/* The reverse.  In a form's encoding, a plus sign is a space. */
+/* Decodes percent escapes.  If form is set, a plus sign is a space. */
 char *
 pgd_http_unescape(const char *text, bool form)
 {

@@ -11,7 +11,7 @@ typedef struct PgdRequest
 	const char *password;
 	const char *ca_file;
 	bool verify_tls;
-	bool direct; /* whatever proxy the environment names */
+	bool direct; /* ignore any proxy that the environment names */
 	int timeout_ms;
 } PgdRequest;
 
@@ -19,10 +19,10 @@ typedef struct PgdRequest
 typedef struct PgdTransfer
 {
 	bool done;
-	int status;			 /* 0 if no whole answer came */
+	int status;			 /* 0 if no complete answer came */
 	const char *failure; /* why not; never holds the URL's path */
 	bool sent;			 /* the request got as far as the peer */
-	bool untrusted;		 /* it did not, by the certificate's fault */
+	bool untrusted;		 /* the peer's certificate was not verified */
 	const char *location;
 	char *answer; /* never NULL once done */
 	size_t length;

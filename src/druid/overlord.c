@@ -123,7 +123,7 @@ pgd_overlord_read_status(const PgdCall *call)
 	return task;
 }
 
-/* Asks for a datasource's tasks: its latest ended ones, and the others unless only_ended. */
+/* Asks for the latest ended tasks, and unless only_ended for all others. */
 PgdDruidRequest
 pgd_overlord_tasks(const char *datasource, int most_ended, bool only_ended)
 {
@@ -152,7 +152,7 @@ pgd_overlord_report(const char *task)
 	return pgd_overlord_request("task/", task, "/reports", NULL);
 }
 
-/* The saved parse errors in a list of Druid's: for each row, a List of strings. */
+/* Returns, for each of Druid's saved parse errors, a List of its details. */
 List *
 pgd_overlord_parse_errors(const List *events)
 {

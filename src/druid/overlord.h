@@ -22,13 +22,13 @@ typedef struct PgdDruidTask
 	char *created; /* by the Overlord's clock; these sort as text */
 	PgdDruidTaskState state;
 	bool ended;
-	bool ingests;  /* it is no kill task, for example */
-	bool is_batch; /* it is a native batch task, and no subtask */
+	bool ingests;  /* unlike a kill task, for example */
+	bool is_batch; /* a native batch task, and not a subtask */
 	bool is_stream;
 	int64 duration_ms;
 	char *error;
 	bool subtask_failed; /* error says only that */
-	bool found_no_rows;	 /* to cut ranges by; it has no report */
+	bool found_no_rows;	 /* for range partitioning; it has no report */
 } PgdDruidTask;
 
 /* What a task's report says.  All is zero if there is none. */
@@ -41,7 +41,7 @@ typedef struct PgdTaskReport
 	int64 unparseable;
 	int64 unparseable_in_partitioning;
 	bool not_started;
-	bool bad_time;			 /* some row's could not be parsed */
+	bool bad_time;			 /* some row's time could not be parsed */
 	bool segments_available; /* the Coordinator has no more to load */
 	char *error;
 	List *parse_errors; /* for each saved row, a List of strings */

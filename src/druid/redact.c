@@ -1,11 +1,11 @@
 /*
  * redact.c
- *		Takes secrets out of what Druid says.
+ *		Removes secrets from Druid's messages.
  *
  * Stars in place of a word that can be guessed would give it away.  So they
  * replace only what is secret by its position, and secrets that are too long to
- * be in a sentence by chance.  A text in which a shorter one stands as a word
- * is not quoted at all.
+ * be in a sentence by chance. A text in which a shorter one stands as a word is
+ * not quoted at all.
  */
 #include "postgres.h"
 
@@ -28,7 +28,7 @@ json_escaped(const char *text)
 	return pnstrdup(quoted + 1, strlen(quoted) - 2);
 }
 
-/* Longest first.  Kafka's login is a quoted string within a JSON string. */
+/* Returns a secret's escaped forms, longest first. Kafka's is escaped twice. */
 static List *
 spellings(const char *secret)
 {
@@ -82,7 +82,7 @@ backslashes_before(const char *c)
 
 /*
  * Where a quoted value ends, however often it has been escaped; at the end of
- * its line if it was cut short.
+ * its line if it was truncated.
  */
 static const char *
 value_end(const char *quote, const List *secrets)
@@ -96,7 +96,7 @@ value_end(const char *quote, const List *secrets)
 	return c;
 }
 
-/* Stars for tokens, for the quoted values of secrets' keys, and for long secrets. */
+/* Masks tokens, the quoted values of secret keys, and long secrets. */
 char *
 pgd_redact_mask(const char *text, const List *secrets)
 {
@@ -158,7 +158,7 @@ shows(const char *text, const char *secret)
 	return false;
 }
 
-/* A text as a message may quote it: masked, or else a remark that it cannot be. */
+/* Returns the text masked, or a placeholder if a secret would still show. */
 char *
 pgd_redact_quote(const char *text, const List *secrets)
 {

@@ -15,6 +15,7 @@
 #include "util/text.h"
 #include "util/timeformat.h"
 
+/* Asks how many segments start at each time. */
 Jsonb *
 pgd_segments_starts_query(const char *datasource)
 {
@@ -26,8 +27,8 @@ pgd_segments_starts_query(const char *datasource)
 }
 
 /*
- * Cuts a range, by the answer to that query, into a List of PgdRange of about
- * so many segments each.
+ * Splits a range, by that query's answer, into a List of PgdRange with about
+ * most segments each.  Also adds to the counts in segments.
  */
 List *
 pgd_segments_pages(PgdSegments *segments, const Jsonb *starts, PgdRange range,
@@ -64,6 +65,7 @@ pgd_segments_pages(PgdSegments *segments, const Jsonb *starts, PgdRange range,
 	return pages;
 }
 
+/* Asks for the metadata of each segment in a range. */
 Jsonb *
 pgd_segments_query(const char *datasource, PgdRange range)
 {
@@ -165,7 +167,7 @@ add_unit(PgdSegments *segments, const Segment *segment, MemoryContext keep)
 	MemoryContextSwitchTo(scratch);
 }
 
-/* Folds in one page.  What is kept is allocated in keep. */
+/* Adds one page of pgd_segments_query(), allocating what it keeps in keep. */
 void
 pgd_segments_add(PgdSegments *segments, const Jsonb *answer, MemoryContext keep)
 {
@@ -207,10 +209,7 @@ stored_dimension(const char *name, const char *type)
 					asc_tolower(type, strlen(type)));
 }
 
-/*
- * The column that a metric's name suggests: its own, or with a word like sum
- * around it.
- */
+/* Guesses a metric's column from its name: "x" from "sum_x".  May be NULL. */
 static char *
 guess_input(const char *name, const PgdShape *shape)
 {
@@ -226,7 +225,7 @@ guess_input(const char *name, const PgdShape *shape)
 	return NULL;
 }
 
-/* Segments show a count as a longSum of itself, and no metric's input. */
+/* Rebuilds a metric.  Segments show a count as a longSum, and omit inputs. */
 static Jsonb *
 stored_metric(const char *name, Jsonb *aggregator, const PgdShape *shape)
 {
@@ -259,7 +258,7 @@ segment_granularity(const Jsonb *segment)
 	return "day";
 }
 
-/* A spec that would have made the newest segment, as far as that can tell. */
+/* Reconstructs, as far as possible, the spec that made the newest segment. */
 Jsonb *
 pgd_segments_spec(const PgdSegments *segments, const char *datasource,
 				  const PgdShape *shape)
@@ -303,15 +302,12 @@ pgd_segments_units_query(const char *datasource, PgdRange range)
 		datasource, pgd_calendar_interval(range));
 }
 
-/*
- * An array of the segments whose times are rounded to more than a bucket, as
- * compaction can do.
- */
+/* Lists the segments that compaction has rounded to more than a bucket. */
 Jsonb *
 pgd_segments_compacted(const PgdSegments *segments,
 					   const PgdGranularity *bucket)
 {
-	List *merged = NIL;
+	List *compacted = NIL;
 
 	foreach_ptr(Unit, unit, segments->units)
 	{
@@ -321,17 +317,18 @@ pgd_segments_compacted(const PgdSegments *segments,
 		if (!(unit->granularity &&
 			  pgd_calendar_nests(unit->granularity, bucket)) &&
 			since < until && until > pgd_calendar_next(bucket, since))
-			merged =
-				lappend(merged, pgd_json("{'segment':%s,'since':%s,'until':%s}",
+			compacted = lappend(compacted,
+								pgd_json("{'segment':%s,'since':%s,'until':%s}",
 										 unit->segment, pgd_calendar_sql(since),
 										 pgd_calendar_sql(until)));
 	}
-	return pgd_json("%J", merged);
+	return pgd_json("%J", compacted);
 }
 
 /*
- * The type of one of pgd_segments_discovered_columns(), or NULL if that cannot be told.
- * One with only nulls passes for a string, which counts only if its type was known.
+ * Returns the type of one of pgd_segments_discovered_columns(), or NULL if it
+ * cannot be told.  A column of nulls shows as a string, which counts only if
+ * known is set.
  */
 char *
 pgd_segments_discovered_type(const Jsonb *column, bool known)
@@ -339,7 +336,7 @@ pgd_segments_discovered_type(const Jsonb *column, bool known)
 	char *type = pgd_json_text(column, "typeSignature");
 	char *error = pgd_json_text(column, "errorMessage");
 
-	/* Strings that are still in memory give another error, as they have no range. */
+	/* Strings still in memory give another error, as they have no range. */
 	if (error)
 		return strstr(error, "cannot_merge") ? "several types" : "STRING";
 	return known || !pgd_text_equal(type, "STRING") ||
@@ -348,7 +345,7 @@ pgd_segments_discovered_type(const Jsonb *column, bool known)
 			   : NULL;
 }
 
-/* Asks for the columns of a datasource's segments from an instant on, merged. */
+/* Asks for the merged columns of the segments from an instant on. */
 Jsonb *
 pgd_segments_discovered_query(const char *datasource, int64 since)
 {

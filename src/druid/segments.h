@@ -18,14 +18,14 @@ typedef struct PgdStored
 	List *runs; /* in order of time */
 } PgdStored;
 
-/* What a datasource's segments say of themselves, however many they are. */
+/* A summary of a datasource's segments. */
 typedef struct PgdSegments
 {
 	List *columns; /* of PgdStored */
 	List *units;   /* how each rounds its times */
 	int64 count;
 	int64 far_future; /* segments later than any that we could load */
-	Jsonb *newest;	  /* the latest segment's whole metadata */
+	Jsonb *newest;	  /* all metadata of the latest segment */
 } PgdSegments;
 
 extern Jsonb *pgd_segments_starts_query(const char *datasource);

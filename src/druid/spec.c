@@ -1,6 +1,6 @@
 /*
  * spec.c
- *		The specs that Druid is sent.
+ *		Builds the specs of tasks and supervisors.
  *
  * Every task has typed dimensions and aligned intervals, tolerates no parse
  * error, and replaces its buckets, so that it can be repeated.
@@ -22,7 +22,7 @@
 
 #define NO_DIMENSION "pg_druid_no_dimension"
 
-/* A name in a Druid expression, which is quoted as JSON quotes a string. */
+/* Quotes a name for a Druid expression, which is as JSON quotes a string. */
 char *
 pgd_spec_identifier(const char *name)
 {
@@ -60,7 +60,7 @@ dimension(const PgdField *field)
 					field->name);
 }
 
-/* A stream's tuning is its supervisor's. */
+/* Returns the tuning for tasks.  Of a stream's, only indexSpec applies. */
 static Jsonb *
 given_tuning(const PgdDefinition *definition)
 {
@@ -200,6 +200,7 @@ without_dimensions(const Jsonb *task)
 									"storeEmptyColumns", pgd_json("false"))));
 }
 
+/* Builds a batch task that replaces these intervals.  id may be NULL. */
 Jsonb *
 pgd_spec_task(const PgdDefinition *definition, const char *id,
 			  const List *intervals, const PgdInputSpec *input_spec)
@@ -242,7 +243,7 @@ pgd_spec_metric(const PgdField *field)
 /*
  * Druid looks for parameters in a query, so punctuation goes as an escape.  So
  * does what Java holds as a surrogate pair: Druid quotes the query in a failed
- * task's error, and may cut that between the two halves.
+ * task's error, and may clip that between the two halves.
  */
 static char *
 sql_identifier(const char *name)
@@ -287,7 +288,7 @@ column_list(const PgdDefinition *definition)
 
 /*
  * An expression for JSON text, or for null where document.c would find half of
- * a surrogate pair in it.  Escaped backslashes and whole pairs are set aside.
+ * a surrogate pair in it.  Escaped backslashes and valid pairs are set aside.
  */
 static char *
 unless_lone_surrogate(const char *json)
@@ -299,8 +300,8 @@ unless_lone_surrogate(const char *json)
 }
 
 /*
- * For rows as encode.c makes them, wherever they come from.  Debezium alone
- * passes on the text of a json value unread.
+ * Returns the metrics and transforms for rows as encode.c makes them.  Debezium
+ * needs more, as it passes on the text of a json value unchecked.
  */
 PgdInputSpec *
 pgd_spec_for_rows(const PgdDefinition *definition, bool debezium)
@@ -331,7 +332,7 @@ pgd_spec_for_rows(const PgdDefinition *definition, bool debezium)
 	return input_spec;
 }
 
-/* Druid reads the rows with druid.read(), one call for each part. */
+/* Returns the input of a task that calls druid.read() once for each part. */
 PgdInputSpec *
 pgd_spec_for_table(const PgdDefinition *definition,
 				   const PgdTaskPlan *task_plan, const PgdJdbcAccess *access)
@@ -358,8 +359,8 @@ pgd_spec_for_table(const PgdDefinition *definition,
 }
 
 /*
- * Fields that reach the files before their DDL are taken; the table's own are
- * not.
+ * Returns the dimensionsSpec keys that make Druid discover fields that arrive
+ * before their DDL, excluding the table's own.  NULL if it must not.
  */
 Jsonb *
 pgd_spec_discovery(const PgdDefinition *definition)

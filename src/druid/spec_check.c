@@ -1,9 +1,9 @@
 /*
  * spec_check.c
- *		The first layer of druid_validate: what Druid makes of a spec by itself.
+ *		Checks a spec by Druid's rules alone, without reference to a table.
  *
  * An error is something that the Overlord refuses, or that fails every task.  A
- * warning is something that Druid ignores without a word.
+ * warning is something that Druid silently ignores.
  */
 #include "postgres.h"
 
@@ -374,7 +374,7 @@ check_granularity(List **findings, PgdNode node)
 				pgd_text_suggest(name, names));
 }
 
-/* Does it start with a date in the usual form, such as 2026-02-30, that is none? */
+/* Does it start with a well-formed but impossible date, such as 2026-02-30? */
 static bool
 has_false_date(const char *text)
 {
@@ -393,7 +393,7 @@ read_end(const char *text, int64 *instant)
 	return strspn(text, DIGITS) == 4 && pgd_timeformat_parse_utc(text, instant);
 }
 
-/* Druid reads more forms than we do, so this finds only what is surely wrong. */
+/* Is it surely no interval?  Druid reads more forms than we do. */
 static bool
 is_no_interval(const char *text)
 {
@@ -600,7 +600,7 @@ check_stream_input(List **findings, const PgdParsedSpec *spec)
 			"string", true);
 }
 
-/* What an input source cannot do without. */
+/* Checks that an input source has the keys that its type requires. */
 static void
 check_source_keys(List **findings, PgdNode source)
 {
@@ -624,7 +624,7 @@ check_source_keys(List **findings, PgdNode source)
 	}
 }
 
-/* What keeps a task from running, though its meaning is clear enough to adopt. */
+/* Checks what keeps a task from running, but not from being adopted. */
 static void
 check_task(List **findings, const PgdParsedSpec *spec)
 {
@@ -696,6 +696,7 @@ check_spec(const PgdParsedSpec *spec)
 	return findings;
 }
 
+/* Returns a List of PgdFinding. */
 List *
 pgd_spec_check(const PgdParsedSpec *spec)
 {
@@ -707,7 +708,7 @@ pgd_spec_check(const PgdParsedSpec *spec)
 	return findings;
 }
 
-/* A contract's tuning, to which forceGuaranteedRollup is added as needed. */
+/* Checks a contract's tuning, which gets forceGuaranteedRollup as needed. */
 List *
 pgd_spec_check_tuning(const Jsonb *tuning)
 {
@@ -722,7 +723,7 @@ pgd_spec_check_tuning(const Jsonb *tuning)
 	return findings;
 }
 
-/* Raises the first error, but for those in parts that a contract writes itself. */
+/* Raises the first error, except in parts that a contract writes itself. */
 void
 pgd_spec_require_valid(const PgdParsedSpec *spec, const char *whose)
 {

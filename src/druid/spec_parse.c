@@ -26,7 +26,7 @@ pgd_parsed_note(List **findings, const char *severity, const char *path,
 	*findings = lappend(*findings, finding);
 }
 
-/* The path is one that jsonb_path_query() takes. */
+/* Returns the node under a key, with a path that jsonb_path_query() takes. */
 PgdNode
 pgd_parsed_child(PgdNode parent, const char *key)
 {
@@ -105,7 +105,7 @@ next_token(const char *c)
 	return c + strspn(c, " \t\r\n");
 }
 
-/* Its escapes are JSON's and \', and it may hold a line break as it is. */
+/* Decodes a quoted name. It may have JSON's escapes, \' and raw line breaks. */
 static char *
 unquote(const char *c, const char *end)
 {
@@ -125,7 +125,7 @@ unquote(const char *c, const char *end)
 	return name;
 }
 
-/* The name that a token is; NULL for a function's, and for any other token. */
+/* Returns the variable that a token names, or NULL for any other token. */
 static char *
 variable_at(const char *c)
 {
@@ -305,6 +305,7 @@ check_document(const Jsonb *document)
 				 PGD_JSON_MAX_DEPTH)));
 }
 
+/* Parses a spec.  Raises an error if it is too large or not supported. */
 PgdParsedSpec *
 pgd_spec_parse(const Jsonb *document)
 {
@@ -369,7 +370,7 @@ is_seen_as(const PgdParsedSpec *spec, const char *name, const char *field)
 	return *name == '\0' && *field == '\0';
 }
 
-/* The column of the sql source's result that has this name. */
+/* Returns the column of the sql source's result with this name, or NULL. */
 PgdOutput *
 pgd_parsed_output(const PgdParsedSpec *spec, const char *field)
 {
@@ -382,8 +383,8 @@ pgd_parsed_output(const PgdParsedSpec *spec, const char *field)
 }
 
 /*
- * Does the sql source select from this very relation?  If not, it stands for
- * the result.
+ * Does the sql source select from this relation?  If not, the relation is taken
+ * to describe the query's result.
  */
 bool
 pgd_parsed_reads_table(const PgdParsedSpec *spec, const PgdShape *shape)
@@ -393,7 +394,10 @@ pgd_parsed_reads_table(const PgdParsedSpec *spec, const PgdShape *shape)
 						  shape->name);
 }
 
-/* With transformed, as dimensions and metrics see it; else as transforms do. */
+/*
+ * Finds where an input field comes from: after the transforms if transformed is
+ * set, as dimensions and metrics see it, and otherwise before them.
+ */
 PgdProvenance
 pgd_parsed_field(const PgdParsedSpec *spec, const PgdShape *shape,
 				 const char *field, bool transformed)

@@ -46,7 +46,7 @@ as_sent(const char *text, bool *has_named)
 	return out.data;
 }
 
-/* In a PG_CATCH.  The grammar holds only memory, and needs no subtransaction. */
+/* Ends a PG_CATCH.  The grammar holds only memory, so needs no rollback. */
 static void
 forget_error(MemoryContext context)
 {
@@ -82,7 +82,10 @@ has_token(const char *text, const char *token)
 	return found;
 }
 
-/* To the driver, a single question mark is one, except in quotes or a comment. */
+/*
+ * Would Druid or the JDBC driver see a parameter in the query? The driver takes
+ * a single question mark for one, except in quotes or a comment.
+ */
 bool
 pgd_spec_sql_has_parameter(const char *text)
 {
@@ -182,6 +185,7 @@ read_own_call(PgdQuery *query, const RangeFunction *from)
 	}
 }
 
+/* Describes a query.  parsed is false unless it is one plain SELECT. */
 PgdQuery *
 pgd_spec_sql_read(const char *text)
 {

@@ -1,8 +1,8 @@
 /*
  * supervisor.c
- *		Requests to the Overlord about a supervisor, and their answers as structs.
+ *		Requests to the Overlord about a supervisor, and their answers.
  *
- * The id of each of ours is its datasource.
+ * The id of a contract's supervisor is the name of its datasource.
  */
 #include "postgres.h"
 
@@ -113,8 +113,8 @@ last_started(const List *active)
 }
 
 /*
- * From the status of a suspended Kafka supervisor, how far it has published in
- * each partition.  NULL until Druid has asked Kafka, a while after each restart.
+ * Returns how far a suspended Kafka supervisor has published in each partition.
+ * NULL until Druid has asked Kafka, a while after each restart.
  */
 static Jsonb *
 published_offsets(const Jsonb *status)
@@ -136,7 +136,7 @@ published_offsets(const Jsonb *status)
 	return partitions ? pgd_json_object(partitions, offsets) : NULL;
 }
 
-/* Reads the answer to pgd_supervisor_status().  Unless strict, a bad one says nothing. */
+/* Reads that answer.  A bad one is an error if strict, and otherwise empty. */
 PgdSupervisorStatus *
 pgd_supervisor_read_status(const PgdCall *call, bool strict)
 {
@@ -174,7 +174,7 @@ pgd_supervisor_parse_errors(const char *id)
 	return pgd_overlord_request("supervisor/", id, "/parseErrors", NULL);
 }
 
-/* Reads the answer to that as pgd_overlord_parse_errors() does, and raises no error. */
+/* Reads that answer as pgd_overlord_parse_errors() does.  Raises no error. */
 List *
 pgd_supervisor_read_parse_errors(const PgdCall *call)
 {
@@ -198,7 +198,7 @@ pgd_supervisor_topic_key(const Jsonb *input)
 	return pgd_json_get(input, "topicPattern") ? "topicPattern" : "topic";
 }
 
-/* The topic, the pattern of topics, or Kinesis's stream; NULL if there is none. */
+/* Returns the topic, topic pattern or Kinesis stream; NULL if there is none. */
 char *
 pgd_supervisor_topic(const Jsonb *io_config)
 {

@@ -13,8 +13,7 @@ typedef struct PgdSupervisorStatus
 	int64 lag_ms;
 	int tasks;			/* that it knows of */
 	char *last_started; /* its newest active task, if all have started */
-	Jsonb *
-		offsets; /* by partition, if suspended; NULL until it has asked Kafka */
+	Jsonb *offsets;		/* by partition, if suspended; NULL until known */
 } PgdSupervisorStatus;
 
 extern PgdDruidRequest pgd_supervisor_get(const char *id);

@@ -1,6 +1,6 @@
 /*
  * sync.c
- *		Questions to Druid from a user's own session, which waits for them.
+ *		Blocking requests to Druid from a user's session.
  *
  * They change nothing, and a cancel or a statement_timeout ends them at once.
  */
@@ -47,9 +47,9 @@ pages_of(PgdSyncClient client, const char *datasource, PgdRange range, int most,
 }
 
 /*
- * Cuts a range of whole buckets into a List of PgdRange to ask for totals by.
- * The Broker reads every segment of a query's range, whatever its limit.  Each
- * is half a window, as the caller holds both sides' totals.
+ * Splits a bucket-aligned range into a List of PgdRange to ask for totals by,
+ * as the Broker reads every segment of a query's range whatever its limit. Each
+ * is half a window, because the caller holds both sides' totals.
  */
 List *
 pgd_sync_ranges(PgdSyncClient client, const PgdDefinition *definition,
@@ -74,10 +74,7 @@ pgd_sync_ranges(PgdSyncClient client, const PgdDefinition *definition,
 	return ranges;
 }
 
-/*
- * The Broker's totals for one window of a range, whose end is lowered to the
- * window's.
- */
+/* Returns one window of Druid's totals, and lowers range->until to its end. */
 List *
 pgd_sync_totals(PgdSyncClient client, const PgdDefinition *definition,
 				PgdRange *range)
@@ -96,7 +93,7 @@ pgd_sync_totals(PgdSyncClient client, const PgdDefinition *definition,
 	return pgd_broker_totals(definition, answer);
 }
 
-/* columns is about how many the datasource has. */
+/* Summarizes a range's segments.  columns, an estimate, sizes the pages. */
 PgdSegments *
 pgd_sync_segments(PgdSyncClient client, const char *datasource, PgdRange range,
 				  int columns)
