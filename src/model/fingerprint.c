@@ -271,22 +271,8 @@ pgd_fingerprint_sort(List *fingerprints)
 PgdFingerprint *
 pgd_fingerprint_find(const List *fingerprints, int64 start)
 {
-	int low = 0;
-	int high = list_length(fingerprints);
-
-	while (low < high)
-	{
-		int middle = (low + high) / 2;
-		PgdFingerprint *fingerprint = list_nth(fingerprints, middle);
-
-		if (fingerprint->start == start)
-			return fingerprint;
-		if (fingerprint->start < start)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return NULL;
+	return pgd_list_search(fingerprints, &(PgdFingerprint){.start = start},
+						   compare_fingerprints);
 }
 
 /* Extends a range to include the starts of a sorted list of fingerprints. */

@@ -164,23 +164,8 @@ pgd_shape_sort_dependencies(List *dependencies)
 PgdDependency *
 pgd_shape_dependency(const List *dependencies, const char *key)
 {
-	int low = 0;
-	int high = list_length(dependencies);
-
-	while (low < high)
-	{
-		int middle = (low + high) / 2;
-		PgdDependency *dependency = list_nth(dependencies, middle);
-		int order = strcmp(dependency->key, key);
-
-		if (order == 0)
-			return dependency;
-		if (order < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return NULL;
+	return pgd_list_search(dependencies, &(PgdDependency){.key = (char *) key},
+						   compare_dependencies);
 }
 
 /* Returns the first of before whose change alters the rows' values, or NULL. */

@@ -1,9 +1,9 @@
 /*
  * text.c
- *		Strings, lists of strings, and names as people type them.
+ *		Strings, lists, and names as people type them.
  *
- * Lists here hold plain C strings.  Results are palloc'd, or point into the
- * list that was passed.
+ * Except for pgd_list_search(), lists here hold plain C strings.  Results are
+ * palloc'd, or point into the list that was passed.
  */
 #include "postgres.h"
 
@@ -73,6 +73,19 @@ pgd_text_distinct(const List *texts)
 		else
 			previous = lfirst(cell);
 	return pgd_text_without(firsts, NULL);
+}
+
+/* Finds an item in a list that list_sort() has sorted, or returns NULL. */
+void *
+pgd_list_search(const List *sorted, void *wanted, list_sort_comparator compare)
+{
+	ListCell *cell =
+		sorted ? bsearch(&(ListCell){wanted}, sorted->elements, sorted->length,
+						 sizeof(ListCell),
+						 (int (*)(const void *, const void *)) compare)
+			   : NULL;
+
+	return cell ? lfirst(cell) : NULL;
 }
 
 char *

@@ -9,6 +9,8 @@ extern bool pgd_text_equal(const char *a, const char *b);
 extern bool pgd_text_in(const char *text, const List *texts);
 extern List *pgd_text_without(const List *texts, const char *text);
 extern List *pgd_text_distinct(const List *texts);
+extern void *pgd_list_search(const List *sorted, void *wanted,
+							 list_sort_comparator compare);
 extern char *pgd_text_trim(const char *text);
 extern char *pgd_text_join(const List *texts, const char *separator);
 extern char *pgd_text_replace(const char *text, const char *from,
