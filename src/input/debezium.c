@@ -28,7 +28,7 @@ follow_column(const PgdColumn *old, PgdColumn *column)
 	column->was_millis |= pgd_jq_in_millis(old->type);
 }
 
-/* The end of the name of a table's topic, as a pattern. */
+/* Returns a regular expression for the end of the name of a table's topic. */
 static char *
 topic_suffix(const PgdShape *shape)
 {
@@ -46,8 +46,9 @@ topic_suffix(const PgdShape *shape)
 }
 
 /*
- * The settings after a table's name has changed.  Debezium then writes to a new
- * topic, or to the old one until its table.include.list follows; so both count.
+ * Returns the settings after a table is renamed.  They match the old topic and
+ * the new one, since Debezium may write to either until its table.include.list
+ * is updated.
  */
 static const PgdSettings *
 follow_rename(const PgdSettings *settings, const PgdShape *from,

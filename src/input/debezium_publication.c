@@ -1,9 +1,9 @@
 /*
  * debezium_publication.c
- *		What of a table can reach Debezium.
+ *		Finds which rows and columns of a table are published to Debezium.
  *
- * Nothing says which publication the connector uses, so the one that carries
- * most of the table stands for it.  Like read_shape.c, this takes no lock.
+ * We cannot tell which publication the connector uses, so we assume the one
+ * that publishes most of the table.  Like read_shape.c, this takes no lock.
  */
 #include "postgres.h"
 
@@ -63,7 +63,10 @@ has_default(const PgdShape *shape, const PgdColumn *column)
 		   !((Form_pg_attribute) GETSTRUCT(tuple))->attgenerated;
 }
 
-/* Adds to a shape that was just read what matters only to Debezium. */
+/*
+ * The read_shape callback: records whether the table's inserts and each of its
+ * columns are published.
+ */
 void
 pgd_debezium_read_publication(PgdShape *shape)
 {

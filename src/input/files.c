@@ -20,8 +20,8 @@
 #include "model/overrides.h"
 #include "util/text.h"
 
-/* How many of the newest buckets show whether a column is optional. */
-#define TELLING_BUCKETS 30
+/* How many of the newest buckets are checked for a missing column. */
+#define RECENT_BUCKETS 30
 
 static bool
 matches(const PgdSettings *settings)
@@ -47,7 +47,10 @@ is_fixed_set(const PgdSettings *settings)
 	return period(settings) == NULL;
 }
 
-/* Nothing is dropped that is not replaced, so an empty path cannot wipe a bucket. */
+/*
+ * Returns a task's input spec.  dropExisting is off, so that a path with no
+ * files cannot empty a bucket.
+ */
 static PgdInputSpec *
 input_spec(const PgdContract *contract, const PgdDefinition *definition,
 		   const PgdTask *task, const PgdCluster *cluster, const char *token)
@@ -69,7 +72,10 @@ found_nothing(const PgdDefinition *definition, const char *error)
 	return pgd_errors_no_files(error) && !is_fixed_set(definition->settings);
 }
 
-/* Only an adopted filter may throw rows away. */
+/*
+ * Raises an error if Druid threw rows away, unless an adopted filter may have
+ * done so.  Returns true if any row was loaded.
+ */
 static bool
 check_counts(PgdStep *step, const PgdTaskReport *report)
 {
@@ -153,7 +159,10 @@ loaded_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *arg)
 	return true;
 }
 
-/* False if a bucket has lost files, and must be copied from the previous version instead. */
+/*
+ * Enters what a task loaded in the ledger.  Returns false if a bucket has lost
+ * files, and must be copied from the previous version instead.
+ */
 static bool
 record(PgdStep *step, const List *found)
 {
@@ -171,9 +180,9 @@ record(PgdStep *step, const List *found)
 }
 
 /*
- * Does the newest of these fingerprints lack a field that was in every row until it
- * vanished, or that was expected and never came?  Of a metric we know only
- * whether its total is zero.
+ * True if the newest fingerprints have no value for a field, and either older
+ * ones had it in every row or it is expected.  A metric counts as present if
+ * its total is not zero.
  */
 static bool
 lacks(const List *newest_first, const PgdField *field, bool expected)
@@ -199,9 +208,9 @@ lacks(const List *newest_first, const PgdField *field, bool expected)
 }
 
 /*
- * The columns that the files seem not to have.  Druid reads a field that is
- * misnamed, or behind a byte-order mark, as null.  A column that was added
- * after the pin is not expected until it has come.
+ * Returns the names of the fields that the newest files seem to lack.  Druid
+ * reads a field that is misnamed, or behind a byte-order mark, as null.  A
+ * column that was added after the pin counts only once a file has had it.
  */
 static List *
 lacking_columns(const PgdContract *contract)
@@ -213,7 +222,7 @@ lacking_columns(const PgdContract *contract)
 
 	foreach_ptr(PgdLedgerEntry, entry,
 				pgd_ledger_read_newest((PgdLedger){contract->id, definition},
-									   TELLING_BUCKETS))
+									   RECENT_BUCKETS))
 		fingerprints = lappend(fingerprints, entry->fingerprint);
 	foreach_ptr(PgdField, field, definition->fields)
 		if (field->column && pgd_broker_total_text(field, &(PgdTotal){0}) &&

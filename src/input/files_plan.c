@@ -3,11 +3,13 @@
  *		Plans the loads of a contract whose rows are in files.
  *
  * Only Druid can see the files, so nothing can be compared.  Buckets within
- * lookback are loaded at each refresh, and older ones once, or when someone
- * asks.  A bucket whose files are gone keeps what it has, and a new version
- * copies it, as it does one whose files are from before a change of meaning.
+ * lookback are loaded at each refresh, and older ones once, or on request.  A
+ * bucket whose files are gone keeps its rows.  A new version copies such a
+ * bucket from the previous one, and also a bucket whose files were written when
+ * a column name meant something else.
  *
- * Files with no time pattern in their paths are a fixed set, and loaded whole.
+ * Files with no time pattern in their paths are a "fixed set", which one task
+ * loads.
  */
 #include "postgres.h"
 
@@ -21,15 +23,18 @@
 
 typedef struct FilesPlanning
 {
-	bool dated; /* the paths have a time pattern */
-	bool named; /* someone has asked for this very range */
-	int64 live; /* files may have come for any bucket from here on */
-	int other_meaning; /* the last version in whose files a field meant something else */
+	bool dated;		   /* the paths have a time pattern */
+	bool named;		   /* the user asked for this range */
+	int64 live;		   /* files may have come for any bucket from here on */
+	int other_meaning; /* from last_other_meaning() */
 
-	bool has_history; /* that a fixed set may be only the last part of */
+	bool has_history; /* there are rows that a fixed set may not have */
 } FilesPlanning;
 
-/* The latest version in whose files a field meant something else, or 0. */
+/*
+ * Returns the latest earlier version in which the files had another layout or a
+ * column name meant another column, or 0.
+ */
 static int
 last_other_meaning(const PgdPlanRequest *request)
 {
@@ -169,7 +174,10 @@ add_task(PgdPlanning *p, PgdTaskKind kind, List *fingerprints)
 	return task;
 }
 
-/* Plans a copy if the previous version has the bucket, and this one has yet to. */
+/*
+ * Plans a copy and returns true if the previous version has the bucket and this
+ * one does not.
+ */
 static bool
 copy_history(PgdPlanning *p, const PgdBucketSides *bucket)
 {
@@ -219,8 +227,9 @@ pgd_files_plan_bucket(PgdPlanning *p, PgdBucketSides *bucket)
 }
 
 /*
- * The finish_plan callback, which plans a fixed set.  That of an adopted spec may be
- * only the last of many batches, so it replaces history only if mirror says so.
+ * The finish_plan callback, which plans the load of a fixed set.  An adopted
+ * spec's files may be only the last of many batches, so they replace history
+ * only if mirror is set.
  */
 void
 pgd_files_plan_finish(PgdPlanning *p)
@@ -247,7 +256,7 @@ pgd_files_plan_finish(PgdPlanning *p)
 				 pgd_files_sample(request)->fingerprints);
 }
 
-/* The load of a fixed set of files, or of the current bucket's. */
+/* Returns a task that loads a fixed set of files, or the current bucket. */
 PgdTaskPlan *
 pgd_files_sample(const PgdPlanRequest *request)
 {
@@ -266,8 +275,8 @@ pgd_files_sample(const PgdPlanRequest *request)
 }
 
 /*
- * In quarantine, the files are the staging area: the ledger only notes what is
- * due.
+ * The hold callback.  It stages nothing, since the files can be read again, and
+ * only enters the buckets that are due in the ledger.
  */
 void
 pgd_files_hold(const PgdPlanRequest *request)

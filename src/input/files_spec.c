@@ -15,7 +15,7 @@
 #include "util/text.h"
 #include "util/timeformat.h"
 
-/* A string in a Druid expression. */
+/* Quotes a string for a Druid expression. */
 static char *
 literal(const char *text)
 {
@@ -44,11 +44,11 @@ is_delimited(const PgdDefinition *definition)
 }
 
 /*
- * Left alone, Druid cuts 1.9 to 1 in silence, and 1e20 to the largest long; a
- * word in their place is a parse error.
+ * Returns an expression that causes a parse error for a value that is not a
+ * long.  Otherwise Druid silently cuts 1.9 to 1, and 1e20 to the largest long.
  */
 static char *
-whole_only(const char *value)
+checked_long(const char *value)
 {
 	return pgd_text_replace(
 		"if(like(cast(@, 'STRING'), '%.%') && (cast(@, 'DOUBLE') != floor(cast(@, 'DOUBLE')) || abs(cast(@, 'DOUBLE')) > 9223372036854775807.0), "
@@ -69,7 +69,7 @@ expression_of(const PgdDefinition *definition, const PgdField *field)
 		first_present(pgd_shape_names_of(definition->shape, field->column));
 	bool nested = is_nested(field);
 
-	/* An adopted spec reads its fields as it always did. */
+	/* A field of an adopted spec gets no conversion. */
 	if (field->declared || field->hidden)
 		return value;
 	if (nested && is_delimited(definition))
@@ -93,10 +93,13 @@ expression_of(const PgdDefinition *definition, const PgdField *field)
 		return pgd_text_replace(
 			"if(like(to_json_string(@), '[%') || like(to_json_string(@), '{%'), to_json_string(@), @)",
 			"@", value);
-	return field->encoding == PGD_AS_LONG ? whole_only(value) : value;
+	return field->encoding == PGD_AS_LONG ? checked_long(value) : value;
 }
 
-/* Transforms read the file's fields, and never each other's results. */
+/*
+ * Adds a field's transform and metric.  A transform can read only the file's
+ * fields, not another transform's result.
+ */
 static void
 read_field(PgdInputSpec *input_spec, const PgdDefinition *definition,
 		   const PgdField *field)
@@ -130,7 +133,10 @@ parsed_time(const char *value, const char *format)
 	return psprintf("timestamp_parse(%s, %s)", value, literal(format));
 }
 
-/* An adopted spec may leave rows out on purpose, or set the time itself. */
+/*
+ * True if a row outside the task's intervals is an error.  An adopted spec may
+ * leave such rows out on purpose.
+ */
 static bool
 wants_every_row(const PgdDefinition *definition)
 {
@@ -139,7 +145,10 @@ wants_every_row(const PgdDefinition *definition)
 			!pgd_overrides_filters(definition));
 }
 
-/* An expression for a sentence about a field's bad JSON, or else for otherwise. */
+/*
+ * Returns an expression that gives a message if a field has bad JSON, and the
+ * value of "otherwise" if not.
+ */
 static char *
 json_fault(const PgdDefinition *definition, const PgdField *field,
 		   char *otherwise)
@@ -169,10 +178,10 @@ json_fault(const PgdDefinition *definition, const PgdField *field,
 }
 
 /*
- * The Overlord cannot read a task's error that has half of a surrogate pair.
- * Druid would quote one from a document, or make one by cutting its quotation of
- * text that is no JSON.  So such a row fails first, where its time is read:
- * parse_json() passes a number, and quotes a sentence.
+ * Wraps the expression for the time so that a row with bad JSON fails there,
+ * with our own message: parse_json() accepts the time's digits and rejects a
+ * message.  Druid's own error could contain half of a surrogate pair, and the
+ * Overlord cannot read such an error.
  */
 static char *
 checked_time(const PgdDefinition *definition, char *time)
@@ -187,9 +196,9 @@ checked_time(const PgdDefinition *definition, char *time)
 }
 
 /*
- * Druid would throw away a row that is outside the task's intervals, and
- * publish the rest. A null time is a parse error instead, so that nothing is
- * published.
+ * Sets the timestampSpec and the time's transform.  A row outside the task's
+ * intervals gets a null time, which fails the task; otherwise Druid would drop
+ * that row and publish the rest.
  */
 static void
 read_time(PgdInputSpec *input_spec, const PgdDefinition *definition,
@@ -236,7 +245,10 @@ read_time(PgdInputSpec *input_spec, const PgdDefinition *definition,
 			input_spec->transforms, pgd_spec_transform(PGD_TIME_FIELD, time));
 }
 
-/* How Druid reads rows that someone else wrote.  Its io is the contract's, unchanged. */
+/*
+ * Returns the input spec for files or an adopted stream.  Its io is the
+ * contract's, unchanged.
+ */
 PgdInputSpec *
 pgd_files_spec(const PgdDefinition *definition, const PgdTaskPlan *task_plan)
 {

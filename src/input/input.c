@@ -16,7 +16,7 @@
 #include "input/table.h"
 #include "util/text.h"
 
-/* The first that matches is a contract's. */
+/* A contract uses the first input that matches its settings. */
 static const PgdInputRoutine *const inputs[] = {
 	&pgd_table_input, &pgd_debezium_input, &pgd_adopted_stream_input,
 	&pgd_json_stream_input, &pgd_files_input};
@@ -30,7 +30,7 @@ pgd_input_for(const PgdSettings *settings)
 	elog(ERROR, "no input matches the contract's settings");
 }
 
-/* Checks the argument "input" by itself, and brings it to one spelling. */
+/* Checks the argument "input" by itself, and returns it in normal form. */
 Jsonb *
 pgd_input_clean_config(const Jsonb *given)
 {

@@ -21,8 +21,8 @@
 	"[\"s3://lake/web/{yyyy-MM-dd}/\"]}, \"inputFormat\": {\"type\": \"json\"}}."
 
 /*
- * The pattern that starts at a brace, or NULL: braces also make globs.  In JSON
- * text, it ends within its string.
+ * Returns the time pattern that starts at a brace, or NULL if the brace starts
+ * something else, such as a glob.  The text may be JSON.
  */
 static char *
 pattern_at(const char *brace)
@@ -36,7 +36,7 @@ pattern_at(const char *brace)
 	return pattern;
 }
 
-/* Inline data is no path. */
+/* Returns the input source as JSON text, without any inline data. */
 static char *
 paths_of(const Jsonb *input)
 {
@@ -140,7 +140,7 @@ clean_type(const Jsonb *object, const char *what, const char *types)
 }
 
 /*
- * Paths as people paste them: with spaces around, or one where a list belongs.
+ * Trims the paths, and makes a single path into a list where Druid needs one.
  */
 static Jsonb *
 clean_paths(Jsonb *source)
@@ -166,7 +166,10 @@ clean_paths(Jsonb *source)
 	return source;
 }
 
-/* Druid would ignore a misspelt key, and so read other files or another format. */
+/*
+ * Raises an error for an unknown key, which Druid would ignore, or for a source
+ * that names no files.
+ */
 static void
 check_keys(const Jsonb *given, const Jsonb *source)
 {
@@ -192,7 +195,10 @@ check_keys(const Jsonb *given, const Jsonb *source)
 		psprintf("Its source needs one of: %s.", pgd_text_join(places, ", ")));
 }
 
-/* Takes an ioConfig, or an input source by itself. */
+/*
+ * Checks an ioConfig or a bare input source, and returns an ioConfig in normal
+ * form.
+ */
 Jsonb *
 pgd_io_config_clean(const Jsonb *given)
 {
@@ -243,7 +249,8 @@ pgd_io_config_clean(const Jsonb *given)
 }
 
 /*
- * What files ask of the other settings.  An adopted spec stands as it is.
+ * The check_settings callback of files.  An adopted spec need not have a time
+ * pattern or intervals.
  */
 void
 pgd_io_config_check(const PgdSettings *settings)

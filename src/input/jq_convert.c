@@ -3,13 +3,16 @@
  *		jq programs that turn a value in a stream's record into the one that
  *		encode.c makes of the same value in the table.
  *
- * A program takes every form that the column can have had within a version, so
- * old records and new can come in any order.  Any other form is an error.
+ * The fixed programs are in jq/, and this file combines them for a column.  A
+ * program accepts every form that the column can have had within a version, so
+ * old and new records can arrive in any order.  Any other form is an error.
  *
- * Druid's jq is jq 1.5 without dates.  Sums and products of whole numbers are
- * exact there, and all else goes through a double.  It compiles a pattern anew for
- * each record, so common forms are read without one.  And no "try" catches a
- * tonumber that fails.
+ * Druid's jq is jq 1.5 without dates.  Sums and products of integers are exact
+ * there, and all else goes through a double.  It compiles a regular expression
+ * again for each record, so common forms are read without one.  "try" does not
+ * catch a failed tonumber, so check the string first.
+ *
+ * Any change to a program's text replaces running supervisors on upgrade.
  */
 #include "postgres.h"
 
@@ -20,16 +23,22 @@
 #include "model/encode.h"
 #include "util/timeformat.h"
 
-#define MISFIT "error(\"\")"
+#define RAISE_ERROR "error(\"\")"
 
-/* In milliseconds, the year 10209; in microseconds, 1978. */
-#define MOST_MILLIS "2.6e14"
+/* A smaller number may be milliseconds (to 10209) or microseconds (to 1978). */
+#define MAX_MILLIS "2.6e14"
 
-/* In microseconds, April 1970; in milliseconds, 2286. */
-#define FEWEST_MICROS "1e13"
+/*
+ * A smaller time in microseconds is before May 1970; as milliseconds, before
+ * 2287.
+ */
+#define MIN_MICROS "1e13"
 
-/* In milliseconds, 1973; in seconds, the year 5138. */
-#define FEWEST_MILLIS "1e11"
+/*
+ * A smaller time in milliseconds is before April 1973, so it is probably
+ * seconds.
+ */
+#define MIN_MILLIS "1e11"
 
 /* From the files in jq/; see src/embed.awk. */
 extern const char pgd_base64_to_hex_jq[];
@@ -46,18 +55,21 @@ extern const char pgd_to_millis_jq[];
 extern const char pgd_to_single_jq[];
 extern const char pgd_whole_text_jq[];
 
-/* By the JSON type of the value; NULL for a type that does not fit. */
+/*
+ * Returns a program that runs one of these, by the JSON type of the value.  A
+ * type whose program is NULL is an error.
+ */
 static char *
 by_type(const char *number, const char *string, const char *boolean)
 {
 	return psprintf(
-		"if type == \"number\" then %s elif type == \"string\" then %s %selse " MISFIT
+		"if type == \"number\" then %s elif type == \"string\" then %s %selse " RAISE_ERROR
 		" end",
-		number ? number : MISFIT, string ? string : MISFIT,
+		number ? number : RAISE_ERROR, string ? string : RAISE_ERROR,
 		boolean ? psprintf("elif type == \"boolean\" then %s ", boolean) : "");
 }
 
-/* Does Debezium count it in milliseconds, and not in microseconds? */
+/* True if Debezium sends the type in milliseconds, not microseconds. */
 bool
 pgd_jq_in_millis(const PgdType *type)
 {
@@ -75,7 +87,10 @@ pgd_jq_unreadable(const PgdType *type)
 	return NULL;
 }
 
-/* Could a record of Debezium's from before this retype pass for a later one? */
+/*
+ * True if a Debezium record from before this change of type could be misread as
+ * one from after it.
+ */
 bool
 pgd_jq_ambiguous(const PgdType *from, const PgdType *to)
 {
@@ -95,7 +110,10 @@ pgd_jq_advice(const PgdType *type)
 	return type->kind == PGD_KIND_BYTES ? "binary.handling.mode=bytes" : NULL;
 }
 
-/* A jsonpath of keys and subscripts, as jq.  NULL for any other. */
+/*
+ * Translates a jsonpath to jq.  Returns NULL unless it has only keys and
+ * subscripts.
+ */
 char *
 pgd_jq_path(const char *jsonpath)
 {
@@ -132,8 +150,9 @@ pgd_jq_path(const char *jsonpath)
 }
 
 /*
- * A number for a timestamp, as microseconds.  Its unit changes with the
- * column's precision and no record says when, but the two differ in size.
+ * Returns a program that converts a numeric timestamp to microseconds.  The
+ * unit changes with the column's precision and records do not state it, so it
+ * is told from the number's size.
  */
 static char *
 instant_number(const PgdColumn *column, bool debezium)
@@ -143,23 +162,27 @@ instant_number(const PgdColumn *column, bool debezium)
 	if (debezium && column->type->kind == PGD_KIND_DATE)
 		return pstrdup(pgd_date_days_jq);
 	if (!debezium || pgd_jq_in_millis(column->type))
-		limit = MOST_MILLIS;
+		limit = MAX_MILLIS;
 	else if (column->was_millis)
-		limit = FEWEST_MICROS;
+		limit = MIN_MICROS;
 	return psprintf("if length > 9e18 then null %selse . end",
 					limit ? psprintf("elif length < %s then . * 1000 ", limit)
 						  : "");
 }
 
-/* An event's time is never that near 1970, but any other may be, in either unit. */
+/*
+ * Returns a program that converts a timestamp other than the time column to
+ * microseconds.  Such a value may really be near 1970, so a number that fits
+ * both units is an error.
+ */
 static char *
 instant(const PgdColumn *column, bool debezium)
 {
 	char *number = instant_number(column, debezium);
 
 	if (debezium && column->was_millis && !pgd_jq_in_millis(column->type))
-		number = psprintf("if . != 0 and length < " FEWEST_MICROS
-						  " then " MISFIT " else %s end",
+		number = psprintf("if . != 0 and length < " MIN_MICROS
+						  " then " RAISE_ERROR " else %s end",
 						  number);
 	return by_type(number, pgd_instant_text_jq, NULL);
 }
@@ -191,7 +214,7 @@ string(const PgdType *type, bool debezium)
 	return by_type(other, cleaned, other);
 }
 
-/* A value that is not null, or an element of an array. */
+/* Returns a program that converts a non-null value or array element. */
 static char *
 scalar(const PgdField *field, bool debezium)
 {
@@ -211,7 +234,7 @@ scalar(const PgdField *field, bool debezium)
 				NULL, debezium ? pgd_base64_to_hex_jq : pgd_hex_text_jq, NULL);
 		case PGD_AS_LONG:
 			return by_type(
-				"if . == floor and length <= 9223372036854775807 then . else " MISFIT
+				"if . == floor and length <= 9223372036854775807 then . else " RAISE_ERROR
 				" end",
 				pgd_whole_text_jq, "if . then 1 else 0 end");
 		case PGD_AS_MILLIS:
@@ -229,7 +252,10 @@ scalar(const PgdField *field, bool debezium)
 	}
 }
 
-/* A field of another type than the contract states is null, as in a batch. */
+/*
+ * Returns a program that reads a field's path in a document.  A value of
+ * another type than the contract states becomes null, as in a batch load.
+ */
 static char *
 path_value(const PgdField *field)
 {
@@ -254,13 +280,15 @@ unless_null(const char *program)
 	return psprintf("if . == null then null else %s end", program);
 }
 
-/* From a column's value to a field's. */
+/*
+ * Returns a program that converts a column's value in a record to the field's.
+ */
 char *
 pgd_jq_value(const PgdField *field, bool debezium)
 {
 	const PgdType *type = field->column->type;
 
-	/* Debezium sends a document as a string, and anyone else as itself. */
+	/* Debezium sends a JSON document as a string; other producers embed it. */
 	if (field->path)
 		return unless_null(
 			psprintf("%s%s", debezium ? "fromjson | " : "", path_value(field)));
@@ -272,26 +300,30 @@ pgd_jq_value(const PgdField *field, bool debezium)
 		return unless_null("tojson");
 	if (field->array)
 		return unless_null(psprintf(
-			"if type != \"array\" then " MISFIT
+			"if type != \"array\" then " RAISE_ERROR
 			" elif [.[] | arrays] != [] then null else map(%s) | tojson end",
 			unless_null(scalar(field, debezium))));
 	return unless_null(scalar(field, debezium));
 }
 
-/* A number that puts an event around 1970 is a sign that its unit has changed. */
+/*
+ * Returns the smallest number accepted in the time column.  A smaller one would
+ * be near 1970, and probably has another unit.
+ */
 static const char *
-fewest_of(const PgdColumn *column, bool debezium)
+smallest_time(const PgdColumn *column, bool debezium)
 {
 	if (debezium && column->type->kind == PGD_KIND_DATE)
 		return "0";
 	return debezium && !pgd_jq_in_millis(column->type) && !column->was_millis
-			   ? FEWEST_MICROS
-			   : FEWEST_MILLIS;
+			   ? MIN_MICROS
+			   : MIN_MILLIS;
 }
 
 /*
- * From the time column's value to one that Druid reads in *format, or to null
- * if Druid cannot hold the row.
+ * Returns a program that converts the time column's value to one that Druid can
+ * parse, or to null if Druid cannot hold the row.  Sets *format to the
+ * timestampSpec's format.
  */
 char *
 pgd_jq_time(const PgdField *field, const PgdSettings *settings, bool debezium,
@@ -316,13 +348,14 @@ pgd_jq_time(const PgdField *field, const PgdSettings *settings, bool debezium,
 		number = psprintf(
 			". / " INT64_FORMAT " * 1000 + 0.0005 | floor | . + 0", per_second);
 	else
-		number = psprintf("if length < %s then " MISFIT " else . end | %s | %s",
-						  fewest_of(column, typed),
-						  instant_number(column, typed), pgd_to_millis_jq);
+		number =
+			psprintf("if length < %s then " RAISE_ERROR " else . end | %s | %s",
+					 smallest_time(column, typed),
+					 instant_number(column, typed), pgd_to_millis_jq);
 	number = psprintf("%s | if . != null and . >= " INT64_FORMAT
 					  " and . < " INT64_FORMAT " then . else %s end",
 					  number, pgd_encode_earliest(&clock), PGD_TIME_LAST,
-					  debezium ? "null" : MISFIT);
+					  debezium ? "null" : RAISE_ERROR);
 	return unless_null(psprintf(
 		"if type == \"string\" and %s then tonumber else . end | %s",
 		per_second ? pgd_is_plain_jq : pgd_is_digits_jq,

@@ -1,6 +1,6 @@
 /*
  * stream.c
- *		The streams that a producer writes, and the table only describes.
+ *		The inputs for streams that are not captured from the table.
  *
  * Our jq programs read a "json" stream's records.  An adopted supervisor's are
  * read as its own spec read them.
@@ -99,7 +99,10 @@ is_adopted(const PgdSettings *settings)
 		   settings->overrides.supervisor;
 }
 
-/* Does the table give the values that the adopted spec makes of the records? */
+/*
+ * True if the table gives the same values as the adopted spec makes of the
+ * records.
+ */
 static bool
 adopted_reads_table(const PgdDefinition *definition)
 {
@@ -120,7 +123,10 @@ adopted_reads_table(const PgdDefinition *definition)
 						  "dimensionsSpec.includeAllDimensions");
 }
 
-/* Its records wait in the topic, and may not be the table's rows. */
+/*
+ * The hold callback of an adopted stream.  Its records stay in the topic and
+ * may differ from the table's rows, so nothing is staged.
+ */
 static void
 stage_nothing(const PgdPlanRequest *request)
 {

@@ -16,14 +16,14 @@ require(bool condition, const char *message, const char *hint)
 		pgd_text_refuse(message, hint);
 }
 
-/* The topic, the pattern of topics, or Kinesis's stream. */
+/* Returns the topic, the topic pattern, or Kinesis's stream. */
 char *
 pgd_stream_config_topic(const PgdSettings *settings)
 {
 	return pgd_supervisor_topic(settings->io_config);
 }
 
-/* Do these settings name Kafka or Kinesis? */
+/* True if the settings name Kafka or Kinesis. */
 bool
 pgd_stream_config_matches(const PgdSettings *settings)
 {
@@ -31,7 +31,10 @@ pgd_stream_config_matches(const PgdSettings *settings)
 		   pgd_json_is(settings->io_config, "type", "kinesis");
 }
 
-/* Takes an ioConfig whose type has been cleaned. */
+/*
+ * Checks a stream's ioConfig from pgd_io_config_clean(), and returns it with
+ * its topic trimmed.
+ */
 Jsonb *
 pgd_stream_config_clean(const Jsonb *given)
 {
@@ -56,7 +59,7 @@ pgd_stream_config_clean(const Jsonb *given)
 						pgd_json("%s", topic));
 }
 
-/* Are its records JSON, with no flattenSpec of the user's? */
+/* True if the records are JSON and the user gave no flattenSpec. */
 bool
 pgd_stream_config_is_plain_json(const PgdSettings *settings)
 {

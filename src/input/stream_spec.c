@@ -3,9 +3,10 @@
  *		How a supervisor reads records: each becomes the row that druid.read()
  *		would have given for it.
  *
- * Records race the DDL, so a spec will meet some of a shape that it does not
- * know.  The fence keeps those out: in place of their time it gives a sentence,
- * which Druid cannot parse, and which tells whoever looks what was wrong.
+ * A record can arrive before the spec has caught up with the DDL, so the
+ * program for its time checks its shape first.  If a check fails, the program
+ * gives a rejection: a message in place of the time.  Druid counts that as a
+ * parse error, and quotes the message in its report.
  */
 #include "postgres.h"
 
@@ -17,19 +18,25 @@
 #include "model/input.h"
 #include "util/text.h"
 
-/* No column's name has a comma. */
+/* The first boundary whose load has the record.  No column name has a comma. */
 #define CUT_FIELD "pg_druid,cut"
 
-/* With schemas on, the envelope is wrapped. */
+/*
+ * Finds Debezium's envelope, which is under "payload" if schemas are enabled.
+ */
 #define ENVELOPE "(if has(\"payload\") then .payload else . end)"
 
+/* Returns a rejection with this text, as a jq string. */
 static char *
-sentence(const char *text)
+rejection(const char *text)
 {
 	return pgd_spec_identifier(psprintf(PGD_REJECTION_PREFIX "%s", text));
 }
 
-/* From a row to a column's value, under whichever name it has there. */
+/*
+ * Returns a program that gives a column's value in a row, under its current
+ * name or a former one.
+ */
 static char *
 value_of(const PgdDefinition *definition, const PgdColumn *column)
 {
@@ -46,21 +53,25 @@ value_of(const PgdDefinition *definition, const PgdColumn *column)
 	return program;
 }
 
-/* Gives a sentence if a program fails on a column's value. */
+/* Wraps a program on a column so that it gives a rejection if it fails. */
 static char *
-guarded(const PgdColumn *column, const char *program, bool debezium)
+reject_on_error(const PgdColumn *column, const char *program, bool debezium)
 {
 	const char *advice = debezium ? pgd_jq_advice(column->type) : NULL;
 
 	return psprintf(
 		"(try (%s) catch %s)", program,
-		sentence(psprintf("a record's \"%s\" cannot be read as %s%s%s",
-						  column->name, column->type->name,
-						  advice ? ", for which the connector needs " : "",
-						  advice ? advice : "")));
+		rejection(psprintf("a record's \"%s\" cannot be read as %s%s%s",
+						   column->name, column->type->name,
+						   advice ? ", for which the connector needs " : "",
+						   advice ? advice : "")));
 }
 
-/* Where a condition holds, a sentence for each value under a name that the table never had. */
+/*
+ * Returns a program that, if the condition holds, gives a rejection for each
+ * non-null value under a name that the table never had.  The rejection is the
+ * opening text and then the name.
+ */
 static char *
 check_names(const PgdDefinition *definition, const char *condition,
 			const char *opening)
@@ -71,10 +82,14 @@ check_names(const PgdDefinition *definition, const char *condition,
 		known = list_concat(lappend(known, column->name), column->former);
 	return psprintf(
 		"(select(%s) | . as $row | (keys - %s)[] | select($row[.] != null) | %s + . + \"\\\"\")",
-		condition, pgd_json_print(pgd_json("%S", known)), sentence(opening));
+		condition, pgd_json_print(pgd_json("%S", known)), rejection(opening));
 }
 
-/* This spec would lose such a value.  If new columns are ignored, only a rename matters. */
+/*
+ * Returns a program that rejects a Debezium record with an unknown column,
+ * whose value would be lost.  If new columns are ignored, it does so only when
+ * a column that we read is missing too, as after a rename.
+ */
 static char *
 check_columns(const PgdDefinition *definition)
 {
@@ -92,9 +107,10 @@ check_columns(const PgdDefinition *definition)
 }
 
 /*
- * A producer may add a field early, and leave one out.  Both at once look like a
- * rename, whose values would be lost unless discovery takes them.  A column that
- * came after the pin may just be late.
+ * Returns a program that rejects a record that both lacks a column and has an
+ * unknown field: that suggests a rename, whose values would be lost.  A column
+ * may be missing if it was added after the pin, or if schema discovery is on
+ * and it is nullable and no key.
  */
 static char *
 check_renames(const PgdDefinition *definition)
@@ -120,10 +136,13 @@ check_renames(const PgdDefinition *definition)
 		"a record lacks one of the table's columns, and has the unknown field \"");
 }
 
-/* From a row to its time, unless it is of an unknown shape. */
+/*
+ * Returns a program that gives a row's time, or the first rejection from the
+ * checks.  Sets *format as pgd_jq_time() does.
+ */
 static char *
-fenced_time(const PgdDefinition *definition, List *checks, bool debezium,
-			const char **format)
+checked_time(const PgdDefinition *definition, List *checks, bool debezium,
+			 const char **format)
 {
 	const PgdField *field = linitial(definition->fields);
 	char *value = value_of(definition, field->column);
@@ -135,14 +154,17 @@ fenced_time(const PgdDefinition *definition, List *checks, bool debezium,
 		checks = lcons(check_columns(definition), checks);
 	else
 		checks = lcons(psprintf("(select(%s == null) | %s)", value,
-								sentence(psprintf("a record has no \"%s\"",
-												  field->column->name))),
+								rejection(psprintf("a record has no \"%s\"",
+												   field->column->name))),
 					   lcons(check_renames(definition), checks));
 	return psprintf("[%s][0] // %s", pgd_text_join(checks, ", "),
-					guarded(field->column, time, debezium));
+					reject_on_error(field->column, time, debezium));
 }
 
-/* Only inserts count.  What was there before them is loaded from the table. */
+/*
+ * Wraps the program for the time so that it gives null for any Debezium record
+ * but an insert, and for an insert that the first load has read from the table.
+ */
 static char *
 inserts_only(const List *boundaries, const char *time)
 {
@@ -152,7 +174,7 @@ inserts_only(const List *boundaries, const char *time)
 		ENVELOPE
 		" | if . == null then null elif (.source | type) != \"object\" then %s "
 		"elif .op != \"c\" or %s then null else .after | %s end",
-		sentence(
+		rejection(
 			"a record is no Debezium envelope, for which the connector must not use ExtractNewRecordState"),
 		first && pgd_boundary_is_total(first) ? pgd_boundary_sees(first)
 											  : "false",
@@ -184,19 +206,19 @@ read_records(PgdInputSpec *input_spec, const PgdDefinition *definition,
 			continue;
 		value = psprintf("%s | %s", value_of(definition, field->column),
 						 pgd_jq_value(field, debezium));
-		checks =
-			lappend(checks, guarded(field->column,
-									psprintf("%s | empty", value), debezium));
+		checks = lappend(checks, reject_on_error(field->column,
+												 psprintf("%s | empty", value),
+												 debezium));
 		fields = lappend(
 			fields, flattened(field->input,
 							  debezium ? psprintf(ENVELOPE ".after | %s", value)
 									   : value,
 							  "null"));
 	}
-	time = fenced_time(definition, checks, debezium, &format);
+	time = checked_time(definition, checks, debezium, &format);
 	fields = lcons(flattened(PGD_STREAM_TIME,
 							 debezium ? inserts_only(boundaries, time) : time,
-							 sentence("a record is no JSON object")),
+							 rejection("a record is no JSON object")),
 				   fields);
 	input_spec->discovery =
 		debezium ? pgd_json("{'dimensionExclusions':[%s]}", CUT_FIELD)
@@ -220,7 +242,10 @@ read_records(PgdInputSpec *input_spec, const PgdDefinition *definition,
 				!debezium && input_spec->discovery, fields)));
 }
 
-/* Keeps out times that Druid cannot hold, and the rows that loads have taken. */
+/*
+ * Adds a filter that drops times that Druid cannot hold, and rows that loads
+ * have read.
+ */
 static PgdInputSpec *
 with_filter(PgdInputSpec *input_spec, const PgdDefinition *definition,
 			const List *boundaries)
@@ -248,7 +273,10 @@ pgd_stream_spec(const PgdDefinition *definition, const List *boundaries)
 	return with_filter(input_spec, definition, boundaries);
 }
 
-/* That of an adopted supervisor, whose records are read as files are. */
+/*
+ * The supervisor_input callback of an adopted supervisor, which reads records
+ * as a task reads files.
+ */
 PgdInputSpec *
 pgd_stream_spec_adopted(const PgdDefinition *definition, const List *boundaries)
 {

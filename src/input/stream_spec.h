@@ -3,7 +3,7 @@
 
 #include "druid/spec.h"
 
-/* The field that the fence gives a record's time in. */
+/* The flattened field that has a record's time, or why it is rejected. */
 #define PGD_STREAM_TIME "pg_druid,time"
 
 extern PgdInputSpec *pgd_stream_spec(const PgdDefinition *definition,
