@@ -47,7 +47,7 @@ CREATE TABLE druid.revision (
 ) WITH (toast_tuple_target = 8160);
 CREATE INDEX revision_base_name_idx ON druid.revision (base_name);
 
--- What has been seen and not accepted.  A whole row was written under the
+-- What has been seen and not accepted.  A row with "whole" set was written under the
 -- contract's lock; any other adds only its shape to what the rest say.
 CREATE TABLE druid.pending (
     contract int,
@@ -75,7 +75,7 @@ CREATE TABLE druid.change (
 );
 
 -- Ties a contract to this database's OIDs.  It is not dumped, and that is how
--- a restored contract is known for a copy.
+-- a restored contract is recognized as a copy.
 CREATE TABLE druid.binding (
     contract int PRIMARY KEY,
     system_id bigint NOT NULL,
@@ -123,7 +123,7 @@ CREATE TABLE druid.job (
     until timestamptz NOT NULL DEFAULT 'infinity',
     mirror boolean NOT NULL DEFAULT false,
     state text NOT NULL DEFAULT 'new',  -- see src/catalog/job.h
-    noticed boolean,                    -- these two are null but in a row from 0.1
+    noticed boolean,                    -- these two only take rows from 0.1
     phase text,
     done_until timestamptz,             -- a long range is taken in windows
     window_until timestamptz,
@@ -160,7 +160,7 @@ CREATE TABLE druid.task (
     job bigint NOT NULL,
     contract int NOT NULL,
     revision int NOT NULL,
-    load jsonb NOT NULL,
+    load jsonb NOT NULL,                    -- its plan
     sent_at timestamptz,
     ended_at timestamptz,                   -- when its success was first seen
     route bigint,                           -- a hash of its JDBC URL and login
@@ -175,7 +175,7 @@ CREATE TABLE druid.task (
 );
 CREATE INDEX task_job_idx ON druid.task (job);
 
--- The ledger.
+-- The ledger: what Druid holds of each bucket.
 CREATE TABLE druid.bucket (
     contract int,
     version int,
@@ -197,7 +197,7 @@ CREATE INDEX bucket_contract_version_idx ON druid.bucket (contract, version)
 CREATE INDEX bucket_contract_version_since_idx ON druid.bucket (contract, version, since)
     WHERE state IN ('queued', 'loading', 'provisional');
 
--- Segments in which Druid has rolled buckets together.
+-- Segments in which Druid has compacted several buckets into one.
 CREATE TABLE druid.merged (
     contract int,
     segment text,
@@ -215,13 +215,13 @@ CREATE TABLE druid.staged_bucket (
     until timestamptz NOT NULL,
     granularity text NOT NULL,
     clock text NOT NULL,                -- how its rows' times were read
-    tally jsonb NOT NULL,
+    tally jsonb NOT NULL,               -- the fingerprint
     bytes bigint NOT NULL,
     frozen boolean NOT NULL,            -- the table has lost some of its rows
     PRIMARY KEY (contract, since)
 );
 
--- Rows that were held together, and the shape that the source had then.
+-- Rows that were staged together, and the shape that the source had then.
 CREATE TABLE druid.staged_batch (
     contract int,
     since timestamptz,

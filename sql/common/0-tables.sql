@@ -21,7 +21,7 @@ CREATE TABLE druid.supervisor (
     -- What we have done to it.
     sending jsonb,                              -- a spec that may not have arrived
     posted jsonb,                               -- the last that did, with no secret
-    owned jsonb,                                -- our parts of it, as Druid spells them
+    owned jsonb,                                -- our parts of it, as Druid normalized them
     posted_after text NOT NULL DEFAULT '',      -- the newest task until then
     suspended_by text NOT NULL DEFAULT 'nobody',
     needs_offsets boolean NOT NULL DEFAULT false,
@@ -50,7 +50,7 @@ SELECT pg_extension_config_dump('druid.supervisor', '');
 -- Rows from 0.1.  These triggers convert them, in a restore and in an update.
 --
 
--- Always empty.
+-- Takes 0.1's rows, which its trigger moves to druid.supervisor.
 CREATE TABLE druid.stream (
     id bigint, contract int, version int, cuts jsonb, cut_revision int,
     holder bigint, begun boolean, whole boolean, dirty boolean, barred boolean,

@@ -10,6 +10,7 @@ CREATE OR REPLACE FUNCTION druid.system_id() RETURNS bigint
 CREATE OR REPLACE FUNCTION druid.has_process(job bigint) RETURNS boolean
     AS 'MODULE_PATHNAME', 'pgd_has_process' LANGUAGE C STRICT;
 
+-- Each contract's owner, and whether it is paused or a copy.
 CREATE OR REPLACE VIEW druid.standing AS
 SELECT c.id, c.name, c.started, c.pinned_at, k.copy,
        c.paused OR k.copy AS paused, b.timeline, b.server AS server_oid, c.server,
@@ -21,6 +22,7 @@ LATERAL (SELECT coalesce(b.copy OR (b.system_id = druid.system_id()
     AND b.database <> (SELECT oid FROM pg_database
                        WHERE datname = current_database())), true)) k (copy);
 
+-- The contracts that the current role may see.
 CREATE OR REPLACE VIEW druid.visible AS
 SELECT * FROM druid.standing
 WHERE pg_has_role(owner, 'USAGE') OR pg_has_role('pg_monitor', 'USAGE');
@@ -147,7 +149,7 @@ SELECT 'refresh', NULL, min(refresh_at), false FROM druid.progress
 HAVING min(refresh_at) IS NOT NULL
 $$;
 
--- Queues the jobs that nobody asked for.  Rows that a user's open transaction
+-- Queues the refreshes and probes that are due.  Rows that a user's open transaction
 -- has locked are passed over.  In PL/pgSQL, it is planned only once.
 CREATE OR REPLACE FUNCTION druid.queue_due(timeline int) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN

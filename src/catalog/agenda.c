@@ -1,8 +1,8 @@
 /*
  * agenda.c
- *		What the worker should be doing.
+ *		Reads the list of work that is due in this database.
  *
- * The choice is made in SQL, by druid.agenda() in the install script.
+ * The choice is made in SQL, by druid.agenda() in sql/common/1-internal.sql.
  */
 #include "postgres.h"
 

@@ -10,7 +10,7 @@ typedef struct PgdAgendaItem
 	char *kind;
 	char *key; /* NULL if it only says when to look again */
 	TimestampTz run_at;
-	bool urgent; /* if it is already under way, it must not sleep on */
+	bool urgent; /* if already started, cut its pause short */
 } PgdAgendaItem;
 
 extern List *pgd_agenda_read(void);

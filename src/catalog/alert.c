@@ -1,13 +1,13 @@
 /*
  * alert.c
- *		Things that need a person: rows of druid.alerts, the log and NOTIFY.
+ *		Records alerts in druid.alert, and announces them by log and NOTIFY.
  *
- * An alert about a state is the only open one of its kind, and its text follows
- * the facts; one about an event stays as it was written.  Either is announced
+ * An alert about a state is the only open one of its kind, and its text is kept
+ * up to date; one about an event stays as it was written.  Either is announced
  * when it opens, and again if its message changes.  worker/webhook.c posts it.
  *
  * A key holds an alert's facts without its wording, so that a release that
- * rewords one does not bring it back.
+ * rewords one does not open it again.
  */
 #include "postgres.h"
 
@@ -23,7 +23,9 @@
 
 #define KEPT_ALERTS 100
 
-/* Only appends, so DDL may call it.  The worker announces it later. */
+/*
+ * Adds an alert for the worker to announce.  Only inserts, so DDL may call it.
+ */
 void
 pgd_alert_add(const PgdContract *contract, const char *kind,
 			  const char *message, const char *detail, const char *hint)
@@ -33,7 +35,7 @@ pgd_alert_add(const PgdContract *contract, const char *kind,
 			"itttt", contract->id, kind, message, detail, hint);
 }
 
-/* For an event, in the worker. */
+/* Adds an alert about an event and announces it.  For the worker only. */
 void
 pgd_alert_raise(const PgdContract *contract, const char *kind,
 				const char *message, const char *detail, const char *hint)
@@ -42,7 +44,7 @@ pgd_alert_raise(const PgdContract *contract, const char *kind,
 	pgd_alert_announce(contract);
 }
 
-/* Opens and announces an alert, unless one of its kind has had this non-null key. */
+/* Like pgd_alert_raise(), unless one of its kind has had this non-null key. */
 void
 pgd_alert_raise_once(const PgdContract *contract, const char *kind,
 					 const char *key, const char *message, const char *detail,
@@ -58,8 +60,9 @@ pgd_alert_raise_once(const PgdContract *contract, const char *kind,
 }
 
 /*
- * For a state.  Once dismissed, it opens again only with another key.  An alert
- * from release 0.1 has no key, and is known by its text.
+ * Opens or updates the alert about a state.  Once dismissed, it opens again
+ * only with another key.  An alert from release 0.1 has no key, and is known by
+ * its text.
  */
 void
 pgd_alert_open(const PgdContract *contract, const char *kind, const char *key,
@@ -86,6 +89,7 @@ pgd_alert_open(const PgdContract *contract, const char *kind, const char *key,
 	pgd_alert_announce(contract);
 }
 
+/* Closes the alerts of a kind, and clears any dismissal of them. */
 void
 pgd_alert_close(const PgdContract *contract, const char *kind)
 {
@@ -120,7 +124,7 @@ alert_in(const PgdRow *row)
 	return row ? alert : NULL;
 }
 
-/* An alert with its texts cut for posting; NULL if it has been pruned. */
+/* An alert with its texts clipped for posting; NULL if it has been pruned. */
 PgdAlert *
 pgd_alert_load(int64 id)
 {
@@ -138,7 +142,7 @@ pgd_alert_set_posted(int64 id, const char *error, TimestampTz again_at)
 		"ltbT", id, error, again_at != 0, again_at);
 }
 
-/* Closes an alert for a person.  False unless its contract is this role's. */
+/* Dismisses an alert.  False unless the role owns the alert's contract. */
 bool
 pgd_alert_dismiss(int64 id, Oid role)
 {

@@ -18,7 +18,7 @@
 #include "source/read_shape.h"
 #include "util/compat.h"
 
-/* Stores what pgd_contract_load() worked out, and returns the contract afresh. */
+/* Stores the OIDs that pgd_contract_load() found, and returns it reloaded. */
 PgdContract *
 pgd_binding_write(PgdContract *contract)
 {
@@ -51,8 +51,8 @@ looks_bound(void)
 }
 
 /*
- * Binds every contract, if that is still to do.  One lock stands for all of
- * theirs: nobody writes to a contract before it is bound.
+ * Binds every contract, if that is still to do.  One lock covers them all, as
+ * nobody writes to a contract before it is bound.
  */
 void
 pgd_binding_ensure(bool wait)
@@ -68,7 +68,7 @@ pgd_binding_ensure(bool wait)
 	}
 }
 
-/* Keeps the names that a dump will have up with renames.  Needs the lock. */
+/* Updates the stored names of the owner and the server.  Needs the lock. */
 void
 pgd_binding_rename(PgdContract *contract)
 {

@@ -1,6 +1,6 @@
 /*
  * change.c
- *		The rows of druid.change: what each contract has seen, and who did it.
+ *		The rows of druid.change: each change to a source, and who made it.
  */
 #include "postgres.h"
 

@@ -1,10 +1,11 @@
 /*
  * compacted.c
- *		The segments in which Druid has rolled buckets together.
+ *		The segments in which Druid has compacted several buckets into one.
  *
- * Their rows have moved to earlier buckets, so to load a part of one would count
- * some rows twice, or lose them.  They are remembered because a copy has the
- * same rows and no longer shows it.  "seen" is from pgd_segments_compacted().
+ * Their rows have moved to earlier buckets, so to load a part of one would
+ * count some rows twice, or lose them.  They are stored, in druid.merged,
+ * because a copy of one has the same rows but no longer looks compacted.
+ * "seen" is from pgd_segments_compacted().
  */
 #include "postgres.h"
 
@@ -16,7 +17,7 @@
 extern const char pgd_compacted_learn_sql[];
 extern const char pgd_compacted_read_sql[];
 
-/* True if they are the contract's first. */
+/* Stores the segments in seen.  True if they are the contract's first. */
 bool
 pgd_compacted_learn(int contract, const Jsonb *seen)
 {
@@ -24,7 +25,7 @@ pgd_compacted_learn(int contract, const Jsonb *seen)
 		   pgd_sql(pgd_compacted_learn_sql, "ij", contract, seen) != NIL;
 }
 
-/* A List of PgdRange: those known or seen that overlap a range, in order. */
+/* The PgdRanges, in order, of stored or seen segments that overlap a range. */
 List *
 pgd_compacted_read(int contract, PgdRange range, const Jsonb *seen)
 {
@@ -36,14 +37,13 @@ pgd_compacted_read(int contract, PgdRange range, const Jsonb *seen)
 	{
 		PgdRange *one = palloc(sizeof(PgdRange));
 
-		*one = (PgdRange){pgd_row_instant(row, "since"),
-						  pgd_row_instant(row, "until")};
+		*one = pgd_row_range(row);
 		compacted = lappend(compacted, one);
 	}
 	return compacted;
 }
 
-/* The first of which a range has a part but not all, or NULL. */
+/* The first of these segments that a range covers only in part, or NULL. */
 const PgdRange *
 pgd_compacted_straddling(const List *compacted, PgdRange range)
 {
@@ -56,7 +56,7 @@ pgd_compacted_straddling(const List *compacted, PgdRange range)
 	return NULL;
 }
 
-/* Is a bucket only a part of one?  To load it would count its rows twice. */
+/* Is a bucket only a part of one of these? Loading it would double rows. */
 bool
 pgd_compacted_has(const List *compacted, const PgdGranularity *unit,
 				  int64 start)
@@ -66,7 +66,10 @@ pgd_compacted_has(const List *compacted, const PgdGranularity *unit,
 		   NULL;
 }
 
-/* Their rows are gone, though Druid lists them while any part is not covered. */
+/*
+ * Marks the segments within a range as replaced.  They stay on record, as Druid
+ * lists one while any part of it is not overshadowed.
+ */
 void
 pgd_compacted_replaced(int contract, PgdRange range)
 {
@@ -75,10 +78,11 @@ pgd_compacted_replaced(int contract, PgdRange range)
 			"imm", contract, range.since, range.until);
 }
 
-/* A version that takes over has those that it copied.  No bucket exceeds a year. */
+/* Forgets the segments that a newly serving version has not copied. */
 void
 pgd_compacted_hand_over(int contract, int version)
 {
+	/* No bucket is longer than a year. */
 	pgd_sql(
 		"DELETE FROM druid.merged m WHERE contract = $1 AND NOT EXISTS "
 		"(SELECT FROM druid.bucket b WHERE b.contract = $1 AND version = $2 "

@@ -1,14 +1,14 @@
 /*
  * contract.c
- *		Reads and writes contracts, their revisions and their history.
+ *		Reads and writes contracts, their revisions and their pending drift.
  *
  * Whoever holds a contract's lock may replace its rows.  DDL never waits for
- * that lock: without it, DDL only appends, and the next holder folds that in.
- * What a migration calls takes no predicate lock, and DDL no row lock either.
+ * that lock: without it, DDL only appends, and the next holder merges those
+ * rows.  Functions that a migration calls take no predicate lock, and those
+ * that DDL calls take no row lock either.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_extension.h"
 #include "foreign/foreign.h"
@@ -41,7 +41,10 @@ take_lock(Oid key, uint16 kind, bool wait)
 	return true;
 }
 
-/* Until the transaction ends.  Load the contract afterwards. */
+/*
+ * Locks a contract until the transaction ends; load it afterwards.  False if
+ * wait is false and another transaction has the lock.
+ */
 bool
 pgd_contract_lock(int id, bool wait)
 {
@@ -57,7 +60,7 @@ pgd_contract_lock_or_yield(int id)
 						errmsg("the contract is being changed")));
 }
 
-/* Keeps two transactions from both finding a name free. */
+/* Likewise locks a name, so that two transactions cannot both find it free. */
 bool
 pgd_contract_lock_name(const char *name, bool wait)
 {
@@ -70,7 +73,7 @@ definition_in(const PgdContract *contract, const PgdRow *row)
 	return pgd_definition_read(pgd_row_json(row, "definition"), contract->name);
 }
 
-/* A whole row stands as it is; the others can only add what they saw. */
+/* Sets seen: the latest complete pending row, plus the others' shapes. */
 static void
 fold_pending(PgdContract *contract)
 {
@@ -92,7 +95,7 @@ fold_pending(PgdContract *contract)
 				definition_in(contract, list_nth(rows, i))->shape);
 }
 
-/* After a restore or pg_upgrade, finds again by name what OIDs stood for. */
+/* After a restore or pg_upgrade, finds the source and its columns by name. */
 static void
 rebind(PgdContract *contract)
 {
@@ -165,7 +168,10 @@ pgd_contract_list(void)
 	return contracts;
 }
 
-/* The ids of the contracts that DDL on this key concerns, as OIDs; maybe twice. */
+/*
+ * The ids of the contracts that DDL on this key concerns, as a List of Oid that
+ * may have duplicates.
+ */
 List *
 pgd_contract_watching(Oid key)
 {
@@ -224,6 +230,7 @@ pgd_contract_load(int id)
 	return contract;
 }
 
+/* The definition of one revision, which must exist. */
 PgdDefinition *
 pgd_contract_revision(const PgdContract *contract, int revision)
 {
@@ -277,7 +284,7 @@ pgd_contract_cluster(const PgdContract *contract)
 							  contract->owner);
 }
 
-/* Until something has been sent, a breaking change only amends version 1. */
+/* The version that a breaking change would make: 1 until anything is sent. */
 int
 pgd_contract_next_version(const PgdContract *contract)
 {
@@ -321,6 +328,7 @@ pgd_contract_update(const PgdContract *contract)
 		contract->proved_at);
 }
 
+/* Makes DDL on each of the keys, except those in known, concern a contract. */
 void
 pgd_contract_watch(int id, const List *keys, const List *known)
 {
@@ -370,7 +378,10 @@ pgd_contract_accept(PgdContract *contract, PgdDefinition *revision)
 				 : GetCurrentTimestamp());
 }
 
-/* Records a candidate, unaccepted.  Load again before another write. */
+/*
+ * Stores a definition as seen but not accepted; locked says whether the caller
+ * has the lock.  Load the contract again before another write.
+ */
 void
 pgd_contract_add_pending(PgdContract *contract, PgdDefinition *candidate,
 						 bool quarantined, bool locked)

@@ -25,11 +25,10 @@ typedef struct PgdContract
 	int sent; /* the last version that had a task; 0 if none had */
 	int serving;
 	bool compared_all; /* all of its time has been compared with the table */
-	TimestampTz compared_at; /* its newest rows; -infinity if they never were */
-	TransactionId
-		compared_xid; /* rows of this and later ones are not in Druid */
-	int64 sweep_at;	  /* where the next sweep begins */
-	int64 timeless;	  /* rows with no time that Druid can hold */
+	TimestampTz compared_at;	/* of its newest rows; -infinity if never */
+	TransactionId compared_xid; /* Druid lacks rows from this xid on */
+	int64 sweep_at;				/* where the next sweep begins */
+	int64 timeless;				/* rows with no time that Druid can hold */
 
 	PgdDefinition *accepted;
 	PgdDefinition *seen; /* accepted itself, if nothing is pending */

@@ -1,6 +1,6 @@
 /*
  * datasource.c
- *		Keeps each datasource, and the names that its versions will need, to one contract.
+ *		Reserves a datasource's name, and its versions' names, for one contract.
  */
 #include "postgres.h"
 
@@ -38,11 +38,12 @@ ends_version(const PgdRow *revision)
 }
 
 /*
- * The datasource that stands in the way of this one, or NULL: one with the same
- * name or, unless the contract has this base name already, another role's with it.
+ * Returns a datasource that conflicts with this one, or NULL.  It has the same
+ * name, or is another role's with the same base name; that is allowed if the
+ * contract has the base name already.
  */
 static char *
-rival_of(const PgdContract *contract, const char *datasource)
+find_conflict(const PgdContract *contract, const char *datasource)
 {
 	char *base = base_name(datasource);
 	bool has_base =
@@ -72,28 +73,28 @@ rival_of(const PgdContract *contract, const char *datasource)
 }
 
 /*
- * NULL if the contract may take this datasource on its server.  Nobody else can
- * then take it until the transaction ends.
+ * Returns why the contract may not have this datasource on its server, or NULL.
+ * The name stays locked until the transaction ends.
  */
 PgdProblem *
 pgd_datasource_claim(const PgdContract *contract, const char *datasource)
 {
 	PgdProblem *problem = palloc(sizeof(PgdProblem));
-	char *rival;
+	char *conflict;
 
 	if (!XactReadOnly)
 		pgd_contract_lock_name(base_name(datasource), true);
-	rival = rival_of(contract, datasource);
-	if (rival == NULL)
+	conflict = find_conflict(contract, datasource);
+	if (conflict == NULL)
 		return NULL;
 	*problem = (PgdProblem){
 		ERRCODE_DUPLICATE_OBJECT,
-		strcmp(rival, datasource) == 0
+		strcmp(conflict, datasource) == 0
 			? psprintf("datasource \"%s\" already belongs to a contract",
 					   datasource)
 			: psprintf(
 				  "datasource \"%s\" differs from another role's \"%s\" only by a version's suffix",
-				  datasource, rival),
+				  datasource, conflict),
 		psprintf("Choose another with %s(..., datasource => '...').",
 				 contract->id ? "druid_alter" : "druid_pin")};
 	return problem;

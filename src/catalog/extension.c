@@ -15,7 +15,6 @@
 #include "catalog/pg_namespace.h"
 #include "commands/dbcommands.h"
 #include "commands/extension.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "utils/syscache.h"
@@ -24,7 +23,7 @@
 #include "util/compat.h"
 #include "util/syscatalog.h"
 
-/* Until this is true, a schema called druid could be anybody's. */
+/* Until this returns true, a schema called druid must not be trusted. */
 bool
 pgd_extension_is_installed(void)
 {
@@ -36,7 +35,7 @@ pgd_extension_is_installed(void)
 	if (!OidIsValid(schema))
 		return false;
 
-	/* All DDL asks, and before PostgreSQL 18 extensions are in no cache. */
+	/* All DDL calls this, and pg_extension has no syscache before 18. */
 	table = get_relname_relid("contract", schema);
 	if (OidIsValid(table) && table == known_table && !creating_extension)
 		return true;
@@ -48,6 +47,7 @@ pgd_extension_is_installed(void)
 	return true;
 }
 
+/* The owner of schema druid.  Raises an error if there is no such schema. */
 Oid
 pgd_extension_owner(void)
 {

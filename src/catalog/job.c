@@ -4,7 +4,7 @@
  *
  * A user's transaction only adds a job, so a rollback sends nothing.  All else
  * is the worker's.  A job that fails stays open and is tried again: it ends
- * only when it is done, or when a newer one has taken its purpose.
+ * only when it is done, or when a newer one replaces it.
  */
 #include "postgres.h"
 
@@ -78,10 +78,9 @@ job_in(const PgdRow *row)
 	job->state = pgd_state_named(&pgd_job_states, pgd_row_text(row, "state"));
 	job->open = pgd_row_bool(row, "open");
 	job->failed = pgd_row_bool(row, "failed");
-	job->range.since = pgd_row_null(row, "since")
-						   ? PGD_FROM_LOOKBACK
-						   : pgd_row_instant(row, "since");
-	job->range.until = pgd_row_instant(row, "until");
+	job->range = pgd_row_range(row);
+	if (pgd_row_null(row, "since"))
+		job->range.since = PGD_FROM_LOOKBACK;
 	job->left = job->range;
 	if (!pgd_row_null(row, "done_until"))
 		job->left.since = pgd_row_instant(row, "done_until");
@@ -129,7 +128,7 @@ pgd_job_any_open(int contract, PgdJobKind kind)
 			   "it", contract, kinds[kind]) != NIL;
 }
 
-/* Has someone asked for a load since then? */
+/* Has a job of kind load been added since that time? */
 bool
 pgd_job_load_asked_since(int contract, TimestampTz time)
 {
@@ -156,8 +155,7 @@ pgd_job_list_recent_ranges(const PgdContract *contract)
 	{
 		PgdJob *job = palloc0(sizeof(PgdJob));
 
-		job->range = (PgdRange){pgd_row_instant(row, "since"),
-								pgd_row_instant(row, "until")};
+		job->range = pgd_row_range(row);
 		job->scanned_xid = (TransactionId) pgd_row_int(row, "scanned_xid");
 		jobs = lappend(jobs, job);
 	}
@@ -172,9 +170,9 @@ pgd_job_is_periodic(const PgdJob *job)
 }
 
 /*
- * The one place that changes a job's state.  Raises a lock conflict if another
- * process has changed it since it was loaded.  A wait for a lock stays on show
- * through the attempts, until a scan gets through.
+ * Changes and stores a job's state.  Raises a lock conflict if another process
+ * has changed it since it was loaded.  A wait for a lock stays in druid.status
+ * across attempts, until a scan succeeds.
  */
 void
 pgd_job_set_state(PgdJob *job, PgdJobState state)
@@ -259,8 +257,9 @@ pgd_job_add_progress(int64 id, int buckets, int64 rows, int64 busy_ms)
 }
 
 /*
- * Records an error, and when to try again.  That of a scan or a task stays on
- * show until a window is done; any other, until Druid next answers.
+ * Records an error, and when to try again.  With in_read, for the error of a
+ * scan or a task, it is shown until a window is done; otherwise until Druid
+ * next answers.
  */
 void
 pgd_job_set_error(PgdJob *job, const ErrorData *error, PgdRetry retry,
@@ -287,7 +286,7 @@ pgd_job_clear_error(const PgdJob *job, bool in_read)
 			"lb", job->id, in_read);
 }
 
-/* Has the job taken up again after so long. */
+/* Makes the job due after ms, or at once if that is 0. */
 void
 pgd_job_postpone(const PgdJob *job, int ms)
 {

@@ -7,7 +7,7 @@
 
 typedef enum PgdJobKind
 {
-	PGD_JOB_LOAD,	 /* asked for: checks the ledger against Druid, too */
+	PGD_JOB_LOAD,	 /* a user's; also checks the ledger against Druid */
 	PGD_JOB_CHANGE,	 /* after DDL */
 	PGD_JOB_REFRESH, /* these two leave no row if they find nothing */
 	PGD_JOB_SWEEP,
@@ -28,7 +28,7 @@ typedef enum PgdJobState
 	PGD_JOB_CANCELLED
 } PgdJobState;
 
-/* What a job or a task waits for.  The view druid.job_wait has the words. */
+/* What a job or a task waits for.  The view druid.job_wait has the texts. */
 typedef enum PgdWait
 {
 	PGD_WAIT_NONE,

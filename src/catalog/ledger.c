@@ -1,6 +1,6 @@
 /*
  * ledger.c
- *		The table that says what Druid holds of each bucket.
+ *		The ledger, druid.bucket: what Druid holds of each bucket.
  *
  * Only the job that a contract is running writes to it.
  */
@@ -112,7 +112,7 @@ pgd_ledger_window(PgdLedger ledger, PgdRange range)
 	return range;
 }
 
-/* The start of the newest loaded bucket, or now if that is earlier. */
+/* The start of the newest loaded bucket, at most now; PGD_TIME_MIN if none. */
 int64
 pgd_ledger_newest(PgdLedger ledger, int64 now)
 {
@@ -124,7 +124,7 @@ pgd_ledger_newest(PgdLedger ledger, int64 now)
 	return newest ? Min(now, pgd_row_instant(newest, "since")) : PGD_TIME_MIN;
 }
 
-/* Where lookback begins: that long before then. */
+/* Where lookback begins, counted back from pgd_ledger_newest(). */
 int64
 pgd_ledger_horizon(PgdLedger ledger, int64 now)
 {
@@ -132,7 +132,7 @@ pgd_ledger_horizon(PgdLedger ledger, int64 now)
 							  pgd_ledger_newest(ledger, now));
 }
 
-/* Where a refresh begins: at the horizon, or at an earlier unsettled bucket. */
+/* Where a refresh begins: the horizon, or an earlier unverified bucket. */
 int64
 pgd_ledger_recent(PgdLedger ledger, int64 now)
 {
@@ -146,9 +146,7 @@ pgd_ledger_recent(PgdLedger ledger, int64 now)
 	return first ? Min(horizon, pgd_row_instant(first, "since")) : horizon;
 }
 
-/*
- * The next stretch of old buckets to compare; after the last, the first again.
- */
+/* The next range of old buckets to compare; it wraps around at the horizon. */
 PgdRange
 pgd_ledger_sweep(PgdLedger ledger, int64 since, int64 horizon)
 {
@@ -166,7 +164,7 @@ pgd_ledger_sweep(PgdLedger ledger, int64 since, int64 horizon)
 	return range;
 }
 
-/* Names the task if the entry records a load that has just been proven. */
+/* Stores an entry.  task is the one whose load was just verified, or NULL. */
 void
 pgd_ledger_write(PgdLedger ledger, const PgdLedgerEntry *entry,
 				 const char *task)
@@ -185,7 +183,7 @@ pgd_ledger_write(PgdLedger ledger, const PgdLedgerEntry *entry,
 		pgd_record_write(&pgd_fingerprint_record, entry->fingerprint), task);
 }
 
-/* Until the task is proven, Druid may hold the old rows or the new. */
+/* Marks a bucket as loading: Druid may hold its old rows or its new ones. */
 void
 pgd_ledger_loading(PgdLedger ledger, int64 start)
 {
@@ -230,9 +228,9 @@ pgd_ledger_forget_superseded(int contract, int version)
 }
 
 /*
- * The one way by which the Broker's totals enter the ledger.  found has them as
- * fingerprints, in order.  The rule sees each bucket that is among them or is
- * stored within the range.  task is the one that they verify, or NULL.
+ * Enters the Broker's totals in the ledger.  found has them as fingerprints, in
+ * order.  The rule sees each bucket that is among them or is stored within the
+ * range.  task is the one that they verify, or NULL.
  */
 void
 pgd_ledger_observe(PgdLedger ledger, PgdRange range, const List *found,

@@ -10,7 +10,7 @@ typedef struct PgdLedger
 	const PgdDefinition *definition;
 } PgdLedger;
 
-/* Brings an entry up to date with Druid's totals, if any.  True if it changed it. */
+/* Updates an entry from Druid's totals, which may be NULL.  True if it did. */
 typedef bool (*PgdLedgerRule)(PgdLedgerEntry *entry, PgdFingerprint *found,
 							  void *arg);
 

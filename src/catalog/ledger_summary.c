@@ -1,6 +1,6 @@
 /*
  * ledger_summary.c
- *		Questions about many of the ledger's buckets at once, or about several versions.
+ *		Queries that sum up many of the ledger's buckets, or several versions.
  */
 #include "postgres.h"
 
@@ -12,13 +12,6 @@
 /* From the .sql files beside this one; see src/embed.awk. */
 extern const char pgd_ledger_left_behind_sql[];
 extern const char pgd_ledger_own_ranges_sql[];
-
-static PgdRange
-range_in(const PgdRow *row)
-{
-	return (PgdRange){pgd_row_instant(row, "since"),
-					  pgd_row_instant(row, "until")};
-}
 
 /* A List of PgdBadValues, by the field's name. */
 List *
@@ -38,7 +31,7 @@ pgd_ledger_bad_values(PgdLedger ledger)
 		PgdBadValues *bad = palloc(sizeof(PgdBadValues));
 
 		*bad = (PgdBadValues){pgd_row_text(row, "name"),
-							  pgd_row_int(row, "bad"), range_in(row)};
+							  pgd_row_int(row, "bad"), pgd_row_range(row)};
 		all = lappend(all, bad);
 	}
 	return all;
@@ -74,10 +67,10 @@ PgdRange
 pgd_ledger_left_behind(int contract, const PgdDefinition *old,
 					   const PgdDefinition *new)
 {
-	return range_in(pgd_sql_first(pgd_sql(pgd_ledger_left_behind_sql, "iiibb",
-										  contract, old->version, new->version,
-										  pgd_history_can_copy(old, new),
-										  new->era <= old->version)));
+	return pgd_row_range(pgd_sql_first(
+		pgd_sql(pgd_ledger_left_behind_sql, "iiibb", contract, old->version,
+				new->version, pgd_history_can_copy(old, new),
+				new->era <= old->version)));
 }
 
 /*
@@ -111,7 +104,7 @@ pgd_ledger_own_ranges(const PgdContract *contract, int version, int64 until)
 						version, contract->serving, until))
 	{
 		ranges = lappend(ranges, palloc(sizeof(PgdRange)));
-		*(PgdRange *) llast(ranges) = range_in(row);
+		*(PgdRange *) llast(ranges) = pgd_row_range(row);
 	}
 	return ranges;
 }

@@ -11,10 +11,13 @@
 #include "catalog/progress.h"
 #include "catalog/sql.h"
 
-/* Periodic work is followed by nine times as much rest. */
+/* The pause after periodic work is at least this multiple of its duration. */
 #define REST_FACTOR 9
 
-/* From here on, a breaking change makes a new version.  Needs the contract's lock. */
+/*
+ * Records that a version has been sent, after which a breaking change makes a
+ * new one.  Needs the contract's lock.
+ */
 void
 pgd_progress_set_sent(int contract, int version)
 {
@@ -60,7 +63,7 @@ pgd_progress_set_timeless(int contract, int64 rows)
 		"il", contract, rows);
 }
 
-/* Schedules the next refresh, after periodic work that took so long. */
+/* Schedules the next refresh, after periodic work that took busy_ms. */
 void
 pgd_progress_schedule_refresh(const PgdContract *contract, int64 busy_ms)
 {

@@ -8,7 +8,10 @@
 #include "catalog/sql.h"
 #include "util/compat.h"
 
-/* As JSON, since the catalogs' columns differ from version to version. */
+/*
+ * A Jsonb for each publication that has a table, as the catalogs' columns vary
+ * by version.  Without own, those with publish_via_partition_root are left out.
+ */
 List *
 pgd_publication_list(Oid relid, bool own)
 {

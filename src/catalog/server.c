@@ -59,7 +59,8 @@ require_usage(const ForeignServer *server, Oid role)
 }
 
 /*
- * The server of that name, or with NULL the only one, if the role may use it.
+ * The server of that name, or with NULL the only one.  Raises an error if there
+ * is none, or if the role may not use it.
  */
 Oid
 pgd_server_find(const char *typed, Oid role)
@@ -110,7 +111,7 @@ option(const List *options, const char *name, bool trim)
 	return NULL;
 }
 
-/* The driver knows its prefix in lower case only, and takes no last slash. */
+/* The JDBC driver needs its prefix in lower case, and no trailing slash. */
 static char *
 clean_jdbc_url(char *url)
 {
@@ -131,7 +132,10 @@ has_mapping(Oid role, Oid server)
 								 ObjectIdGetDatum(server));
 }
 
-/* A contract's server: by OID, or by name if it was dropped and made again. */
+/*
+ * Reads a server's options and the role's user mapping.  The server is found by
+ * name if it was dropped and made again.  Raises an error without USAGE on it.
+ */
 PgdCluster *
 pgd_server_cluster(Oid oid, const char *name, Oid role)
 {
@@ -169,7 +173,7 @@ pgd_server_cluster(Oid oid, const char *name, Oid role)
 	return cluster;
 }
 
-/* Druid cannot read PostgreSQL without an address and a login. */
+/* Raises an error unless Druid has an address and a login for PostgreSQL. */
 void
 pgd_server_require_jdbc(const PgdCluster *cluster)
 {

@@ -16,9 +16,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
-#include "commands/extension.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -26,12 +24,9 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
-#include "utils/timestamp.h"
 
 #include "catalog/extension.h"
 #include "catalog/sql.h"
-#include "util/calendar.h"
 #include "util/compat.h"
 #include "util/record.h"
 #include "util/user.h"
@@ -48,7 +43,7 @@ static List *prepared;
 
 /*
  * A plan is kept, and a queue that was empty when it was made can hold
- * thousands of rows a moment later.  So it goes by the indexes alone.
+ * thousands of rows a moment later.  So plans must always use the indexes.
  */
 static const char *const plan_settings[][2] = {
 	{"enable_seqscan", "off"},
@@ -181,6 +176,7 @@ pgd_sql(const char *query, const char *types, ...)
 	return rows;
 }
 
+/* The first row, or NULL.  The pgd_row functions read NULL as all nulls. */
 PgdRow *
 pgd_sql_first(const List *rows)
 {
@@ -318,6 +314,14 @@ int64
 pgd_row_instant(const PgdRow *row, const char *column)
 {
 	return pgd_calendar_instant(pgd_row_int(row, column));
+}
+
+/* The range in the columns since and until. */
+PgdRange
+pgd_row_range(const PgdRow *row)
+{
+	return (PgdRange){pgd_row_instant(row, "since"),
+					  pgd_row_instant(row, "until")};
 }
 
 char *

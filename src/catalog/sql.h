@@ -5,6 +5,7 @@
 #include "access/tupdesc.h"
 #include "datatype/timestamp.h"
 
+#include "util/calendar.h"
 #include "util/json.h"
 
 typedef struct PgdRow
@@ -23,6 +24,7 @@ extern bool pgd_row_null(const PgdRow *row, const char *column);
 extern int64 pgd_row_int(const PgdRow *row, const char *column);
 extern bool pgd_row_bool(const PgdRow *row, const char *column);
 extern int64 pgd_row_instant(const PgdRow *row, const char *column);
+extern PgdRange pgd_row_range(const PgdRow *row);
 extern char *pgd_row_text(const PgdRow *row, const char *column);
 extern Jsonb *pgd_row_json(const PgdRow *row, const char *column);
 extern int pgd_row_enum(const PgdRow *row, const char *column,

@@ -17,13 +17,12 @@ pgd_staging_size(int contract)
 		"until FROM druid.staged_bucket WHERE contract = $1",
 		"i", contract));
 
-	return (PgdStagingSize){
-		pgd_row_int(sum, "buckets"),
-		pgd_row_int(sum, "rows"),
-		pgd_row_int(sum, "bytes"),
-		{pgd_row_instant(sum, "since"), pgd_row_instant(sum, "until")}};
+	return (PgdStagingSize){pgd_row_int(sum, "buckets"),
+							pgd_row_int(sum, "rows"), pgd_row_int(sum, "bytes"),
+							pgd_row_range(sum)};
 }
 
+/* Removes the staged buckets that lie within a range, and their rows. */
 void
 pgd_staging_discard(int contract, PgdRange range)
 {
@@ -115,7 +114,7 @@ pgd_staging_drop_batches(int contract, int64 start, int64 from, int64 below)
 		"imll", contract, start, from, below);
 }
 
-/* How many staged rows may no longer be in this relation. */
+/* Counts the staged rows that are frozen, or came from another relation. */
 int64
 pgd_staging_rows_beyond(int contract, Oid relid)
 {

@@ -1,6 +1,6 @@
 /*
  * stream.c
- *		The rows of druid.supervisor, and the transitions between a stream's states.
+ *		The rows of druid.supervisor, and a stream's state transitions.
  *
  * There is one for each version that has a supervisor.  A job says what it needs
  * of it (stream/backfill.c) and raises its generation; the worker records what
@@ -48,7 +48,9 @@ static const PgdMember sent_members[] = {
 };
 static const PgdRecord sent_record = PGD_RECORD(PgdSentSpec, sent_members, 1);
 
-/* After a restore, the log starts again, and an old snapshot means nothing. */
+/*
+ * Drops boundaries ahead of the WAL: a restore makes their snapshots invalid.
+ */
 static List *
 valid_boundaries(const Jsonb *json)
 {
@@ -133,7 +135,7 @@ pgd_stream_add(const PgdContract *contract, int version)
 		"iii", contract->id, version, contract->serving);
 }
 
-/* The one place that changes a stream's state.  pgd_stream_save() stores it. */
+/* Changes a stream's state in memory; pgd_stream_save() stores it. */
 void
 pgd_stream_set_state(PgdStream *stream, PgdStreamState state)
 {
@@ -142,7 +144,7 @@ pgd_stream_set_state(PgdStream *stream, PgdStreamState state)
 	stream->state = state;
 }
 
-/* Is it a state that the worker works towards, and not one on the way? */
+/* Is it a state that a stream stays in, and not a transitional one? */
 bool
 pgd_stream_state_is_settled(PgdStreamState state)
 {
@@ -186,7 +188,7 @@ pgd_stream_save(const PgdStream *stream, const PgdStream *stored,
 				generation);
 }
 
-/* Has the worker look at a contract's supervisors at once, and forgets their errors. */
+/* Makes a contract's streams due at once, and clears their errors. */
 void
 pgd_stream_wake(int contract)
 {
@@ -234,7 +236,7 @@ pgd_stream_set_repair(PgdStream *stream, PgdRepair repair)
 			stream->id, repairs[repair]);
 }
 
-/* Counts a repair of missing rows, and returns how many there have been in a row. */
+/* Counts a repair of rows that never arrived; returns how many in a row. */
 int
 pgd_stream_count_silence(const PgdStream *stream)
 {
@@ -263,7 +265,7 @@ pgd_stream_any_posted(int contract)
 			   "i", contract) != NIL;
 }
 
-/* Has the worker look at the supervisors of the versions before this one. */
+/* Makes the streams of the versions before this one due at once. */
 void
 pgd_stream_wake_earlier(int contract, int version)
 {

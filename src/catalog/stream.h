@@ -4,11 +4,11 @@
 #include "catalog/contract.h"
 #include "util/state_machine.h"
 
-/* The transitions are in catalog/stream.c, and stream/decide.c chooses among them. */
+/* The transitions are in catalog/stream.c; stream/decide.c chooses one. */
 typedef enum PgdStreamState
 {
 	PGD_STREAM_NEW,		 /* Druid has not been asked about it yet */
-	PGD_STREAM_STARTING, /* it should run, and is not yet seen to, with our spec */
+	PGD_STREAM_STARTING, /* not yet seen to run with our spec */
 	PGD_STREAM_RUNNING,
 	PGD_STREAM_SUSPENDED, /* it has our spec, and a person has suspended it */
 	PGD_STREAM_STOPPING,
@@ -25,7 +25,7 @@ typedef enum PgdSuspender
 	PGD_SUSPENDED_BY_PERSON
 } PgdSuspender;
 
-/* Why rows must be loaded from the table, in order of how many. */
+/* Why rows must be loaded from the table, from fewer rows to more. */
 typedef enum PgdRepair
 {
 	PGD_REPAIR_NONE,
@@ -41,14 +41,14 @@ typedef struct PgdSentSpec
 	Jsonb *spec;
 } PgdSentSpec;
 
-/* A row of druid.supervisor; the install script says what each column means. */
+/* A row of druid.supervisor; sql/common/0-tables.sql explains the columns. */
 typedef struct PgdStream
 {
 	int64 id;
 	int contract;
 	int version;
 
-	/* Each is changed by a function of its own, as a scanner may do that too. */
+	/* Each has a setter of its own, as a scanner may change these too. */
 	int64 generation;
 	int64 holder; /* 0 unless that job is open */
 	List *boundaries;

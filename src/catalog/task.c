@@ -2,8 +2,8 @@
  * task.c
  *		The rows of druid.task, and the transitions between a task's states.
  *
- * A row lasts from a task's plan to its verification.  Its end is also what makes
- * the task's tokens worthless.
+ * A row lasts from a task's plan to its verification.  Deleting it revokes the
+ * task's tokens.
  */
 #include "postgres.h"
 
@@ -34,7 +34,9 @@ const PgdStateMachine pgd_task_states = {"task", states, lengthof(states)};
 static const char *const stops[] = {"none",		"cancelled", "overdue",
 									"rerouted", "refused",	 NULL};
 
-/* Druid knows a task by its id alone, so no copy of us may ever repeat one. */
+/*
+ * Adds a task.  Its id is random, as Druid must never get one from two clones.
+ */
 void
 pgd_task_add(const PgdJob *job, int revision, const PgdTaskPlan *plan)
 {
@@ -103,7 +105,7 @@ pgd_task_with_token(int64 job, const char *token, const char *reader)
 		"ltt", job, token, reader)));
 }
 
-/* The one place that changes a task's state. */
+/* Changes and stores a task's state.  A final state deletes its row. */
 void
 pgd_task_set_state(PgdTask *task, PgdTaskState state)
 {
@@ -122,7 +124,7 @@ pgd_task_set_state(PgdTask *task, PgdTaskState state)
 	task->state = state;
 }
 
-/* To be committed before each POST.  A task keeps the hashes of its last tokens. */
+/* Records a submission, with its token's hash.  Commit this before the POST. */
 void
 pgd_task_set_submitted(PgdTask *task, const char *reader, const char *token,
 					   int64 route)
@@ -162,7 +164,7 @@ pgd_task_set_rows_read(const PgdTask *task, int64 rows)
 		"tl", task->id, rows);
 }
 
-/* Shows what a task waits for, in place of what its job last did. */
+/* Shows in druid.status what a task waits for, and clears its job's wait. */
 void
 pgd_task_set_wait(const PgdTask *task, PgdWait wait, const char *detail)
 {

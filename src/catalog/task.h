@@ -15,14 +15,14 @@ typedef enum PgdTaskState
 	/* A task in one of these has no row. */
 	PGD_TASK_DONE,
 	PGD_TASK_FAILED,
-	PGD_TASK_DROPPED /* given up through no fault; its job plans again */
+	PGD_TASK_DROPPED /* given up with no error; its job plans again */
 } PgdTaskState;
 
 /* Why a task is being shut down. */
 typedef enum PgdStop
 {
 	PGD_STOP_NONE,
-	PGD_STOP_CANCELLED, /* its job is */
+	PGD_STOP_CANCELLED, /* its job was cancelled */
 	PGD_STOP_OVERDUE,
 	PGD_STOP_REROUTED, /* its JDBC URL or login has changed */
 	PGD_STOP_REFUSED   /* PostgreSQL refuses its login */

@@ -1,6 +1,6 @@
 /*
  * copy_task.c
- *		The task that copies history within Druid, to a new version or as a reindex.
+ *		The task that copies history within Druid: a new version, or a reindex.
  *
  * Before it is submitted, the old datasource is asked whether all of it is served,
  * which values would not convert, and for the totals that the copy must have.
@@ -84,7 +84,10 @@ on_unconvertible(PgdStep *step)
 		on_totals);
 }
 
-/* A bucket that the old datasource no longer serves has expired, and is planned away. */
+/*
+ * A bucket that the old datasource lacks is marked expired, and the task
+ * dropped so that its job plans again.
+ */
 static void
 on_totals(PgdStep *step)
 {

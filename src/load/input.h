@@ -46,15 +46,14 @@ typedef struct PgdLoadRoutine
 	/* In quarantine, in place of staging the table's rows. */
 	void (*hold)(const PgdPlanRequest *request);
 	const char
-		*hold_note; /* what the quarantine's alert says until rows are staged */
+		*hold_note; /* in the quarantine's alert, until rows are staged */
 
 	/* False if a job whose last window is done must wait to be woken. */
 	bool (*end_job)(const PgdJob *job, const PgdContract *contract);
 
 	/* Opens and closes its own alerts, after a job. */
 	void (*report)(const PgdContract *contract);
-	const char
-		*uncopied_note; /* more on values that a new version could not copy */
+	const char *uncopied_note; /* more on values that could not be copied */
 } PgdLoadRoutine;
 
 #endif

@@ -2,9 +2,9 @@
  * intake.c
  *		Takes a contract's new jobs into the queue, even while an older one runs.
  *
- * This is the worker's first answer to a commit.  It is where a break is versioned
- * unattended or its alert opened, where work for an abandoned version stops, and
- * where a failed job gets another chance.
+ * The worker runs this first after a commit.  It gives a breaking change its
+ * new version or its alert, cancels the jobs of replaced versions, and makes
+ * failed jobs due again.
  */
 #include "postgres.h"
 
@@ -15,8 +15,9 @@
 #include "util/compat.h"
 
 /*
- * Compares a contract with its source, which catches what no hook saw, and puts
- * the result on record.  NULL if the contract is gone, or not ours to run.
+ * Compares a contract with its source, which catches what no hook saw, and
+ * records the drift.  Takes the contract's lock.  NULL if the contract is gone,
+ * unbound or a copy.
  */
 PgdDrift *
 pgd_intake_record_drift(int id)
@@ -82,7 +83,7 @@ merge_if_covered(PgdJob *job, const List *jobs)
 }
 
 static void
-take_in(PgdStep *step)
+queue_new_jobs(PgdStep *step)
 {
 	PgdDrift *drift = pgd_intake_record_drift((int) step->id);
 	List *jobs = pgd_job_list_open((int) step->id);
@@ -129,4 +130,4 @@ on_error(PgdStep *step)
 }
 
 const PgdWorkKind pgd_intake_work = {
-	.name = "intake", .first = take_in, .on_error = on_error};
+	.name = "intake", .first = queue_new_jobs, .on_error = on_error};

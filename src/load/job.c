@@ -44,7 +44,10 @@ static volatile sig_atomic_t scan_expired;
 static void start_probe(PgdStep *step);
 static bool finish_window(PgdStep *step);
 
-/* Checks that began under another revision must begin again. */
+/*
+ * The load callback.  False if the job has ended, or if its checks began under
+ * another revision and must begin again.
+ */
 static bool
 load_context(PgdStep *step)
 {
@@ -156,7 +159,7 @@ scan_within(PgdJob *job, int ms)
 	PG_END_TRY();
 	CHECK_FOR_INTERRUPTS();
 
-	/* Whatever kept it from planning may last, and must not make us spin. */
+	/* What kept it from planning may last, so pause before trying again. */
 	if (job->state == PGD_JOB_CHECKING)
 		pgd_job_postpone(job, LOOK_AGAIN_MS);
 }
@@ -186,7 +189,7 @@ scan_in_scanner(PgdStep *step)
 	scan_within(step->job, pgd_guc_task_timeout);
 }
 
-/* Ends a job's checks. */
+/* Ends a job's checks, and arranges its scan. */
 void
 pgd_job_start_scan(PgdStep *step)
 {
@@ -266,7 +269,7 @@ finish(PgdJob *job, const PgdContract *contract)
 	}
 	pgd_alerts_failure(contract);
 
-	/* The rest comes after the sweep, and is for both. */
+	/* After a sweep, that schedules the refresh, by the time that both took. */
 	if (!sweeping)
 		pgd_progress_schedule_refresh(
 			contract, pgd_job_is_periodic(job) ? job->busy_ms : 0);

@@ -146,7 +146,10 @@ on_compacted_totals(PgdStep *step)
 	check_datasource(step);
 }
 
-/* What is copied goes by the ledger, which must know where the rows now are. */
+/*
+ * Before a copy, which goes by the ledger: finds the buckets that compaction
+ * has moved rows to.
+ */
 static void
 find_compacted_rows(PgdStep *step)
 {
@@ -172,7 +175,7 @@ find_compacted_rows(PgdStep *step)
 		check_datasource(step);
 }
 
-/* While a version is built, the serving one's input may have a check too. */
+/* Runs the input's before_scan, or else that of the serving version's input. */
 static void
 check_input(PgdStep *step)
 {

@@ -1,7 +1,7 @@
 /*
  * job_scan.c
  *		The step of a job that reads the source: it stores the tasks for one
- *		window or, in quarantine, holds the rows instead.
+ *		window or, in quarantine, stages the rows instead.
  *
  * It is one transaction, in the worker or in a scanner, and may be cancelled at
  * any point.  It holds the source's lock but not the contract's, so that a long
@@ -187,7 +187,7 @@ plan_window(const PgdJob *job, const PgdDrift *drift)
 		pgd_drift_require_readable(drift);
 
 	/*
-	 * Until something is sent, version 1 can be amended under its own ledger.
+	 * Until something is sent, version 1 can be amended: its ledger is stale.
 	 */
 	if (!contract->sent)
 		pgd_ledger_clear(contract->id);

@@ -1,9 +1,9 @@
 /*
  * observe.c
- *		What the Broker's totals mean for the ledger, where no task of ours explains them.
+ *		Updates the ledger from Broker totals that no task of ours explains.
  *
- * Druid's rows are only ever counted up.  Fewer may mean no more than that a
- * Historical is down, while more are history that a load must not erase.
+ * The count of Druid's rows is only ever raised.  Fewer rows may just mean that
+ * a Historical is down, while more are history that a load must not erase.
  */
 #include "postgres.h"
 
@@ -45,7 +45,7 @@ audit_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *definition)
 	return true;
 }
 
-/* Adopts the buckets that the ledger lacks, and doubts those that Druid contradicts. */
+/* Adopts buckets that the ledger lacks, and marks those that differ inexact. */
 void
 pgd_observe_audit(PgdLedger ledger, PgdRange range, const List *found)
 {
@@ -77,7 +77,7 @@ pgd_observe_compacted(PgdLedger ledger, const List *found)
 typedef struct Streamed
 {
 	const PgdDefinition *definition;
-	bool doubting;
+	bool recheck;
 	bool gained;
 } Streamed;
 
@@ -109,7 +109,7 @@ streamed_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *arg)
 	streamed->gained |= gained > 0;
 
 	if (entry->exact &&
-		(gained < 0 ? !streamed->doubting || entry->state == PGD_BUCKET_EXPIRED
+		(gained < 0 ? !streamed->recheck || entry->state == PGD_BUCKET_EXPIRED
 					: !pgd_broker_difference(streamed->definition,
 											 entry->fingerprint, found)))
 		return false;
@@ -136,14 +136,14 @@ streamed_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *arg)
 }
 
 /*
- * Enters what a stream has written, and returns whether that is any row.  Only if
- * doubting do fewer rows withdraw a verified entry.
+ * Enters what a stream has written, and returns whether that is any row.  Fewer
+ * rows make a verified entry inexact only with recheck.
  */
 bool
 pgd_observe_streamed(PgdLedger ledger, PgdRange range, const List *found,
-					 bool doubting)
+					 bool recheck)
 {
-	Streamed streamed = {ledger.definition, doubting};
+	Streamed streamed = {ledger.definition, recheck};
 
 	pgd_ledger_observe(ledger, range, found, streamed_rule, &streamed, NULL);
 	return streamed.gained;

@@ -69,7 +69,7 @@ pgd_plan_frozen_ranges(const PgdPlanRequest *request, PgdRange range)
 }
 
 static void
-absorb(PgdLedgerEntry *sum, const PgdLedgerEntry *old, bool countable)
+add_entry(PgdLedgerEntry *sum, const PgdLedgerEntry *old, bool countable)
 {
 	sum->druid_rows += old->druid_rows;
 	sum->source_rows += Min(old->source_rows, old->druid_rows);
@@ -113,7 +113,7 @@ inherited_entries(const PgdPlanning *p, PgdRange range)
 			entries = lappend(entries, palloc0(sizeof(PgdLedgerEntry)));
 			((PgdLedgerEntry *) llast(entries))->start = start;
 		}
-		absorb(llast(entries), old, pgd_overrides_comparable(p->previous));
+		add_entry(llast(entries), old, pgd_overrides_comparable(p->previous));
 	}
 	return entries;
 }

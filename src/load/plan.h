@@ -11,7 +11,7 @@ typedef struct PgdPlanRequest
 	const PgdDefinition *definition;
 	PgdRange range;
 	bool mirror;
-	bool revive; /* expired and merged buckets are loaded again */
+	bool revive; /* expired and compacted buckets are loaded again */
 	bool staged; /* staging has rows that the table may yet lose */
 	int64 now;
 	int64 query_bytes;
@@ -33,20 +33,19 @@ typedef struct PgdPlan
 	List *anomalies; /* if there are any, nothing is to be loaded */
 	int64 timeless;	 /* as in PgdScanResult */
 	bool
-		partial; /* the table has lost rows of a bucket that a stream still fills */
+		partial; /* the table lost rows of a bucket that a stream still fills */
 } PgdPlan;
 
-/* A plan in the making, as an input's callbacks see it. */
+/* A plan that is being built, as an input's callbacks see it. */
 typedef struct PgdPlanning
 {
 	const PgdPlanRequest *request;
 	PgdPlan *plan;
 	PgdLedger ledger;
 	const PgdGranularity *unit;
-	const PgdDefinition
-		*previous;	 /* that history can be copied from, or NULL */
-	List *compacted; /* PgdRanges that are frozen */
-	void *state;	 /* the input's own */
+	const PgdDefinition *previous; /* to copy history from, or NULL */
+	List *compacted;			   /* PgdRanges that are frozen */
+	void *state;				   /* the input's own */
 } PgdPlanning;
 
 /* What is known of one bucket. */

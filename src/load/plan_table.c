@@ -20,7 +20,7 @@
 typedef struct TablePlanning
 {
 	PgdRowSource rows;
-	bool skipped; /* the table has not the rows, and there is nothing to copy */
+	bool skipped; /* no rows to read from the table, or to copy */
 	int64 horizon;
 	const PgdFingerprint *first; /* the window's first bucket that has rows */
 	List *revisions;			 /* of the previous version, once needed */
@@ -99,7 +99,7 @@ has_fields_of(const PgdFingerprint *fingerprint,
 	return list_length(fingerprint->totals) == list_length(definition->fields);
 }
 
-/* A version never reuses a name, so a bucket's names tell what it holds. */
+/* The revision whose fields a bucket has; a version never reuses a name. */
 static int
 written_as(const PgdLedgerEntry *entry, const List *revisions)
 {
@@ -109,7 +109,7 @@ written_as(const PgdLedgerEntry *entry, const List *revisions)
 	return ((PgdDefinition *) llast(revisions))->revision;
 }
 
-/* A bucket may hold a metric under a name that a later revision has changed. */
+/* The revision to copy a bucket from: a later one may have renamed a metric. */
 static int
 copied_revision(PgdPlanning *p, int64 start)
 {
@@ -127,7 +127,7 @@ copied_revision(PgdPlanning *p, int64 start)
 	return written_as(old, state_of(p)->revisions);
 }
 
-/* Is Druid alone in having the bucket before this one?  Retention has got that far. */
+/* Is the previous bucket in Druid but gone from the table, as by retention? */
 static bool
 follows_history(const PgdPlanning *p, int64 start)
 {
@@ -139,7 +139,7 @@ follows_history(const PgdPlanning *p, int64 start)
 		   !pgd_scan_has_rows(p->request->definition, before);
 }
 
-/* Has the table no row before a bucket?  It is asked once, if at all. */
+/* Has the table no row before a bucket? Queries it at most once per plan. */
 static bool
 is_edge(PgdPlanning *p, int64 start)
 {
@@ -213,8 +213,8 @@ load_from_table(PgdPlanning *p, const PgdLedgerEntry *entry,
 	bucket->moving = (entry->fingerprint &&
 					  !pgd_fingerprint_same(entry->fingerprint, source)) ||
 					 entry->start == pgd_calendar_floor(p->unit, request->now);
-	if (request->policy
-			.stream) /* which waits for these, and not for the rest */
+	/* A stream waits for the recent buckets only. */
+	if (request->policy.stream)
 		bucket->moving = entry->start >= state_of(p)->horizon;
 	if (source->bytes > request->query_bytes)
 		bucket->parts =
@@ -222,8 +222,8 @@ load_from_table(PgdPlanning *p, const PgdLedgerEntry *entry,
 }
 
 /*
- * The first look at a bucket that someone else loaded.  With the table's totals
- * it is treated as ours from then on.  Where totals cannot tell, an old one is
+ * Compares a bucket that someone else loaded.  If it has the table's totals, it
+ * is treated as ours from then on.  Where totals cannot tell, an old one is
  * only watched for changes.
  */
 static void
@@ -252,7 +252,7 @@ compare_adopted(const PgdPlanning *p, PgdLedgerEntry *entry,
 		entry->fingerprint = source;
 }
 
-/* True if the bucket is the stream's business for now. */
+/* True if the stream will fill the bucket, so that it is not loaded now. */
 static bool
 is_left_to_stream(PgdPlanning *p, PgdLedgerEntry *entry, PgdFingerprint *source,
 				  bool known)
@@ -292,8 +292,8 @@ is_left_to_stream(PgdPlanning *p, PgdLedgerEntry *entry, PgdFingerprint *source,
 }
 
 /*
- * The rows that a merged bucket has at the first comparison are taken to be in
- * Druid, at an earlier time; any more are a gap.
+ * Returns the gap of a compacted bucket.  The rows that it has at the first
+ * comparison are taken to be in Druid, at an earlier time; any more are a gap.
  */
 static PgdGap
 compacted_gap(const PgdPlanning *p, const PgdLedgerEntry *entry,

@@ -3,12 +3,13 @@
  *		druid.read(): the rows of one query of one running task.
  *
  * This runs in Druid's session, whose role has no grants: a task's payload
- * shows its password to Druid's users.  The token is what entitles it, to
- * these rows only and while the task lasts.
+ * shows its password to Druid's users.  The token grants access to these rows
+ * only, and only while the task lasts.
  *
  * The rows are gathered in a subtransaction that is then rolled back, so no
  * lock is held while they are sent to a client that may be slow.  If the
- * gathering blocks anyone, the watchdog cancels it, and it starts again.
+ * gathering blocks anyone, the launcher cancels it (worker/lock_yield.c), and
+ * it starts again.
  */
 #include "postgres.h"
 
@@ -35,7 +36,7 @@
 #define REPLAY_WAIT_MS 60000
 #define REPLAY_POLL_MS 20
 
-/* What one piece of the part has turned out to hold. */
+/* What was read of one of the part's buckets. */
 typedef struct Found
 {
 	const PgdPartBucket *part_bucket;
@@ -61,18 +62,14 @@ typedef struct Reading
 	bool *nulls;
 } Reading;
 
-pg_noreturn static void misfit(const char *detail);
-
-static void
-misfit(const char *detail)
+pg_noreturn static void
+raise_source_changed(const char *detail)
 {
 	ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					errmsg(PGD_READ_CHANGED), errdetail("%s", detail)));
 }
 
-/*
- * The source as it is now, if it can still give what the task was planned on.
- */
+/* The source's current definition.  Raises an error after a breaking change. */
 static PgdDefinition *
 current_definition(int id, int version)
 {
@@ -81,7 +78,7 @@ current_definition(int id, int version)
 
 	if (drift == NULL || drift->breaking ||
 		contract->accepted->version != version)
-		misfit("It has had a breaking change.");
+		raise_source_changed("It has had a breaking change.");
 	pgd_drift_require_readable(drift);
 	return drift->wanted;
 }
@@ -100,7 +97,8 @@ current_fields(const PgdDefinition *planned, const PgdDefinition *current,
 		PgdField *field = pgd_definition_field(current, old->name);
 
 		if (field == NULL)
-			misfit(psprintf("It no longer has \"%s\".", old->name));
+			raise_source_changed(
+				psprintf("It no longer has \"%s\".", old->name));
 		fields = lappend(fields, field);
 		if (field->input)
 			fits &= column < desc->natts &&
@@ -162,11 +160,11 @@ put_row(PgdScan *scan, PgdValue *values)
 
 /*
  * The worker must learn whether these were the very rows that it fingerprinted,
- * and we may be on a standby.  So for each piece that moved, Druid gets one row
- * outside the task's intervals, and reports how many it threw away.
+ * and we may be on a standby.  So for each bucket that changed, Druid gets one
+ * row outside the task's intervals, and reports how many it threw away.
  */
 static void
-check_pieces(Reading *reading)
+check_buckets(Reading *reading)
 {
 	TupleDesc desc = reading->result->setDesc;
 
@@ -221,7 +219,7 @@ gather_part(Reading *reading, const PgdContract *contract, const PgdTask *task)
 	/* An enum's label or a function can change under the table's lock. */
 	AcceptInvalidationMessages();
 	current_definition(contract->id, planned->version);
-	check_pieces(reading);
+	check_buckets(reading);
 }
 
 static void
@@ -246,21 +244,21 @@ gather(void *arg)
 		gather_part(reading, contract, task);
 }
 
-/* False if it gave way, and must be tried again. */
+/* False if it was cancelled for blocking someone, and must be tried again. */
 static bool
 try_gather(Reading *reading)
 {
 	MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
 		CurrentMemoryContext, "pg_druid read", ALLOCSET_DEFAULT_SIZES));
 	ErrorData *error;
-	bool gave_way;
+	bool yielded;
 
 	tuplestore_clear(reading->result->setResult);
 	pgd_lock_yield_enter(false);
 	error = pgd_subxact_try(gather, reading, false);
-	gave_way = pgd_lock_yield_leave();
+	yielded = pgd_lock_yield_leave();
 	if (error && error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED &&
-		!(gave_way && error->sqlerrcode == ERRCODE_QUERY_CANCELED))
+		!(yielded && error->sqlerrcode == ERRCODE_QUERY_CANCELED))
 		ReThrowError(error);
 	MemoryContextDelete(MemoryContextSwitchTo(caller));
 	return error == NULL;
@@ -287,10 +285,7 @@ pgd_read(PG_FUNCTION_ARGS)
 		pgd_logins_limit_session();
 	for (;;)
 	{
-		/*
-		 * The token was stored after the plan, so once it is here, so is all
-		 * else.
-		 */
+		/* A standby that has replayed the token has the plan too. */
 		bool replaying = issued && RecoveryInProgress();
 
 		if (!try_gather(&reading))

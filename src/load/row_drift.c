@@ -1,6 +1,6 @@
 /*
  * row_drift.c
- *		Finds breaking changes that no DDL announces: a field inside jsonb that
+ *		Finds breaking changes that come with no DDL: a field inside jsonb that
  *		vanishes or changes type, and a key that starts to arrive null.
  *
  * What is normal for a field is what the ledger has seen of it, so a field that
@@ -19,8 +19,8 @@
 #include "util/text.h"
 
 /*
- * An optional field is missed once its absence is this unlikely to be chance;
- * sooner, if a key that was never seen has come with it.
+ * An optional field counts as vanished once its absence is this unlikely to be
+ * chance; sooner, if a key that was never seen has come with it.
  */
 #define CHANCE 1e-6
 #define CHANCE_WITH_NEW_KEY 1e-2
@@ -37,7 +37,7 @@ typedef struct Counts
 } Counts;
 
 /* What the rows have where a path should lead. */
-typedef struct Sighting
+typedef struct PathScan
 {
 	const PgdField *field;
 	List *key_paths;
@@ -45,8 +45,8 @@ typedef struct Sighting
 	int64 lacking;
 	List *usual_keys; /* of those rows, and of any that have it */
 	List *other_keys; /* of the rest */
-	const char *stray_type;
-} Sighting;
+	const char *wrong_type;
+} PathScan;
 
 static void
 count(Counts *counts, const PgdFingerprint *fingerprint, const char *name,
@@ -68,7 +68,7 @@ count(Counts *counts, const PgdFingerprint *fingerprint, const char *name,
  * that Druid cannot hold for other reasons.
  */
 static const char *
-stray_type(const PgdField *field, const char *type)
+wrong_type(const PgdField *field, const char *type)
 {
 	bool number = strcmp(type, "number") == 0;
 
@@ -80,7 +80,7 @@ stray_type(const PgdField *field, const char *type)
 			   : type;
 }
 
-/* Some json is no jsonb, so it is scanned as a string. */
+/* Not all json is valid jsonb, so it is scanned as a string. */
 static bool
 is_scanned_as_text(const PgdField *field)
 {
@@ -99,10 +99,10 @@ note_keys(PgdScan *scan, const List *found, List **keys)
 }
 
 static bool
-sight_row(PgdScan *scan, PgdValue *values)
+examine_row(PgdScan *scan, PgdValue *values)
 {
-	Sighting *sighting = scan->arg;
-	const PgdField *field = sighting->field;
+	PathScan *seen = scan->arg;
+	const PgdField *field = seen->field;
 	Jsonb *document = scan->extra_value;
 	List *matches;
 	List *keys = NIL;
@@ -112,17 +112,16 @@ sight_row(PgdScan *scan, PgdValue *values)
 	if (document == NULL)
 		return true;
 	matches = pgd_document_query(document, field->path);
-	sighting->lacking += matches == NIL;
-	if (values[1].bad && matches && sighting->stray_type == NULL)
-		sighting->stray_type =
-			stray_type(field, pgd_json_type(linitial(matches)));
-	foreach_ptr(char, path, sighting->key_paths)
+	seen->lacking += matches == NIL;
+	if (values[1].bad && matches && seen->wrong_type == NULL)
+		seen->wrong_type = wrong_type(field, pgd_json_type(linitial(matches)));
+	foreach_ptr(char, path, seen->key_paths)
 		foreach_ptr(Jsonb, key, pgd_document_query(document, path))
 			keys = lappend(keys, pgd_json_text(key, ""));
 	note_keys(scan, keys,
-			  matches || values[0].integer <= sighting->usual_until
-				  ? &sighting->usual_keys
-				  : &sighting->other_keys);
+			  matches || values[0].integer <= seen->usual_until
+				  ? &seen->usual_keys
+				  : &seen->other_keys);
 	return true;
 }
 
@@ -146,24 +145,24 @@ key_paths(const char *path)
 	return paths;
 }
 
-static Sighting *
-sight(const PgdDefinition *definition, PgdField *field,
-	  const List *fingerprints, int64 usual_until)
+static PathScan *
+scan_path(const PgdDefinition *definition, PgdField *field,
+		  const List *fingerprints, int64 usual_until)
 {
-	Sighting *sighting = palloc(sizeof(Sighting));
+	PathScan *seen = palloc(sizeof(PathScan));
 	PgdScan scan = {definition,
 					list_make2(linitial(definition->fields), field),
 					{((PgdFingerprint *) linitial(fingerprints))->first,
 					 ((PgdFingerprint *) llast(fingerprints))->last + 1},
-					sight_row,
-					sighting};
+					examine_row,
+					seen};
 
-	*sighting = (Sighting){field, key_paths(field->path), usual_until};
+	*seen = (PathScan){field, key_paths(field->path), usual_until};
 	scan.extra =
 		psprintf(is_scanned_as_text(field) ? "to_jsonb(%s::text)" : "%s::jsonb",
 				 quote_identifier(field->column->name));
 	pgd_scan_source(&scan);
-	return sighting;
+	return seen;
 }
 
 static PgdAnomaly *
@@ -187,7 +186,7 @@ find_retyped(const PgdDefinition *definition, PgdField *field,
 			 const List *fingerprints)
 {
 	const char *type =
-		sight(definition, field, fingerprints, PG_INT64_MIN)->stray_type;
+		scan_path(definition, field, fingerprints, PG_INT64_MIN)->wrong_type;
 
 	return type ? anomaly(field, PGD_CHANGE_FIELD_RETYPED,
 						  path_as_it_was(field), pstrdup(type))
@@ -195,14 +194,14 @@ find_retyped(const PgdDefinition *definition, PgdField *field,
 }
 
 static List *
-new_keys(const Sighting *sighting)
+new_keys(const PathScan *seen)
 {
 	List *keys = NIL;
 
-	if (list_length(sighting->usual_keys) == MAX_KEYS)
+	if (list_length(seen->usual_keys) == MAX_KEYS)
 		return NIL;
-	foreach_ptr(char, key, sighting->other_keys)
-		if (!pgd_text_in(key, sighting->usual_keys) &&
+	foreach_ptr(char, key, seen->other_keys)
+		if (!pgd_text_in(key, seen->usual_keys) &&
 			list_length(keys) < MAX_KEYS_NAMED)
 			keys = lappend(keys, pgd_text_clip(key, NAMEDATALEN));
 	return keys;
@@ -210,35 +209,34 @@ new_keys(const Sighting *sighting)
 
 static PgdAnomaly *
 find_vanished(const PgdDefinition *definition, PgdField *field,
-			  const List *fingerprints, Counts usual, Counts added,
-			  Counts wiped)
+			  const List *fingerprints, Counts usual, Counts added, Counts lost)
 {
 	bool always = usual.present == usual.rows;
 	bool stopped = added.present <= 0;
-	int64 lacking = wiped.rows + (stopped ? Max(added.rows, 0) : 0);
+	int64 lacking = lost.rows + (stopped ? Max(added.rows, 0) : 0);
 	double chance =
 		pow(1 - (double) usual.present / (double) usual.rows, (double) lacking);
-	Sighting *sighting;
+	PathScan *seen;
 	List *keys;
 
 	if (always ? added.present >= added.rows : chance > CHANCE_WITH_NEW_KEY)
 		return NULL;
-	sighting = sight(definition, field, fingerprints,
-					 always || wiped.rows ? PG_INT64_MIN : usual.last);
-	keys = new_keys(sighting);
-	if (sighting->lacking == 0 ||
-		!(keys || (always ? stopped : chance <= CHANCE)))
+	seen = scan_path(definition, field, fingerprints,
+					 always || lost.rows ? PG_INT64_MIN : usual.last);
+	keys = new_keys(seen);
+	if (seen->lacking == 0 || !(keys || (always ? stopped : chance <= CHANCE)))
 		return NULL;
 	return anomaly(field, PGD_CHANGE_FIELD_VANISHED, path_as_it_was(field),
 				   keys ? psprintf("absent; %sbeside it: \"%s\"",
-								   sighting->usual_keys ? "new " : "",
+								   seen->usual_keys ? "new " : "",
 								   pgd_text_join(keys, "\", \""))
 						: "absent");
 }
 
 /*
- * Compares the fingerprints of a window of the source with the ledger.  What is
- * usual in a recent window is taken from all that is within lookback.
+ * Returns a PgdAnomaly for each field in which a window's fingerprints differ
+ * from what is usual in the ledger.  What is usual in a recent window is taken
+ * from all that is within lookback.
  */
 List *
 pgd_row_drift_find(PgdLedger ledger, const PgdDefinition *definition,
@@ -252,8 +250,7 @@ pgd_row_drift_find(PgdLedger ledger, const PgdDefinition *definition,
 	{
 		Counts usual = {0};
 		Counts added = {0};
-		Counts wiped = {
-			0}; /* buckets that had the field, and have it no more */
+		Counts lost = {0}; /* buckets that no longer have the field */
 		PgdAnomaly *found = NULL;
 
 		if (!field->path && !field->key)
@@ -282,7 +279,7 @@ pgd_row_drift_find(PgdLedger ledger, const PgdDefinition *definition,
 				  -1);
 			if (comparable && before->present > 0 &&
 				pgd_fingerprint_total(now, field->name)->present == 0)
-				count(&wiped, entry->fingerprint, field->name, 1);
+				count(&lost, entry->fingerprint, field->name, 1);
 		}
 		if (usual.present == 0)
 			continue;
@@ -290,7 +287,7 @@ pgd_row_drift_find(PgdLedger ledger, const PgdDefinition *definition,
 			found = find_retyped(definition, field, fingerprints);
 		if (field->path && found == NULL)
 			found = find_vanished(definition, field, fingerprints, usual, added,
-								  wiped);
+								  lost);
 		if (!field->path && usual.present == usual.rows &&
 			added.present < added.rows)
 			found = anomaly(field, PGD_CHANGE_KEY_NULL, "never null",

@@ -1,6 +1,6 @@
 /*
  * stage.c
- *		Holds the rows that a quarantine keeps from Druid.
+ *		Stages the rows that a quarantine keeps from Druid.
  *
  * A staged bucket is a copy of the table's rows in it, as jsonb, and follows
  * the table until that loses rows which Druid would keep.  Then the copy is
@@ -24,7 +24,7 @@
 typedef struct Staging
 {
 	int contract;
-	PgdRowSource rows; /* cut into the staged buckets' granularity */
+	PgdRowSource rows; /* in the staged buckets' granularity */
 	bool mirror;
 	int64 room; /* in bytes; none if negative */
 	int64 horizon;
@@ -191,7 +191,9 @@ is_history(const PgdDefinition *definition, int64 horizon, PgdFingerprint *copy,
 	return !pgd_bucket_needs_load(&entry, left, retention);
 }
 
-/* Most changes are new rows at the end, which are only appended. */
+/*
+ * Updates a staged bucket.  New rows at its end, the usual case, are appended.
+ */
 static void
 follow_bucket(Staging *staging, const PgdStagedBucket *staged)
 {
@@ -211,9 +213,9 @@ follow_bucket(Staging *staging, const PgdStagedBucket *staged)
 									   : Min(copy->rows, pass->earlier->rows));
 }
 
-/* Rows that were staged from another table or time belong in no bucket now. */
+/* Discards rows staged from another table or time column, with an alert. */
 static void
-abandon(const PgdContract *contract, const PgdDefinition *definition)
+discard_stale(const PgdContract *contract, const PgdDefinition *definition)
 {
 	int64 rows = pgd_staging_rows_beyond(contract->id, definition->shape->oid);
 
@@ -238,13 +240,13 @@ staged_buckets(const PgdContract *contract, const PgdDefinition *definition)
 	foreach_ptr(PgdStagedBucket, bucket, staged)
 		if (!pgd_json_equal(bucket->time_key, pgd_replay_time_key(definition)))
 		{
-			abandon(contract, definition);
+			discard_stale(contract, definition);
 			return NIL;
 		}
 	return staged;
 }
 
-/* The definition, cut into the buckets that staging has or is to have. */
+/* The source's rows, in the granularity that staging has or is to have. */
 static PgdRowSource
 staged_rows(const PgdContract *contract, const PgdDefinition *definition,
 			const List *staged)
@@ -264,7 +266,7 @@ staged_rows(const PgdContract *contract, const PgdDefinition *definition,
 	return (PgdRowSource){regrouped, fields};
 }
 
-/* The break itself makes no bucket due, so what it touched is not compared. */
+/* Leaves out the fields that the break changed, so it makes no bucket due. */
 static PgdRowSource
 comparable_rows(const PgdContract *contract, PgdRowSource rows)
 {
@@ -315,7 +317,8 @@ stage_due(const PgdContract *contract, Staging *staging, const List *staged,
 
 /*
  * Brings staging up to date for a quarantined contract, whose wanted definition
- * can still tell the time.  False if it is full.
+ * can still read each row's time.  False if staging has reached limit, in
+ * bytes.
  */
 bool
 pgd_stage_rows(const PgdContract *contract, const PgdDefinition *wanted,

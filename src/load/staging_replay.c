@@ -9,17 +9,16 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
 #include "utils/typcache.h"
 
 #include "catalog/staging.h"
 #include "load/staging_replay.h"
+#include "util/subxact.h"
 #include "util/text.h"
 
 typedef struct Replay
@@ -37,7 +36,9 @@ typedef struct Batch
 	List *columns; /* today's, that the scan reads; the time first */
 } Batch;
 
-/* Rows that were staged under another clock belong in other buckets. */
+/*
+ * How rows' times are read.  Rows staged under another key cannot be replayed.
+ */
 Jsonb *
 pgd_replay_time_key(const PgdDefinition *definition)
 {
@@ -172,7 +173,7 @@ skip_row(PgdScan *scan, PgdValue *values)
 
 /* In SQL_ASCII, a jsonb escape beyond ASCII is "not supported". */
 static bool
-blames_value(int sqlerrcode)
+is_value_error(int sqlerrcode)
 {
 	int category = ERRCODE_TO_CATEGORY(sqlerrcode);
 
@@ -182,12 +183,18 @@ blames_value(int sqlerrcode)
 		   category == ERRCODE_FEATURE_NOT_SUPPORTED;
 }
 
+static void
+run_scan(void *scan)
+{
+	/* The rollback frees what is allocated here. */
+	MemoryContextSwitchTo(CurTransactionContext);
+	pgd_scan_source(scan);
+}
+
 /* Does a column's type take the value that each of these rows has for it? */
 static bool
 takes_all(const Batch *batch, PgdColumn *column, const List *rows)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
 	PgdScan trial = {
 		batch->scan->definition,
 		list_make1(linitial(batch->scan->fields)),
@@ -198,34 +205,17 @@ takes_all(const Batch *batch, PgdColumn *column, const List *rows)
 		.from =
 			as_table(batch, list_make2(linitial(batch->columns), column), NIL),
 		.parameter = pgd_json("%J", rows)};
-	ErrorData *volatile error = NULL;
+	ErrorData *error = pgd_subxact_try(run_scan, &trial, false);
 
-	BeginInternalSubTransaction(NULL);
-	PG_TRY();
-	{
-		pgd_scan_source(&trial);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-	if (error && !blames_value(error->sqlerrcode))
+	if (error && !is_value_error(error->sqlerrcode))
 		ReThrowError(error);
 	return error == NULL;
 }
 
-/*
- * Adds each row to those that keep their value in a column, or to the others.
- */
+/* Appends each row to *keeping or *losing, by whether its value still fits. */
 static void
-sift(const Batch *batch, PgdColumn *column, List *rows, List **keeping,
-	 List **losing)
+split_by_column(const Batch *batch, PgdColumn *column, List *rows,
+				List **keeping, List **losing)
 {
 	const PgdColumn *old = as_staged(batch, column);
 	int half = list_length(rows) / 2;
@@ -245,9 +235,10 @@ sift(const Batch *batch, PgdColumn *column, List *rows, List **keeping,
 		*losing = list_concat(*losing, rows);
 	else
 	{
-		sift(batch, column, list_truncate(list_copy(rows), half), keeping,
-			 losing);
-		sift(batch, column, list_copy_tail(rows, half), keeping, losing);
+		split_by_column(batch, column, list_truncate(list_copy(rows), half),
+						keeping, losing);
+		split_by_column(batch, column, list_copy_tail(rows, half), keeping,
+						losing);
 	}
 }
 
@@ -272,7 +263,8 @@ scan_rows(const Batch *batch, Jsonb *rows, const List *changed,
 		pgd_scan_source(&inner);
 		return;
 	}
-	sift(batch, linitial(changed), pgd_json_items(rows, ""), &keeping, &losing);
+	split_by_column(batch, linitial(changed), pgd_json_items(rows, ""),
+					&keeping, &losing);
 	if (keeping)
 		scan_rows(batch, pgd_json("%J", keeping), list_copy_tail(changed, 1),
 				  lost);

@@ -61,8 +61,9 @@ const PgdTaskRoutine pgd_table_task = {
 };
 
 /*
- * jdbc_url leads here.  After a failover or a recovery to a point in time, Druid may
- * hold loads that this ledger never heard of, so a load compares the two.
+ * The probe has shown that jdbc_url leads here.  After a failover or a recovery
+ * to a point in time, Druid may hold loads that this ledger lacks, so a load
+ * compares the two.
  */
 static void
 on_probe_success(PgdStep *step)

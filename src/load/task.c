@@ -31,7 +31,7 @@
 #include "worker/shmem.h"
 #include "worker/token.h"
 
-/* A pause is a part of the time waited so far, and may be added to a load. */
+/* A pause can delay a load, so it is a small part of the time waited so far. */
 #define PAUSE_DIVISOR 20
 #define MIN_PAUSE_MS 100
 #define MAX_PAUSE_MS 30000
@@ -53,6 +53,7 @@ static void on_stopped(PgdStep *step);
 static void on_failed(PgdStep *step, const PgdDruidTask *seen);
 static void on_succeeded(PgdStep *step, const PgdDruidTask *seen);
 
+/* The callbacks for a plan's kind of task. */
 const PgdTaskRoutine *
 pgd_task_routine(const PgdDefinition *definition, const PgdTaskPlan *plan)
 {
@@ -66,7 +67,10 @@ pgd_task_routine(const PgdDefinition *definition, const PgdTaskPlan *plan)
 	return routines[plan->kind];
 }
 
-/* Nothing is done for a paused contract, but a probe may be needed to suspend it. */
+/*
+ * The load callback.  A paused contract runs only probes, which may be needed
+ * to suspend its supervisor.
+ */
 static bool
 load_context(PgdStep *step)
 {
@@ -104,6 +108,7 @@ pgd_task_poll(PgdStep *step, TimestampTz since, PgdStepFunction next)
 	pgd_step_after(step, Max(MIN_PAUSE_MS, Min(ms, MAX_PAUSE_MS)), next);
 }
 
+/* Was the task submitted more than pg_druid.task_timeout ago? */
 bool
 pgd_task_is_overdue(const PgdTask *task)
 {
@@ -111,7 +116,7 @@ pgd_task_is_overdue(const PgdTask *task)
 									  pgd_guc_task_timeout);
 }
 
-/* A hash of the way by which the task would reach PostgreSQL, if sent now. */
+/* A hash of the JDBC URL and login that the task would have, if sent now. */
 static int64
 route_of(const PgdStep *step)
 {
@@ -225,7 +230,7 @@ on_submitted(PgdStep *step)
 	PgdTaskRuntime *runtime = step->runtime;
 	PgdSubmission submission = pgd_overlord_read_submission(step->answer);
 
-	/* A refused task is planned again, as the cure may be a new revision. */
+	/* A refused task is planned again, as a new revision may fix it. */
 	runtime->over = submission == PGD_SUBMISSION_REFUSED;
 	if (submission != PGD_SUBMISSION_TAKEN)
 		pgd_client_answer(step->answer, "object");
@@ -260,11 +265,12 @@ on_status(PgdStep *step)
 
 /*
  * Shows what a running task waits for, and marks it to be shut down if it must
- * be.  Druid would retry a bad address or login for minutes, whatever is mended.
+ * be.  Druid would retry a bad address or login for minutes, even after it is
+ * corrected.
  */
 static void
-assess_running(PgdStep *step, const PgdDruidTask *seen,
-			   TimestampTz running_since)
+check_running(PgdStep *step, const PgdDruidTask *seen,
+			  TimestampTz running_since)
 {
 	PgdTask *task = step->task;
 	char *refusal = NULL;
@@ -299,7 +305,7 @@ on_shut_down(PgdStep *step)
 	pgd_step_after(step, 0, resume);
 }
 
-/* Only for show, so an answer without the count is no fault. */
+/* The count is only for druid.status, so an answer without it is no error. */
 static void
 on_progress(PgdStep *step)
 {
@@ -327,7 +333,7 @@ on_running(PgdStep *step, const PgdDruidTask *seen)
 		pgd_shmem_wake(MyDatabaseId, 0);
 	}
 	pgd_job_clear_error(step->job, false);
-	assess_running(step, seen, running_since);
+	check_running(step, seen, running_since);
 
 	if (task->stop && !runtime->shut_down)
 		pgd_step_ask(step, pgd_overlord_shut_down(task->id), on_shut_down);
@@ -391,15 +397,14 @@ on_failure_report(PgdStep *step)
 
 /* Keeps the status's error, in case the report turns out to have none. */
 static void
-ask_why_failed(PgdStep *step, const PgdDruidTask *seen)
+ask_why_failed(PgdStep *step, const char *id, const char *error)
 {
 	PgdTaskRuntime *runtime = step->runtime;
 
-	strlcpy(
-		runtime->failure,
-		pgd_text_clip(seen->error ? seen->error : "No cause is given.", 1000),
-		sizeof(runtime->failure));
-	pgd_step_ask(step, pgd_overlord_report(seen->id), on_failure_report);
+	strlcpy(runtime->failure,
+			pgd_text_clip(error ? error : "No cause is given.", 1000),
+			sizeof(runtime->failure));
+	pgd_step_ask(step, pgd_overlord_report(id), on_failure_report);
 }
 
 /* A parallel task says only that a phase failed; its subtask knows why. */
@@ -414,7 +419,7 @@ on_subtasks(PgdStep *step)
 			strcmp(other->group, step->key) == 0 &&
 			strcmp(other->id, step->key) != 0)
 			failed = other;
-	ask_why_failed(step, failed);
+	ask_why_failed(step, failed->id, failed->error);
 }
 
 static void
@@ -425,8 +430,7 @@ on_failed(PgdStep *step, const PgdDruidTask *seen)
 	if (is_rerouted(step))
 		pgd_task_set_state(step->task, PGD_TASK_DROPPED);
 	else if (!seen->subtask_failed)
-		ask_why_failed(step,
-					   &(PgdDruidTask){.id = step->key, .error = seen->error});
+		ask_why_failed(step, step->key, seen->error);
 	else
 	{
 		strlcpy(runtime->failure, pgd_text_clip(seen->error, 1000),
@@ -473,7 +477,7 @@ on_succeeded(PgdStep *step, const PgdDruidTask *seen)
 	const PgdTaskRoutine *routine =
 		pgd_task_routine(step->definition, task->plan);
 
-	/* With no row to cut ranges by, it has replaced nothing. */
+	/* With no rows to partition by, it has replaced nothing. */
 	if (seen->found_no_rows && !task->plan->unpartitioned)
 	{
 		task->plan->unpartitioned = true;
@@ -505,7 +509,7 @@ on_error(PgdStep *step)
 	if (over)
 		pgd_task_set_state(task, PGD_TASK_FAILED);
 
-	/* Only a bad row is this task's own; any other cause awaits the rest too. */
+	/* Any cause but a bad row would fail the job's other tasks too. */
 	if (over && code != ERRCODE_DATA_EXCEPTION)
 		pgd_task_drop_unsent(job);
 

@@ -8,7 +8,7 @@
 /* What a task's steps remember.  It is lost with the worker, and asked for again. */
 typedef struct PgdTaskRuntime
 {
-	bool over;			   /* an error from here on is the task's end */
+	bool over;			   /* an error from here on fails the task */
 	bool accepted;		   /* by the Overlord */
 	TimestampTz queued_at; /* when it was last seen to wait its turn */
 	bool shut_down;		   /* Druid has been asked to */
@@ -16,11 +16,10 @@ typedef struct PgdTaskRuntime
 	char failure[1100];	   /* the status's own, in case there is no report */
 	int64 duration_ms;
 	int64 processed; /* rows, by its report */
-	int64
-		moved; /* buckets of parts that changed between the plan and the read */
-	bool confirmed; /* the Coordinator has no more to load */
-	bool expired;	/* buckets that the Broker lacks will never be served */
-	Jsonb *totals;	/* the Broker's last answer */
+	int64 moved;	 /* buckets that changed between the plan and the read */
+	bool confirmed;	 /* the Coordinator has no more to load */
+	bool expired;	 /* buckets that the Broker lacks will never be served */
+	Jsonb *totals;	 /* the Broker's last answer */
 } PgdTaskRuntime;
 
 /* What differs between the kinds of task.  Only input_spec is required of all. */
@@ -50,10 +49,8 @@ typedef struct PgdTaskRoutine
 	/* Enters the Broker's totals in the ledger.  False if the job must plan again. */
 	bool (*record)(PgdStep *step, const List *found);
 
-	bool
-		copies; /* Druid's count is of stored rows, and the plan's of source rows */
-	bool
-		replaces_all; /* its intervals, and not only the buckets that it has rows for */
+	bool copies;	   /* Druid counts stored rows, not source rows */
+	bool replaces_all; /* its intervals, even buckets that it has no rows for */
 } PgdTaskRoutine;
 
 extern const PgdWorkKind pgd_task_work;

@@ -1,7 +1,7 @@
 /*
  * task_verify.c
- *		Checks at the Broker the load of a task that says it succeeded, and only then
- *		enters it in the ledger.
+ *		Checks a successful task's load at the Broker, and only then enters it
+ *		in the ledger.
  *
  * It asks for the segments and their types, for the totals, and whether Druid SQL
  * knows the columns.  What has not arrived yet is waited for, up to the task's
@@ -53,7 +53,7 @@ pgd_task_mismatch(PgdStep *step, const char *what)
 			 step->key)));
 }
 
-/* Begins with the task's own counts. */
+/* Starts verifying a task: its report's counts first, then the Broker's. */
 void
 pgd_task_verify(PgdStep *step, const PgdTaskReport *report)
 {
@@ -232,7 +232,7 @@ on_columns(PgdStep *step)
 		record(step);
 }
 
-/* All that will be served is being served. */
+/* Compares each bucket with the plan, once the Broker serves all it will. */
 static void
 compare_totals(PgdStep *step)
 {
@@ -281,8 +281,7 @@ record(PgdStep *step)
 typedef struct Loaded
 {
 	const PgdStep *step;
-	bool
-		explained; /* as many buckets differ from the plan as Druid says moved */
+	bool explained; /* as many buckets differ as Druid says changed */
 } Loaded;
 
 static bool

@@ -2,11 +2,12 @@
  * backfill.c
  *		How a job loads buckets of a datasource that a stream writes to.
  *
- * A job first only looks: it holds the Broker's totals against the table's.  If
- * something must be loaded, it starts over with the supervisor stopped, takes a
- * cut, and loads the rows that the cut sees.  The supervisor then goes on with a
- * spec that drops those very rows.  A first load, a new version, a backfill and
- * the repair of skipped or doubled records are all this one protocol.
+ * A job first compares the Broker's totals with the table's.  If something must
+ * be loaded, it starts over with the supervisor stopped, takes a boundary (a
+ * snapshot or a time), and loads the rows within it.  The supervisor then goes
+ * on with a spec that drops exactly those rows.  A first load, a new version, a
+ * backfill and the repair of skipped or doubled records are all this one
+ * protocol.
  */
 #include "postgres.h"
 
@@ -66,7 +67,7 @@ repairs_skips(const PgdJob *job, const PgdStream *stream)
 		   job->range.since == PGD_FROM_LOOKBACK;
 }
 
-/* What offsets belong to. */
+/* The topic and the brokers, which a supervisor's offsets are valid for. */
 static Jsonb *
 address_of(const PgdDefinition *definition)
 {
@@ -109,7 +110,7 @@ stop_supervisors(const PgdJob *job, const PgdContract *contract)
 	PgdStream *before;
 	PgdStream *stream;
 
-	/* An adopted supervisor may meet a new version before it has met a job. */
+	/* An adopted supervisor has no row yet if version 1 never ran a job. */
 	if (contract->serving == 1 && job->version > 1 &&
 		pgd_overrides_took_supervisor(pgd_contract_version(contract, 1)))
 		pgd_stream_add(contract, 1);
@@ -196,7 +197,7 @@ pgd_backfill_before_scan(PgdStep *step)
 		pgd_job_start_scan(step);
 }
 
-/* Will a new version's supervisor meet records of rows that the last one has? */
+/* Will a new version's supervisor read rows that the last version has? */
 static bool
 rereads(const PgdPlanRequest *request)
 {
@@ -214,7 +215,10 @@ rereads(const PgdPlanRequest *request)
 		   pgd_text_equal(old->input->topic(old), new->input->topic(new));
 }
 
-/* From the first bucket that the loads replace to the last row that they have. */
+/*
+ * Narrows a boundary to the span from the loads' first bucket to their last
+ * row, and gives it to their tasks.
+ */
 static void
 narrow(PgdBoundary *boundary, const PgdDefinition *definition,
 	   const List *task_plans, bool copies)
@@ -265,7 +269,7 @@ open_copies(const PgdPlanRequest *request, const PgdPlan *plan)
 	return pgd_fingerprint_sort(fingerprints);
 }
 
-/* A cut in pieces, which leave some buckets to the stream. */
+/* Splits a boundary into a List that leaves these buckets to the stream. */
 static List *
 split_around(const PgdBoundary *boundary, const PgdDefinition *definition,
 			 const List *fingerprints)
@@ -311,14 +315,14 @@ report_loss(const PgdContract *contract)
 }
 
 static bool
-is_second_look(const PgdJob *job)
+is_recheck(const PgdJob *job)
 {
 	return job->kind == PGD_JOB_CHANGE && job->range.until < PGD_TIME_MAX;
 }
 
 /*
- * The steward keeps the supervisor stopped only until recent buckets are loaded.
- * A load of an older one may then replace a late record, so it gets a second look.
+ * Lets the supervisor run again once recent buckets are loaded.  A load of an
+ * older one may then replace a late record, so a job is added to recheck those.
  */
 static void
 release(const PgdJob *job, const PgdPlanRequest *request,
@@ -333,7 +337,7 @@ release(const PgdJob *job, const PgdPlanRequest *request,
 		pgd_job_add(request->contract, PGD_JOB_CHANGE, old, false);
 }
 
-/* Repairs keep Druid right without any stream, and so would hide a dead one. */
+/* Opens an alert after repeated repairs, which would hide a dead stream. */
 static void
 note_silence(const PgdContract *contract, const PgdStream *stream,
 			 const PgdPlan *plan)
@@ -404,7 +408,7 @@ store_boundary(const PgdJob *job, const PgdPlanRequest *request,
 		plan->window.since > PGD_TIME_MIN && !pgd_job_is_periodic(job))
 		pgd_job_add(contract, PGD_JOB_CHANGE,
 					(PgdRange){PGD_TIME_MIN, plan->window.since}, false);
-	if (!fresh && job->attempts == 0 && !is_second_look(job))
+	if (!fresh && job->attempts == 0 && !is_recheck(job))
 		release(job, request, boundary);
 }
 
@@ -435,8 +439,9 @@ set_policy(const PgdJob *job, PgdPlanRequest *request, const PgdStream *stream)
 }
 
 /*
- * Plans a window.  NULL if the job must start over, with the supervisor stopped.
- * definition is the order's.
+ * The plan_job callback: plans a window.  NULL if the job must start over, with
+ * the supervisor stopped.  definition is the request's, and is changed during
+ * the call.
  */
 PgdPlan *
 pgd_backfill_plan(const PgdJob *job, PgdPlanRequest *request,
@@ -506,7 +511,7 @@ pgd_backfill_end(const PgdJob *job, const PgdContract *contract)
 	}
 	stream = pgd_stream_load(stream->id);
 
-	/* A failure shows in the status, and its cure may be the next job. */
+	/* A failure shows in the status, and the next job may fix it. */
 	if (stream == NULL || pgd_job_is_periodic(job) || !stream->history_loaded ||
 		pgd_stream_is_settled(stream) ||
 		(stream->failed && contract->serving == job->version))

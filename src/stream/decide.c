@@ -22,7 +22,7 @@
 /* And so do any that come while the last one's tasks publish, up to this long. */
 #define MAX_SPACING_MS 10000
 
-/* A failure that is older than this, with a task running since, has passed. */
+/* A failure that is older than this, with a task running since, is ignored. */
 #define FAILURE_MS 45000
 
 static int
@@ -89,7 +89,7 @@ suspender(const PgdStream *stream)
 			   : PGD_SUSPENDED_BY_PERSON;
 }
 
-/* That Druid has suspended it proves nothing; that no task is left does. */
+/* A suspended supervisor counts as stopped only once no task is left. */
 static PgdStreamDecision
 towards_stopped(const PgdStream *stream, const PgdStreamFacts *facts,
 				bool exists)
@@ -134,7 +134,7 @@ towards_running(const PgdStream *stream, const PgdStreamFacts *facts)
 		next.action = PGD_ACTION_RESUME;
 	else
 	{
-		/* The check of its health says whether it has arrived. */
+		/* The health check decides whether it counts as running. */
 		next.action = PGD_ACTION_CHECK_HEALTH;
 		if (stream->state == PGD_STREAM_RUNNING ||
 			stream->state == PGD_STREAM_SUSPENDED)

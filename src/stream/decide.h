@@ -9,12 +9,11 @@ typedef struct PgdSupervisorTasks
 {
 	int running;
 	int working; /* of those, the ones that have a slot and the current spec */
-	int lingering; /* and the ones with an older spec */
-	int failures;  /* in a row and lately, with the current spec */
-	char *failed;  /* the last of those */
-	char *newest;  /* when the latest was created */
-	const PgdDruidTask
-		*unread; /* the first that has ended, and whose report is unread */
+	int lingering;				/* and the ones with an older spec */
+	int failures;				/* in a row and lately, with the current spec */
+	char *failed;				/* the last of those */
+	char *newest;				/* when the latest was created */
+	const PgdDruidTask *unread; /* the first ended one whose report is unread */
 } PgdSupervisorTasks;
 
 /* All that the decision goes by, besides the stream's own row. */
@@ -25,17 +24,15 @@ typedef struct PgdStreamFacts
 	bool halted;  /* by a quarantine, a pause or a later version */
 	bool loading; /* recent buckets are about to be replaced */
 	bool adopted; /* the supervisor was running before the contract was */
-	bool has_predecessor; /* the serving version has a supervisor too */
-	bool
-		has_start_offsets; /* which has stopped at offsets that this one can use */
-	bool offsets_wanted; /* by the version that is being built */
+	bool has_predecessor;	/* the serving version has a supervisor too */
+	bool has_start_offsets; /* which stopped at offsets that this one can use */
+	bool offsets_wanted;	/* by the version that is being built */
 
 	/* Of the supervisor in Druid. */
 	bool exists;
 	bool suspended;
-	bool edited; /* someone has changed the contract's part of it */
-	bool
-		may_overwrite; /* and druid_evolve has been called since that was reported */
+	bool edited;		/* someone has changed the contract's part of it */
+	bool may_overwrite; /* druid_evolve was called since that was reported */
 	bool spec_is_current;
 	PgdSupervisorTasks tasks;
 	int64 ms_since_change; /* our last one */

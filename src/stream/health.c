@@ -1,6 +1,6 @@
 /*
  * health.c
- *		Ends a round in which there was nothing to do: is the supervisor really well?
+ *		Checks that a supervisor that needs no change is really ingesting.
  *
  * Druid calls one healthy whose every task fails, or that skips every record.
  * So its tasks and their parse errors are looked at, and not only its status.
@@ -22,14 +22,14 @@
 /* A supervisor replaces a task that fails, and a few failures are no fault. */
 #define TOLERATED_FAILURES 2
 
-/* A supervisor that has had no task for so long will not get one by waiting. */
+/* A supervisor that has had no task for this long is reported. */
 #define IDLE_MS 90000
 
 static void on_status(PgdStep *step);
 static void on_failure_report(PgdStep *step);
 static void on_parse_errors(PgdStep *step);
 static void on_columns(PgdStep *step);
-static void conclude(PgdStep *step);
+static void finish_check(PgdStep *step);
 
 /* Begins the check, which ends the round. */
 void
@@ -140,7 +140,7 @@ on_parse_errors(PgdStep *step)
 								   pgd_calendar_now())),
 			on_columns);
 	else
-		conclude(step);
+		finish_check(step);
 }
 
 /* Raises an alert for each field that is no column, and has changed its type. */
@@ -178,7 +178,7 @@ on_columns(PgdStep *step)
 	if (names)
 		stream->discovered =
 			pgd_json_merge(stream->discovered, pgd_json_object(names, types));
-	conclude(step);
+	finish_check(step);
 }
 
 /* A job that is already on its way will look at the table, and start new tasks. */
@@ -191,7 +191,7 @@ is_being_repaired(const PgdStep *step)
 }
 
 static void
-conclude(PgdStep *step)
+finish_check(PgdStep *step)
 {
 	char *rejection = ((PgdRound *) step->runtime)->rejection;
 	ErrorData problem = {.sqlerrcode = ERRCODE_DATA_EXCEPTION,
@@ -200,7 +200,7 @@ conclude(PgdStep *step)
 						 .hint = rejection_hint(step)};
 	bool skipping = *rejection != '\0';
 
-	/* Whoever lets a producer's records be skipped has not asked for a failure. */
+	/* Where tuning allows records to be skipped, that is only an alert. */
 	if (skipping && step->definition->settings->input->may_lose_records)
 	{
 		pgd_alert_open(

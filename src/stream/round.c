@@ -40,7 +40,7 @@ load_stream(PgdStep *step)
 	return step->contract != NULL;
 }
 
-/* The load callback.  False if the stream is gone, or not ours to run. */
+/* The load callback.  False if the stream is gone, or its contract a copy. */
 bool
 pgd_round_load(PgdStep *step)
 {
@@ -110,7 +110,7 @@ next_round(const PgdStep *step, bool settled)
 				 Min(waited / 2, refresh ? refresh : WATCH_MS)));
 }
 
-/* An error from before the stream was last woken may have been mended since. */
+/* An error from before the stream was last woken may have been fixed since. */
 static void
 record_error(PgdStep *step, const ErrorData *error, bool failed)
 {

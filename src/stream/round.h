@@ -10,8 +10,8 @@ typedef struct PgdRound
 	int64 generation; /* the stream's, when the round began */
 	PgdStream stored; /* its row, as this step found it */
 	Jsonb *live;	  /* the supervisor's spec; NULL if there is none */
-	Jsonb *model;	  /* then, that of the version before */
-	Jsonb *wanted;	  /* that the sampler is trying */
+	Jsonb *inherited; /* if so, the previous version's */
+	Jsonb *wanted;	  /* the spec that the sampler is trying */
 	List *task_list;  /* of PgdDruidTask, in task_context */
 	MemoryContext task_context;
 	PgdSupervisorTasks tasks; /* summed up afresh for each step */

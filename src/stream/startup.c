@@ -20,7 +20,7 @@
 
 #define POLL_MS 200
 
-/* A task that is stuck, or has no slot, holds a change back for so long. */
+/* A task that is stuck, or has no slot, delays a change at most this long. */
 #define MAX_WAIT_MS 10000
 
 static void

@@ -1,11 +1,11 @@
 /*
  * supervisor.c
- *		One round of looking after a version's supervisor.
+ *		Brings a version's supervisor one step closer to its wanted state.
  *
- * It reads the spec, the tasks and the reports of those that have ended, has
- * decide.c choose the next action, and takes it.  What is about to be done is
- * committed first, so a crash can repeat a step but never makes us take our own
- * work for someone else's.
+ * A round reads the spec, the tasks and the reports of those that have ended,
+ * has decide.c choose the next action, and takes it.  What is about to be done
+ * is committed first, so a crash can repeat a step but never makes us take our
+ * own work for someone else's.
  */
 #include "postgres.h"
 
@@ -26,7 +26,7 @@
 #include "stream/supervisor_spec.h"
 #include "util/text.h"
 
-/* After a change, the next round sees what came of it. */
+/* The pause between a change and the round that checks its result. */
 #define AFTER_CHANGE_MS 50
 
 static void on_spec(PgdStep *step);
@@ -75,7 +75,7 @@ on_spec(PgdStep *step)
 		!is_retired(step) && !stream->stopped_at && stream->attempts == 0)
 		pgd_supervisor_check_change(step->answer);
 
-	/* Our last POST has arrived, and this is how Druid spells it. */
+	/* Our last POST has arrived, and this is Druid's normalized form. */
 	if (stream->sending && pgd_text_equal(stream->sending->stamp,
 										  pgd_supervisor_stamp(round->live)))
 	{
@@ -244,11 +244,12 @@ spec_to_post(const PgdStep *step, const char *stamp)
 {
 	const PgdRound *round = step->runtime;
 	const PgdStream *stream =
-		round->model ? pgd_stream_find(step->contract, step->contract->serving)
-					 : step->stream;
+		round->inherited
+			? pgd_stream_find(step->contract, step->contract->serving)
+			: step->stream;
 
 	return pgd_supervisor_merge(
-		round->model ? round->model : round->live,
+		round->inherited ? round->inherited : round->live,
 		stream && stream->posted
 			? stream->posted->spec
 			: step->definition->settings->overrides.supervisor,
@@ -315,12 +316,13 @@ sample_and_post(PgdStep *step)
 static void
 on_predecessor(PgdStep *step)
 {
-	Jsonb *model = pgd_client_answer_if_any(step->answer, "object");
+	Jsonb *inherited = pgd_client_answer_if_any(step->answer, "object");
 
 	if (pgd_json_is(
-			model, "type",
+			inherited, "type",
 			pgd_json_text(step->definition->settings->io_config, "type")))
-		pgd_step_keep(step, &((PgdRound *) step->runtime)->model, model);
+		pgd_step_keep(step, &((PgdRound *) step->runtime)->inherited,
+					  inherited);
 	sample_and_post(step);
 }
 

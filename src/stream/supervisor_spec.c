@@ -24,8 +24,8 @@
 #define CONNECT_MS "8000"
 
 /*
- * The spec that a contract calls for, with no secret in it.  If it skips, it
- * goes on past a record of an unknown shape; if not, it stops there.
+ * The spec that a contract calls for, with no secret in it.  With skips, it
+ * goes on past a record of an unknown shape; without, it stops there.
  */
 Jsonb *
 pgd_supervisor_spec(const PgdDefinition *definition, const List *boundaries,
@@ -97,7 +97,7 @@ owns_format(const Jsonb *spec)
 	return pgd_json_is(spec, "spec.ioConfig.inputFormat.type", "json");
 }
 
-/* Does to live what was done to posted to make wanted. */
+/* Applies to live the differences between posted and wanted. */
 static Jsonb *
 apply_changes(const Jsonb *live, const Jsonb *posted, const Jsonb *wanted)
 {
@@ -196,13 +196,14 @@ pgd_supervisor_sample(const Jsonb *spec)
 				 SAMPLE_MS));
 }
 
+/* The stamp that pgd_supervisor_merge() put in a spec, or NULL. */
 char *
 pgd_supervisor_stamp(const Jsonb *live)
 {
 	return pgd_json_text(live, "context." STAMP);
 }
 
-/* The parts that the contract owns, as Druid has spelled them. */
+/* The parts of a spec that the contract owns, in Druid's normalized form. */
 Jsonb *
 pgd_supervisor_owned(const Jsonb *live)
 {

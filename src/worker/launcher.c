@@ -2,10 +2,10 @@
  * launcher.c
  *		The one permanent process: it starts a worker when a database has work.
  *
- * Workers leave when they are idle and say when they are due again, so that no
- * database has a connection of ours for nothing.  When processes are short, the
- * one that has waited longest goes next.  The launcher is connected to no
- * database, and is also the watchdog.
+ * An idle worker exits and records when it is due again, so that it holds no
+ * connection needlessly.  When processes are short, the database that has
+ * waited longest goes next.  The launcher is connected to no database.  It also
+ * runs the check in lock_yield.c.
  */
 #include "postgres.h"
 
@@ -26,9 +26,7 @@
 #include "worker/lock_yield.h"
 #include "worker/shmem.h"
 
-/*
- * After a worker that did not leave in order, and when no process is to be had.
- */
+/* The pause after a worker exits abnormally, or when no process is free. */
 #define RETRY_MS 1000
 
 #define NSLOTS ((int) lengthof(pgd_shmem->slots))
@@ -43,7 +41,7 @@ static List *waiting; /* in TopMemoryContext, as are the handles */
 static BackgroundWorkerHandle *handles[2 * PGD_MAX_WORKERS];
 
 static BackgroundWorker
-describe(const char *type, const char *function)
+make_worker(const char *type, const char *function)
 {
 	BackgroundWorker worker = {0};
 
@@ -62,7 +60,7 @@ void
 pgd_launcher_register(void)
 {
 	BackgroundWorker launcher =
-		describe("pg_druid launcher", "pgd_launcher_main");
+		make_worker("pg_druid launcher", "pgd_launcher_main");
 
 	launcher.bgw_restart_time = 1;
 	RegisterBackgroundWorker(&launcher);
@@ -74,8 +72,9 @@ is_same(PgdWorkerKey a, PgdWorkerKey b)
 	return a.database == b.database && a.job == b.job;
 }
 
+/* Queues a process to start when due, unless it is queued for earlier. */
 static void
-expect(PgdWorkerKey what, TimestampTz due)
+schedule(PgdWorkerKey what, TimestampTz due)
 {
 	MemoryContext cycle;
 	Waiting *entry;
@@ -124,6 +123,7 @@ list_databases(void)
 	return databases;
 }
 
+/* Frees the slots of processes that have exited, and schedules what follows. */
 static void
 reap(TimestampTz now)
 {
@@ -143,11 +143,11 @@ reap(TimestampTz now)
 		LWLockRelease(pgd_shmem->lock);
 
 		if (slot.due == 0)
-			expect(slot.what, TimestampTzPlusMilliseconds(now, RETRY_MS));
+			schedule(slot.what, TimestampTzPlusMilliseconds(now, RETRY_MS));
 		else if (slot.what.job)
 			pgd_shmem_wake(slot.what.database, 0);
 		else
-			expect(slot.what, slot.woken ? now : Max(slot.due, now));
+			schedule(slot.what, slot.woken ? now : Max(slot.due, now));
 	}
 }
 
@@ -168,13 +168,13 @@ take_requests(TimestampTz now)
 	LWLockRelease(pgd_shmem->lock);
 
 	for (int i = 0; i < count; i++)
-		expect(requests[i], now);
+		schedule(requests[i], now);
 	if (everywhere)
 	{
 		List *databases = list_databases();
 
 		foreach(cell, databases)
-			expect((PgdWorkerKey){lfirst_oid(cell)}, now);
+			schedule((PgdWorkerKey){lfirst_oid(cell)}, now);
 	}
 }
 
@@ -187,12 +187,13 @@ typedef enum Outcome
 } Outcome;
 
 /*
- * Only the launcher fills and frees slots, so it may read what without a lock.
+ * Starts or wakes a process.  Only the launcher fills and frees slots, so it
+ * may read their keys without the lock.
  */
 static Outcome
 start(PgdWorkerKey what)
 {
-	BackgroundWorker worker = describe(
+	BackgroundWorker worker = make_worker(
 		what.job ? "pg_druid scanner" : "pg_druid worker", "pgd_worker_main");
 	MemoryContext cycle;
 	int running = 0;
@@ -239,7 +240,7 @@ start(PgdWorkerKey what)
 }
 
 static void
-ask_to_leave(bool leave)
+ask_to_exit(bool leave)
 {
 	LWLockAcquire(pgd_shmem->lock, LW_EXCLUSIVE);
 	for (int i = 0; i < NSLOTS; i++)
@@ -305,13 +306,13 @@ start_due(TimestampTz now)
 			pfree(entry);
 		}
 	}
-	ask_to_leave(crowded);
+	ask_to_exit(crowded);
 	return next;
 }
 
 /* The next launcher starts afresh, so no worker may outlive this one. */
 static void
-on_exit_dismiss_workers(int code, Datum arg)
+on_exit_stop_workers(int code, Datum arg)
 {
 	for (int i = 0; i < NSLOTS; i++)
 		if (handles[i])
@@ -335,7 +336,7 @@ pgd_launcher_main(Datum arg)
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 
-	before_shmem_exit(on_exit_dismiss_workers, 0);
+	before_shmem_exit(on_exit_stop_workers, 0);
 	LWLockAcquire(pgd_shmem->lock, LW_EXCLUSIVE);
 	pgd_shmem->launcher = MyLatch;
 	pgd_shmem->launcher_pid = MyProcPid;

@@ -1,12 +1,12 @@
 /*
  * lock_yield.c
- *		Makes our work give way to anyone who waits for one of its locks.
+ *		Cancels our work when another session waits for one of its locks.
  *
- * The workers' transactions and Druid's reads sign in here.  While any is
- * signed in, the launcher looks for sessions that they block and cancels them,
- * much as autovacuum is cancelled, but long before deadlock_timeout.  So a
- * user neither waits for us nor loses a deadlock to us, whatever we are doing
- * at the time.
+ * The workers' transactions and Druid's reads register here.  While any is
+ * registered, the launcher looks for sessions that they block and cancels them,
+ * much as autovacuum is cancelled, but long before deadlock_timeout.  So a user
+ * neither waits for us nor loses a deadlock to us, whatever we are doing at the
+ * time.
  */
 #include "postgres.h"
 
@@ -18,7 +18,7 @@
 #include "worker/lock_yield.h"
 #include "worker/shmem.h"
 
-static PgdReaderSlot *mine;
+static PgdReaderSlot *my_slot;
 
 static PgdReaderSlot *
 find_reader(pid_t pid)
@@ -30,26 +30,30 @@ find_reader(pid_t pid)
 }
 
 static bool
-sign_out(void)
+unregister(void)
 {
 	bool cancelled;
 
-	if (mine == NULL)
+	if (my_slot == NULL)
 		return false;
 	LWLockAcquire(pgd_shmem->lock, LW_EXCLUSIVE);
-	cancelled = mine->cancelled;
-	mine->pid = 0;
-	mine = NULL;
+	cancelled = my_slot->cancelled;
+	my_slot->pid = 0;
+	my_slot = NULL;
 	LWLockRelease(pgd_shmem->lock);
 	return cancelled;
 }
 
 static void
-on_exit_sign_out(int code, Datum arg)
+on_exit_unregister(int code, Datum arg)
 {
-	sign_out();
+	unregister();
 }
 
+/*
+ * Lets the launcher cancel this process whenever it blocks another session.
+ * ends_transaction says whether a cancel would end its top transaction.
+ */
 void
 pgd_lock_yield_enter(bool ends_transaction)
 {
@@ -58,30 +62,30 @@ pgd_lock_yield_enter(bool ends_transaction)
 	if (pgd_shmem == NULL)
 		return;
 	if (!registered)
-		before_shmem_exit(on_exit_sign_out, 0);
+		before_shmem_exit(on_exit_unregister, 0);
 	registered = true;
 
 	LWLockAcquire(pgd_shmem->lock, LW_EXCLUSIVE);
-	mine = find_reader(0);
-	if (mine)
-		*mine = (PgdReaderSlot){MyProcPid, MyProc, ends_transaction};
+	my_slot = find_reader(0);
+	if (my_slot)
+		*my_slot = (PgdReaderSlot){MyProcPid, MyProc, ends_transaction};
 	if (!pgd_shmem->watching && pgd_shmem->launcher)
 		SetLatch(pgd_shmem->launcher);
 	LWLockRelease(pgd_shmem->lock);
-	if (mine == NULL)
+	if (my_slot == NULL)
 		ereport(ERROR, (errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 						errmsg("too many of Druid's tasks are reading at once"),
 						errhint("Lower pg_druid.max_tasks.")));
 }
 
-/* True if we were told to give way.  A cancel that came too late is dropped. */
+/* Undoes that.  True if a cancel was sent; one still pending is dropped. */
 bool
 pgd_lock_yield_leave(void)
 {
-	if (!sign_out())
+	if (!unregister())
 		return false;
 
-	/* The signal has been sent; any system call lets it in. */
+	/* The signal has been sent; any system call delivers it. */
 	pg_usleep(1);
 	QueryCancelPending = false;
 	return true;
@@ -95,7 +99,7 @@ cancel(PgdReaderSlot *reader)
 	kill(reader->pid, SIGINT);
 }
 
-/* Ends a job's scan as if it had to give way, so that it counts as no fault. */
+/* Cancels a job's scanner as if it blocked someone, so that no error counts. */
 void
 pgd_lock_yield_cancel_scan(Oid database, int64 job)
 {
@@ -110,7 +114,7 @@ pgd_lock_yield_cancel_scan(Oid database, int64 job)
 
 /* Does a session other than a reader wait for a mode that conflicts with ours? */
 static bool
-is_in_the_way(const PROCLOCK *ours)
+has_waiter(const PROCLOCK *ours)
 {
 	const LOCK *lock = ours->tag.myLock;
 	const LOCKMASK *conflicts = GetLocksMethodTable(lock)->conflictTab;
@@ -146,13 +150,16 @@ blocks_anyone(const PgdReaderSlot *reader)
 			blocks = (reader->ends_transaction ||
 					  ours->tag.myLock->tag.locktag_type !=
 						  LOCKTAG_VIRTUALTRANSACTION) &&
-					 is_in_the_way(ours);
+					 has_waiter(ours);
 		LWLockRelease(LockHashPartitionLockByIndex(i));
 	}
 	return blocks;
 }
 
-/* For the launcher.  True if it must come back in PGD_LOCK_YIELD_MS. */
+/*
+ * For the launcher: cancels each registered process that blocks a session.
+ * True if it must be called again in PGD_LOCK_YIELD_MS.
+ */
 bool
 pgd_lock_yield_check(void)
 {

@@ -33,9 +33,10 @@ static bool had_token; /* one that was issued for this session's role */
 static bool limited;
 
 /*
- * Druid never closes a task's connection, and its pool opens another if need
- * be.  One that stops reading would keep its snapshot.  As overrides, these
- * settings outlast an error.
+ * Sets timeouts on a session of Druid's.  Druid never closes a task's
+ * connection, and its pool opens another if need be.  A session that stops
+ * reading would keep its snapshot.  As overrides, these settings outlast an
+ * error.
  */
 void
 pgd_logins_limit_session(void)
@@ -86,7 +87,7 @@ on_log(ErrorData *error)
 	if (error->elevel == ERROR && had_token && !limited)
 		pgd_logins_limit_session();
 
-	/* Every task ends so, and a FATAL in the log would wake someone. */
+	/* Every task's session ends so, and a FATAL would alarm operators. */
 	if (limited && error->sqlerrcode == ERRCODE_IDLE_SESSION_TIMEOUT)
 		error->output_to_server = false;
 	if (next_log_hook)
@@ -107,6 +108,7 @@ last_read(const char *role)
 				->read_at[pgd_text_hash(role) % lengthof(pgd_shmem->read_at)];
 }
 
+/* Records that a role has just called druid.read(), so its login works. */
 void
 pgd_logins_note_read(const char *role)
 {
@@ -161,7 +163,7 @@ password_verifies(const char *role, const char *password)
 			   (void *) &detail) == STATUS_OK;
 }
 
-/* It changes with the mapping's login, and with the role's password. */
+/* A hash of the mapping's login and the role's stored password. */
 static uint64
 login_hash(const PgdCluster *cluster)
 {
@@ -171,7 +173,7 @@ login_hash(const PgdCluster *cluster)
 }
 
 static bool
-names(const PgdRefusal *refusal, const char *name)
+mentions(const PgdRefusal *refusal, const char *name)
 {
 	return strstr(refusal->reason, psprintf("\"%s\"", name)) != NULL;
 }
@@ -233,19 +235,20 @@ refusals_of(const char *role, const char *database, TimestampTz since)
 		if (all[i].at > since &&
 			(*NameStr(all[i].role)
 				 ? namestrcmp(&all[i].role, role) == 0 &&
-					   (names(&all[i], database) || names(&all[i], role))
-				 : names(&all[i], role)))
+					   (mentions(&all[i], database) || mentions(&all[i], role))
+				 : mentions(&all[i], role)))
 			found = lappend(found, &all[i]);
 	return found;
 }
 
 /*
- * A sentence if, since then, logins like Druid's have been refused and its role
- * has read nothing; else NULL.  It has no word that a client chose.
+ * Returns a reason if logins like Druid's have been refused since that time,
+ * and its role has read nothing; else NULL.  It has no text that a client
+ * chose.
  *
- * Anyone can fail to log in, so it is certain only if the catalog confirms it.
- * The catalog's password does not count for a login that has worked in spite of
- * it, as one does that pg_hba.conf trusts.
+ * Anyone can fail to log in, so *certain is set only if the catalog confirms
+ * it.  The catalog's password does not count for a login that has worked in
+ * spite of it, as one does that pg_hba.conf trusts.
  */
 char *
 pgd_logins_refusal(const PgdCluster *cluster, TimestampTz since, bool *certain)

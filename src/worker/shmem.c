@@ -1,7 +1,6 @@
 /*
  * shmem.c
- *		Shared memory: how sessions, the launcher and the workers reach each
- *		other.
+ *		Shared memory, through which sessions wake the launcher and workers.
  *
  * Nothing here is durable or has to be.  The work is in each database's tables,
  * and after a restart the launcher visits them all.
@@ -56,6 +55,7 @@ pgd_shmem_install(void)
 	shmem_startup_hook = start_up;
 }
 
+/* Raises an error unless the library is preloaded. */
 void
 pgd_shmem_require(void)
 {
@@ -124,6 +124,7 @@ pgd_shmem_scans(Oid database)
 	return scans;
 }
 
+/* Is a database's worker (job 0), or a job's scanner, running? */
 bool
 pgd_shmem_has_process(Oid database, int64 job)
 {
@@ -147,7 +148,7 @@ pgd_shmem_ms_until(TimestampTz time)
 	return Min(ms, PG_INT32_MAX);
 }
 
-/* Needs the lock. */
+/* Has pgd_shmem_evict() closed a database to our processes? Needs the lock. */
 bool
 pgd_shmem_evicted(Oid database)
 {
@@ -184,7 +185,7 @@ pgd_shmem_evict(Oid database)
 	LWLockRelease(pgd_shmem->lock);
 }
 
-/* Also runs when the session ends. */
+/* Undoes this session's pgd_shmem_evict().  Also runs when the session ends. */
 void
 pgd_shmem_readmit(int code, Datum arg)
 {

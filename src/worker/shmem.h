@@ -25,16 +25,15 @@ typedef struct PgdSlot
 	Latch *latch;
 	bool woken;		 /* since it last looked for work */
 	bool leave;		 /* others are waiting for a process */
-	TimestampTz due; /* when it next has work; 0 unless it left in order */
+	TimestampTz due; /* when it next has work; 0 after an abnormal exit */
 } PgdSlot;
 
-/* A process that must give way to anyone whom it blocks. */
+/* A process that is cancelled if it blocks another; see lock_yield.c. */
 typedef struct PgdReaderSlot
 {
 	pid_t pid;
 	struct PGPROC *proc;
-	bool
-		ends_transaction; /* a cancel ends its transaction, and not only its locks */
+	bool ends_transaction; /* a cancel ends its top transaction */
 	bool cancelled;
 } PgdReaderSlot;
 
@@ -58,7 +57,7 @@ typedef struct PgdShmem
 	LWLock *lock; /* for all up to logins_lock */
 	Latch *launcher;
 	pid_t launcher_pid;
-	bool watching; /* the launcher is awake for the readers */
+	bool watching; /* the launcher is polling the readers' locks */
 	bool overflow; /* a request was lost: visit every database */
 	int nrequests;
 	PgdWorkerKey requests[128];

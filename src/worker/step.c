@@ -7,8 +7,8 @@
  * reaches Druid that is not on record, and no transaction is open while Druid
  * works.
  *
- * All that matters is in the tables: work can be dropped between any two steps,
- * and begins again from its first, which goes by the stored state.
+ * All lasting state is in the tables: work can be dropped between any two
+ * steps, and begins again from its first, which goes by the stored state.
  */
 #include "postgres.h"
 
@@ -56,7 +56,10 @@ pgd_step_free(PgdStep *step)
 	MemoryContextDelete(step->context);
 }
 
-/* Returns the error that it ended with, in the caller's context, or NULL. */
+/*
+ * Runs work in a transaction that is cancelled if it blocks anyone.  Returns
+ * its error, in the caller's memory context, or NULL.
+ */
 ErrorData *
 pgd_step_transaction(void (*work)(void *arg), void *arg)
 {
@@ -98,9 +101,7 @@ check_installed(void *installed)
 	*(bool *) installed = pgd_extension_is_installed();
 }
 
-/*
- * Logs an error, unless a lock or DROP EXTENSION explains it.  True if it did.
- */
+/* Logs an error and returns true, unless a lock or DROP EXTENSION caused it. */
 bool
 pgd_step_warn(const char *attempt, const ErrorData *error)
 {
@@ -257,7 +258,7 @@ pgd_step_query(PgdStep *step, const Jsonb *query, PgdStepFunction next)
 	pgd_step_ask(step, pgd_broker_request(query), next);
 }
 
-/* Replaces a document in the runtime with a copy of another, or with NULL. */
+/* Frees *kept, and sets it to a copy of json that lasts as long as the work. */
 void
 pgd_step_keep(const PgdStep *step, Jsonb **kept, const Jsonb *json)
 {
@@ -269,9 +270,10 @@ pgd_step_keep(const PgdStep *step, Jsonb **kept, const Jsonb *json)
 }
 
 /*
- * A clone of this database must not write to the original's datasource.  A task
- * that reads PostgreSQL needs a token, which a clone could not supply; any other
- * change must ask this first.  If false, a probe is on its way.
+ * True if a probe has shown that this database is no clone; if not, has one
+ * queued.  A clone must not write to the original's datasource.  A task that
+ * reads PostgreSQL needs a token, which a clone could not supply; any other
+ * change must ask this first.
  */
 bool
 pgd_step_is_no_clone(const PgdStep *step)

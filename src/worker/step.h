@@ -7,7 +7,9 @@
 
 typedef struct PgdStep PgdStep;
 
-/* Runs in a transaction of its own.  If it arranges no next step, the work ends. */
+/*
+ * Runs in its own transaction.  The work ends unless it arranges a next step.
+ */
 typedef void (*PgdStepFunction)(PgdStep *step);
 
 /* A kind of work that the agenda names. */

@@ -6,7 +6,7 @@
  * A token's digits are a random part, a hash of the role that it is for, and a
  * signature.  The signature lets any process of this server or of a standby
  * tell a real token from a made-up one, with no transaction and in any
- * database.  It entitles to nothing: only the hash in druid.task does.
+ * database.  It grants no access: only the hash in druid.task does.
  */
 #include "postgres.h"
 

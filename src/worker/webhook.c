@@ -13,7 +13,7 @@
 /* With pauses that double up to an hour, this many take about two days. */
 #define MAX_ATTEMPTS 60
 
-/* Chat services read these three as markup, and "<!channel>" wakes everyone. */
+/* Chat services read these three as markup, and "<!channel>" pings everyone. */
 static char *
 as_chat_text(const char *text)
 {

@@ -2,18 +2,17 @@
  * worker.c
  *		A database's worker, and a job's scanner.
  *
- * The worker reads its agenda when a commit wakes it, when an activity ends and
- * when something falls due; it never polls a table.  Idle, it leaves, and tells
- * the launcher when it is next needed.
+ * The worker reads its agenda when a commit wakes it, when a piece of work ends
+ * and when something falls due; it never polls a table.  When idle, it exits,
+ * and tells the launcher when it is next needed.
  *
- * A scanner is the same process with one activity: a comparison that would have
- * kept the worker from everything else for too long.
+ * A scanner is the same process with one piece of work: a comparison that would
+ * have kept the worker from everything else for too long.
  */
 #include "postgres.h"
 
 #include <signal.h>
 
-#include "access/xlog.h"
 #include "commands/extension.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
@@ -29,10 +28,13 @@
 #include "worker/shmem.h"
 #include "worker/worker.h"
 
-/* Staying a while spares a busy database the cost of a new process. */
+/*
+ * An idle worker waits this long, which spares a busy database the cost of a
+ * new process.
+ */
 #define LINGER_MS 5000
 
-/* What a worker gets before it makes room for another database's. */
+/* How long a worker may run before it makes room for another database's. */
 #define TURN_MS 2000
 
 #define AGENDA_RETRY_MS 500
@@ -44,8 +46,8 @@
 #define BURST_PAUSE_MS 3
 #define BURST_MS 200
 
-/* A long agenda is not read again for each activity that ends. */
-#define AGENDA_REST_FACTOR 9
+/* A long agenda is not read again for each piece of work that ends. */
+#define AGENDA_PAUSE_FACTOR 9
 
 typedef struct Worker
 {
@@ -57,7 +59,7 @@ typedef struct Worker
 	bool outdated; /* or it awaits ALTER EXTENSION UPDATE, which wakes us */
 	List *steps;   /* in TopMemoryContext */
 	TimestampTz next_due;	/* of what is not among them */
-	TimestampTz rested_at;	/* from the last reading of the agenda */
+	TimestampTz reread_at;	/* the earliest time to read the agenda again */
 	TimestampTz burst_ends; /* 0 if no commit is waiting to be seen */
 	bool stale;				/* the agenda must be read again */
 } Worker;
@@ -81,7 +83,7 @@ static const char *const settings[][2] = {
 
 PGDLLEXPORT void pgd_worker_main(Datum arg);
 
-/* Says what work there is.  To be called while the library is preloaded. */
+/* Registers the kinds of work.  Call it while the library is preloaded. */
 void
 pgd_worker_set_kinds(const PgdWorkKind *const *for_worker,
 					 const PgdWorkKind *for_scanner)
@@ -90,7 +92,9 @@ pgd_worker_set_kinds(const PgdWorkKind *const *for_worker,
 	scan_kind = for_scanner;
 }
 
-/* The slot is ours only for as long as the launcher that gave it lives. */
+/*
+ * Takes the shared lock.  False if the launcher that gave the slot has exited.
+ */
 static bool
 lock_slot(const Worker *worker)
 {
@@ -111,21 +115,21 @@ on_exit_detach(int code, Datum arg)
 static void
 attach(Worker *worker, int number)
 {
-	bool welcome;
+	bool allowed;
 
 	worker->slot = &pgd_shmem->slots[number];
 	memcpy(&worker->launcher, MyBgworkerEntry->bgw_extra, sizeof(pid_t));
 	before_shmem_exit(on_exit_detach, PointerGetDatum(worker));
-	welcome =
+	allowed =
 		lock_slot(worker) && !pgd_shmem_evicted(worker->slot->what.database);
-	if (welcome)
+	if (allowed)
 	{
 		worker->what = worker->slot->what;
 		worker->slot->pid = MyProcPid;
 		worker->slot->latch = MyLatch;
 	}
 	LWLockRelease(pgd_shmem->lock);
-	if (!welcome)
+	if (!allowed)
 		proc_exit(0);
 }
 
@@ -146,7 +150,10 @@ start(Worker *worker, const PgdWorkKind *kind, const char *key, bool urgent)
 	MemoryContextSwitchTo(caller);
 }
 
-/* An extension that was made again numbers its jobs again. */
+/*
+ * Sets unwanted and outdated.  A recreated extension reuses job ids, so it
+ * needs a new worker.
+ */
 static void
 check_wanted(void *arg)
 {
@@ -163,7 +170,7 @@ check_wanted(void *arg)
 }
 
 /*
- * A scan can be long, and would keep its snapshot and its process for nothing.
+ * Cancels scans that are no longer needed, to free their snapshots and slots.
  */
 static void
 stop_unwanted_scans(const Worker *worker)
@@ -206,7 +213,7 @@ read_agenda(void *arg)
 }
 
 static void
-plan_ahead(Worker *worker)
+refresh_agenda(Worker *worker)
 {
 	TimestampTz began = GetCurrentTimestamp();
 	TimestampTz ended;
@@ -217,7 +224,7 @@ plan_ahead(Worker *worker)
 	worker->next_due = PGD_NEVER;
 	error = pgd_step_transaction(read_agenda, worker);
 	ended = GetCurrentTimestamp();
-	worker->rested_at = ended + AGENDA_REST_FACTOR * (ended - began);
+	worker->reread_at = ended + AGENDA_PAUSE_FACTOR * (ended - began);
 	if (error == NULL)
 		return;
 	worker->next_due =
@@ -228,7 +235,8 @@ plan_ahead(Worker *worker)
 }
 
 /*
- * Returns when the next of them wakes by itself, and whether any awaits Druid.
+ * Runs the steps that are ready, and returns when the next one is due.  Sets
+ * *calling if any awaits an answer from Druid.
  */
 static TimestampTz
 advance_steps(Worker *worker, bool *calling)
@@ -261,13 +269,13 @@ advance_steps(Worker *worker, bool *calling)
 	}
 	MemoryContextSwitchTo(caller);
 	if (any_ended && *calling)
-		worker->next_due = Min(worker->next_due, worker->rested_at);
+		worker->next_due = Min(worker->next_due, worker->reread_at);
 	else
 		worker->stale |= any_ended;
 	return wake_at;
 }
 
-/* Takes in what others have told us.  True if we are to make room. */
+/* Reads the slot's flags.  True if this worker is to make room for another. */
 static bool
 read_slot(Worker *worker, TimestampTz now)
 {
@@ -290,7 +298,10 @@ read_slot(Worker *worker, TimestampTz now)
 	return leave;
 }
 
-/* Serves the database until it is time to go, and returns when to come back. */
+/*
+ * Runs the database's work until the worker should exit; returns when the next
+ * is due.
+ */
 static TimestampTz
 serve(Worker *worker)
 {
@@ -299,7 +310,7 @@ serve(Worker *worker)
 	TimestampTz turn_ends =
 		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TURN_MS);
 	TimestampTz idle_until = 0;
-	TimestampTz must_go = PGD_NEVER;
+	TimestampTz exit_by = PGD_NEVER;
 
 	for (worker->next_due = 0;; MemoryContextReset(cycle))
 	{
@@ -321,12 +332,12 @@ serve(Worker *worker)
 
 		/* When the turn is over, start nothing, and let the calls come back. */
 		if (!crowded)
-			must_go = PGD_NEVER;
-		else if (now >= turn_ends && must_go == PGD_NEVER)
-			must_go = TimestampTzPlusMilliseconds(now, pgd_guc_request_timeout +
+			exit_by = PGD_NEVER;
+		else if (now >= turn_ends && exit_by == PGD_NEVER)
+			exit_by = TimestampTzPlusMilliseconds(now, pgd_guc_request_timeout +
 														   TURN_MS);
-		if (must_go == PGD_NEVER && (worker->stale || worker->next_due <= now))
-			plan_ahead(worker);
+		if (exit_by == PGD_NEVER && (worker->stale || worker->next_due <= now))
+			refresh_agenda(worker);
 		if (worker->unwanted)
 			return OidIsValid(worker->extension) && pgd_guc_worker &&
 						   !worker->outdated
@@ -337,8 +348,8 @@ serve(Worker *worker)
 
 		due = advance_steps(worker, &calling);
 		due = worker->stale ? now : Min(due, worker->next_due);
-		if (now >= must_go ||
-			(crowded && !calling && (due > turn_ends || must_go != PGD_NEVER)))
+		if (now >= exit_by ||
+			(crowded && !calling && (due > turn_ends || exit_by != PGD_NEVER)))
 			return calling ? now : due;
 		if (worker->steps == NIL && now >= idle_until &&
 			due > TimestampTzPlusMilliseconds(now, LINGER_MS))
@@ -346,8 +357,8 @@ serve(Worker *worker)
 
 		pgd_step_report_waits(worker->steps);
 		pgstat_report_stat(due > now);
-		if (must_go != PGD_NEVER)
-			due = must_go;
+		if (exit_by != PGD_NEVER)
+			due = exit_by;
 		else if (crowded)
 			due = Min(due, turn_ends);
 		else if (worker->steps == NIL && now < idle_until)
