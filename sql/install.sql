@@ -47,8 +47,8 @@ CREATE TABLE druid.revision (
 ) WITH (toast_tuple_target = 8160);
 CREATE INDEX revision_base_name_idx ON druid.revision (base_name);
 
--- What has been seen and not accepted.  A row with "whole" set was written under the
--- contract's lock; any other adds only its shape to what the rest say.
+-- What has been seen and not accepted.  A row with "whole" set was written
+-- under the contract's lock; any other adds only its shape to the rest.
 CREATE TABLE druid.pending (
     contract int,
     id bigserial,

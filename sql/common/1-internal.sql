@@ -149,8 +149,8 @@ SELECT 'refresh', NULL, min(refresh_at), false FROM druid.progress
 HAVING min(refresh_at) IS NOT NULL
 $$;
 
--- Queues the refreshes and probes that are due.  Rows that a user's open transaction
--- has locked are passed over.  In PL/pgSQL, it is planned only once.
+-- Queues the refreshes and probes that are due.  Rows locked by a user's
+-- transaction are skipped.  In PL/pgSQL, it is planned only once.
 CREATE OR REPLACE FUNCTION druid.queue_due(timeline int) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
 WITH due AS (

@@ -23,9 +23,7 @@
 
 #define KEPT_ALERTS 100
 
-/*
- * Adds an alert for the worker to announce.  Only inserts, so DDL may call it.
- */
+/* Adds an alert that the worker announces.  Safe in DDL: it only inserts. */
 void
 pgd_alert_add(const PgdContract *contract, const char *kind,
 			  const char *message, const char *detail, const char *hint)

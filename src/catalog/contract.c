@@ -168,10 +168,7 @@ pgd_contract_list(void)
 	return contracts;
 }
 
-/*
- * The ids of the contracts that DDL on this key concerns, as a List of Oid that
- * may have duplicates.
- */
+/* The contracts that DDL on a key concerns: a List of Oid, maybe repeated. */
 List *
 pgd_contract_watching(Oid key)
 {

@@ -48,9 +48,7 @@ static const PgdMember sent_members[] = {
 };
 static const PgdRecord sent_record = PGD_RECORD(PgdSentSpec, sent_members, 1);
 
-/*
- * Drops boundaries ahead of the WAL: a restore makes their snapshots invalid.
- */
+/* Drops boundaries ahead of the WAL, whose snapshots predate a restore. */
 static List *
 valid_boundaries(const Jsonb *json)
 {

@@ -34,9 +34,7 @@ const PgdStateMachine pgd_task_states = {"task", states, lengthof(states)};
 static const char *const stops[] = {"none",		"cancelled", "overdue",
 									"rerouted", "refused",	 NULL};
 
-/*
- * Adds a task.  Its id is random, as Druid must never get one from two clones.
- */
+/* Adds a task.  Its id is random, so that no clone of ours can repeat it. */
 void
 pgd_task_add(const PgdJob *job, int revision, const PgdTaskPlan *plan)
 {

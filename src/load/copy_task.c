@@ -11,7 +11,7 @@
 #include "druid/broker.h"
 #include "druid/history_copy.h"
 #include "load/alerts.h"
-#include "load/copy_task.h"
+#include "load/task.h"
 #include "load/task_verify.h"
 
 static void on_published(PgdStep *step);
@@ -23,13 +23,6 @@ copied_from(const PgdStep *step)
 {
 	return pgd_contract_revision(step->contract,
 								 step->task->plan->from_revision);
-}
-
-static List *
-intervals_of(const PgdStep *step)
-{
-	return pgd_task_plan_intervals(step->definition,
-								   step->task->plan->fingerprints);
 }
 
 static void
@@ -51,8 +44,9 @@ on_published(PgdStep *step)
 			 errhint(
 				 "Its history is copied once they all are. Check Druid's Historicals.")));
 	pgd_step_query(step,
-				   pgd_history_unconvertible_query(
-					   copied_from(step), step->definition, intervals_of(step)),
+				   pgd_history_unconvertible_query(copied_from(step),
+												   step->definition,
+												   pgd_task_intervals(step)),
 				   on_unconvertible);
 }
 
@@ -80,7 +74,7 @@ on_unconvertible(PgdStep *step)
 		step,
 		pgd_broker_totals_query(
 			pgd_history_reading(copied_from(step), step->definition, plan),
-			intervals_of(step)),
+			pgd_task_intervals(step)),
 		on_totals);
 }
 

@@ -45,8 +45,7 @@ typedef struct PgdLoadRoutine
 
 	/* In quarantine, in place of staging the table's rows. */
 	void (*hold)(const PgdPlanRequest *request);
-	const char
-		*hold_note; /* in the quarantine's alert, until rows are staged */
+	const char *hold_note; /* in a quarantine's alert, until rows are staged */
 
 	/* False if a job whose last window is done must wait to be woken. */
 	bool (*end_job)(const PgdJob *job, const PgdContract *contract);

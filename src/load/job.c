@@ -269,7 +269,9 @@ finish(PgdJob *job, const PgdContract *contract)
 	}
 	pgd_alerts_failure(contract);
 
-	/* After a sweep, that schedules the refresh, by the time that both took. */
+	/*
+	 * A sweep schedules the refresh when it ends, by the time that both took.
+	 */
 	if (!sweeping)
 		pgd_progress_schedule_refresh(
 			contract, pgd_job_is_periodic(job) ? job->busy_ms : 0);

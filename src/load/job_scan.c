@@ -186,9 +186,7 @@ plan_window(const PgdJob *job, const PgdDrift *drift)
 	if (drift->wanted->settings->input->reads_table(drift->wanted))
 		pgd_drift_require_readable(drift);
 
-	/*
-	 * Until something is sent, version 1 can be amended: its ledger is stale.
-	 */
+	/* Version 1 may have been amended, as nothing has been sent yet. */
 	if (!contract->sent)
 		pgd_ledger_clear(contract->id);
 	request = pgd_plan_request(contract, drift->wanted,

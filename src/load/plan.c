@@ -48,7 +48,7 @@ pgd_plan_previous(const PgdContract *contract, const PgdDefinition *definition)
 
 	if (contract->serving == 0 || contract->serving == definition->version)
 		return NULL;
-	previous = pgd_contract_version(contract, contract->serving);
+	previous = pgd_contract_serving(contract);
 	return pgd_history_can_copy(previous, definition) ? previous : NULL;
 }
 

@@ -32,8 +32,7 @@ typedef struct PgdPlan
 	List *forgotten; /* entries that emptied before their first load */
 	List *anomalies; /* if there are any, nothing is to be loaded */
 	int64 timeless;	 /* as in PgdScanResult */
-	bool
-		partial; /* the table lost rows of a bucket that a stream still fills */
+	bool partial;	 /* the table lost rows of a bucket still being streamed */
 } PgdPlan;
 
 /* A plan that is being built, as an input's callbacks see it. */

@@ -191,9 +191,7 @@ is_history(const PgdDefinition *definition, int64 horizon, PgdFingerprint *copy,
 	return !pgd_bucket_needs_load(&entry, left, retention);
 }
 
-/*
- * Updates a staged bucket.  New rows at its end, the usual case, are appended.
- */
+/* Updates a staged bucket.  Usually that only appends new rows at its end. */
 static void
 follow_bucket(Staging *staging, const PgdStagedBucket *staged)
 {
@@ -317,8 +315,7 @@ stage_due(const PgdContract *contract, Staging *staging, const List *staged,
 
 /*
  * Brings staging up to date for a quarantined contract, whose wanted definition
- * can still read each row's time.  False if staging has reached limit, in
- * bytes.
+ * can still read each row's time.  False if staging is full.
  */
 bool
 pgd_stage_rows(const PgdContract *contract, const PgdDefinition *wanted,

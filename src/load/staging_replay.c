@@ -36,9 +36,7 @@ typedef struct Batch
 	List *columns; /* today's, that the scan reads; the time first */
 } Batch;
 
-/*
- * How rows' times are read.  Rows staged under another key cannot be replayed.
- */
+/* How rows' times are read.  Rows staged under another key are not replayed. */
 Jsonb *
 pgd_replay_time_key(const PgdDefinition *definition)
 {

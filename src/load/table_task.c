@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/binding.h"
-#include "load/table_task.h"
+#include "load/task.h"
 #include "load/task_verify.h"
 #include "model/overrides.h"
 

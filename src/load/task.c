@@ -19,10 +19,8 @@
 #include "catalog/server.h"
 #include "druid/errors.h"
 #include "druid/spec_check.h"
-#include "load/copy_task.h"
 #include "load/input.h"
 #include "load/job.h"
-#include "load/table_task.h"
 #include "load/task.h"
 #include "load/task_verify.h"
 #include "model/input.h"
@@ -53,9 +51,8 @@ static void on_stopped(PgdStep *step);
 static void on_failed(PgdStep *step, const PgdDruidTask *seen);
 static void on_succeeded(PgdStep *step, const PgdDruidTask *seen);
 
-/* The callbacks for a plan's kind of task. */
-const PgdTaskRoutine *
-pgd_task_routine(const PgdDefinition *definition, const PgdTaskPlan *plan)
+static const PgdTaskRoutine *
+routine_for(const PgdDefinition *definition, const PgdTaskPlan *plan)
 {
 	const PgdTaskRoutine *routines[] = {
 		[PGD_TASK_FROM_TABLE] = &pgd_table_task,
@@ -65,6 +62,13 @@ pgd_task_routine(const PgdDefinition *definition, const PgdTaskPlan *plan)
 	};
 
 	return routines[plan->kind];
+}
+
+/* The callbacks for the kind of a step's task. */
+const PgdTaskRoutine *
+pgd_task_routine(const PgdStep *step)
+{
+	return routine_for(step->definition, step->task->plan);
 }
 
 /*
@@ -108,6 +112,14 @@ pgd_task_poll(PgdStep *step, TimestampTz since, PgdStepFunction next)
 	pgd_step_after(step, Max(MIN_PAUSE_MS, Min(ms, MAX_PAUSE_MS)), next);
 }
 
+/* The intervals of the buckets that a step's task loads. */
+List *
+pgd_task_intervals(const PgdStep *step)
+{
+	return pgd_task_plan_intervals(step->definition,
+								   step->task->plan->fingerprints);
+}
+
 /* Was the task submitted more than pg_druid.task_timeout ago? */
 bool
 pgd_task_is_overdue(const PgdTask *task)
@@ -138,8 +150,7 @@ is_rerouted(const PgdStep *step)
 static void
 prepare(PgdStep *step)
 {
-	const PgdTaskRoutine *routine =
-		pgd_task_routine(step->definition, step->task->plan);
+	const PgdTaskRoutine *routine = pgd_task_routine(step);
 
 	if (step->task->plan->parts == NIL && !pgd_step_is_no_clone(step))
 		return;
@@ -166,7 +177,7 @@ pgd_task_spec(const PgdContract *contract, const PgdDefinition *definition,
 			  const PgdTask *task, const PgdCluster *cluster, const char *token)
 {
 	const PgdTaskPlan *plan = task->plan;
-	const PgdTaskRoutine *routine = pgd_task_routine(definition, plan);
+	const PgdTaskRoutine *routine = routine_for(definition, plan);
 	List *intervals =
 		routine->record
 			? pgd_task_plan_intervals(definition, plan->fingerprints)
@@ -206,7 +217,7 @@ pgd_task_submit(PgdStep *step)
 
 	if (task->plan->parts)
 		pgd_server_require_jdbc(cluster);
-	if (pgd_task_routine(step->definition, task->plan)->record)
+	if (pgd_task_routine(step)->record)
 	{
 		pgd_spec_require_valid(pgd_spec_parse(spec), "the task's spec");
 		if (!is_current(step) || !pgd_step_begin_writing(step))
@@ -375,8 +386,7 @@ on_stopped(PgdStep *step)
 static void
 on_failure_report(PgdStep *step)
 {
-	const PgdTaskRoutine *routine =
-		pgd_task_routine(step->definition, step->task->plan);
+	const PgdTaskRoutine *routine = pgd_task_routine(step);
 	PgdTaskRuntime *runtime = step->runtime;
 	PgdTaskReport *report = pgd_overlord_read_report(step->answer);
 	char *trace = report->error ? report->error : runtime->failure;
@@ -474,8 +484,7 @@ on_succeeded(PgdStep *step, const PgdDruidTask *seen)
 {
 	PgdTaskRuntime *runtime = step->runtime;
 	PgdTask *task = step->task;
-	const PgdTaskRoutine *routine =
-		pgd_task_routine(step->definition, task->plan);
+	const PgdTaskRoutine *routine = pgd_task_routine(step);
 
 	/* With no rows to partition by, it has replaced nothing. */
 	if (seen->found_no_rows && !task->plan->unpartitioned)

@@ -53,11 +53,16 @@ typedef struct PgdTaskRoutine
 	bool replaces_all; /* its intervals, even buckets that it has no rows for */
 } PgdTaskRoutine;
 
+/* In table_task.c and copy_task.c. */
+extern const PgdTaskRoutine pgd_table_task;
+extern const PgdTaskRoutine pgd_probe_task;
+extern const PgdTaskRoutine pgd_copy_task;
+
 extern const PgdWorkKind pgd_task_work;
-extern const PgdTaskRoutine *pgd_task_routine(const PgdDefinition *definition,
-											  const PgdTaskPlan *plan);
+extern const PgdTaskRoutine *pgd_task_routine(const PgdStep *step);
 extern void pgd_task_poll(PgdStep *step, TimestampTz since,
 						  PgdStepFunction next);
+extern List *pgd_task_intervals(const PgdStep *step);
 extern bool pgd_task_is_overdue(const PgdTask *task);
 extern Jsonb *pgd_task_spec(const PgdContract *contract,
 							const PgdDefinition *definition,

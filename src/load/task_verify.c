@@ -26,12 +26,6 @@ static void on_totals(PgdStep *step);
 static void compare_totals(PgdStep *step);
 static void record(PgdStep *step);
 
-static const PgdTaskRoutine *
-routine_of(const PgdStep *step)
-{
-	return pgd_task_routine(step->definition, step->task->plan);
-}
-
 /* Ends the task with an error that says how Druid differs from the plan. */
 void
 pgd_task_mismatch(PgdStep *step, const char *what)
@@ -61,7 +55,7 @@ pgd_task_verify(PgdStep *step, const PgdTaskReport *report)
 
 	runtime->processed = report->processed;
 	runtime->confirmed = report->segments_available;
-	if (routine_of(step)->check_counts(step, report))
+	if (pgd_task_routine(step)->check_counts(step, report))
 		ask_for_segments(step);
 	else
 		record(step);
@@ -103,8 +97,7 @@ keep_waiting(PgdStep *step, const char *why)
 static void
 ask_for_segments(PgdStep *step)
 {
-	List *intervals = pgd_task_plan_intervals(step->definition,
-											  step->task->plan->fingerprints);
+	List *intervals = pgd_task_intervals(step);
 
 	if (step->task->state == PGD_TASK_STOPPING)
 		pgd_task_set_state(step->task, PGD_TASK_DROPPED);
@@ -124,11 +117,10 @@ on_segments(PgdStep *step)
 	Jsonb *answer = pgd_broker_rows(step->answer);
 	List *segments = pgd_broker_new_segments(
 		answer, ((PgdTaskRuntime *) step->runtime)->created);
-	List *intervals = pgd_task_plan_intervals(step->definition,
-											  step->task->plan->fingerprints);
+	List *intervals = pgd_task_intervals(step);
 	char *wrong;
 
-	if (!routine_of(step)->replaces_all)
+	if (!pgd_task_routine(step)->replaces_all)
 		intervals = lcons(pgd_calendar_interval((PgdRange){
 							  PGD_TIME_OUTSIDE, PGD_TIME_OUTSIDE + 1}),
 						  pgd_broker_segment_intervals(segments));
@@ -168,7 +160,7 @@ static void
 on_totals(PgdStep *step)
 {
 	PgdTaskRuntime *runtime = step->runtime;
-	int64 expected = routine_of(step)->copies
+	int64 expected = pgd_task_routine(step)->copies
 						 ? pgd_task_plan_rows(step->task->plan)
 						 : runtime->processed;
 	int64 rows = 0;
@@ -197,8 +189,8 @@ on_totals(PgdStep *step)
 static bool
 has_totals(const PgdStep *step)
 {
-	return routine_of(step)->has_totals &&
-		   routine_of(step)->has_totals(step->definition);
+	return pgd_task_routine(step)->has_totals &&
+		   pgd_task_routine(step)->has_totals(step->definition);
 }
 
 static bool
@@ -264,10 +256,10 @@ record(PgdStep *step)
 	const PgdTaskRuntime *runtime = step->runtime;
 	const PgdTaskPlan *plan = step->task->plan;
 
-	if (routine_of(step)->record(step, totals_of(step)))
+	if (pgd_task_routine(step)->record(step, totals_of(step)))
 	{
 		pgd_job_add_progress(step->job->id, pgd_task_plan_buckets(plan),
-							 routine_of(step)->replaces_all
+							 pgd_task_routine(step)->replaces_all
 								 ? pgd_task_plan_rows(plan)
 								 : runtime->processed,
 							 runtime->duration_ms);
@@ -298,7 +290,7 @@ loaded_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *arg)
 
 	if (is_expired(step, planned, found))
 		entry->state = PGD_BUCKET_EXPIRED;
-	else if (routine_of(step)->copies)
+	else if (pgd_task_routine(step)->copies)
 		entry->state = PGD_BUCKET_KEPT;
 	else if (!((Loaded *) arg)->explained || difference(step, planned, found))
 		entry->state = PGD_BUCKET_PROVISIONAL;

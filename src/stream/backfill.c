@@ -149,7 +149,7 @@ streamed_version(const PgdContract *contract)
 	if (stream && !is_fresh(stream, contract->accepted))
 		return contract->accepted;
 	return pgd_stream_find(contract, contract->serving)
-			   ? pgd_contract_version(contract, contract->serving)
+			   ? pgd_contract_serving(contract)
 			   : NULL;
 }
 
@@ -210,7 +210,7 @@ rereads(const PgdPlanRequest *request)
 		contract->serving == request->definition->version ||
 		(before && before->offsets))
 		return false;
-	old = pgd_contract_version(contract, contract->serving)->settings;
+	old = pgd_contract_serving(contract)->settings;
 	return !old->input->has_supervisor ||
 		   pgd_text_equal(old->input->topic(old), new->input->topic(new));
 }
@@ -256,8 +256,7 @@ open_copies(const PgdPlanRequest *request, const PgdPlan *plan)
 		contract->serving == request->definition->version)
 		return NIL;
 	horizon = pgd_ledger_horizon(
-		(PgdLedger){contract->id,
-					pgd_contract_version(contract, contract->serving)},
+		(PgdLedger){contract->id, pgd_contract_serving(contract)},
 		request->now);
 	foreach_ptr(PgdTaskPlan, task_plan, plan->task_plans)
 		foreach_ptr(PgdFingerprint, fingerprint,
@@ -433,8 +432,7 @@ set_policy(const PgdJob *job, PgdPlanRequest *request, const PgdStream *stream)
 			settings->bucket,
 			pgd_ledger_newest(
 				(PgdLedger){job->contract,
-							pgd_contract_version(request->contract,
-												 request->contract->serving)},
+							pgd_contract_serving(request->contract)},
 				request->now));
 }
 

@@ -15,7 +15,6 @@
 #include "druid/spec.h"
 #include "druid/supervisor.h"
 #include "model/input.h"
-#include "stream/health.h"
 #include "stream/round.h"
 #include "util/text.h"
 

@@ -30,4 +30,8 @@ extern void pgd_round_end(PgdStep *step, PgdStreamState state,
 						  const ErrorData *problem);
 extern void pgd_round_on_error(PgdStep *step);
 
+/* In health.c and startup.c. */
+extern void pgd_health_check(PgdStep *step);
+extern bool pgd_startup_await(PgdStep *step);
+
 #endif

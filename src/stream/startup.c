@@ -16,7 +16,6 @@
 
 #include "druid/supervisor.h"
 #include "stream/round.h"
-#include "stream/startup.h"
 
 #define POLL_MS 200
 

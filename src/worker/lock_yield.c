@@ -78,7 +78,7 @@ pgd_lock_yield_enter(bool ends_transaction)
 						errhint("Lower pg_druid.max_tasks.")));
 }
 
-/* Undoes that.  True if a cancel was sent; one still pending is dropped. */
+/* Unregisters.  True if a cancel was sent; one still pending is dropped. */
 bool
 pgd_lock_yield_leave(void)
 {

@@ -28,10 +28,7 @@
 #include "worker/shmem.h"
 #include "worker/worker.h"
 
-/*
- * An idle worker waits this long, which spares a busy database the cost of a
- * new process.
- */
+/* An idle worker waits this long, to spare a busy database a new process. */
 #define LINGER_MS 5000
 
 /* How long a worker may run before it makes room for another database's. */
@@ -92,9 +89,7 @@ pgd_worker_set_kinds(const PgdWorkKind *const *for_worker,
 	scan_kind = for_scanner;
 }
 
-/*
- * Takes the shared lock.  False if the launcher that gave the slot has exited.
- */
+/* Takes the shared lock.  False if the slot's launcher has exited. */
 static bool
 lock_slot(const Worker *worker)
 {
@@ -170,7 +165,7 @@ check_wanted(void *arg)
 }
 
 /*
- * Cancels scans that are no longer needed, to free their snapshots and slots.
+ * Cancels scans that are no longer needed, freeing their snapshots and slots.
  */
 static void
 stop_unwanted_scans(const Worker *worker)
@@ -298,10 +293,7 @@ read_slot(Worker *worker, TimestampTz now)
 	return leave;
 }
 
-/*
- * Runs the database's work until the worker should exit; returns when the next
- * is due.
- */
+/* Runs the database's work, and returns when a worker is next needed. */
 static TimestampTz
 serve(Worker *worker)
 {

@@ -1,8 +1,0 @@
-#ifndef PGD_STREAM_HEALTH_H
-#define PGD_STREAM_HEALTH_H
-
-#include "worker/step.h"
-
-extern void pgd_health_check(PgdStep *step);
-
-#endif

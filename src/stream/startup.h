@@ -1,8 +1,0 @@
-#ifndef PGD_STREAM_STARTUP_H
-#define PGD_STREAM_STARTUP_H
-
-#include "worker/step.h"
-
-extern bool pgd_startup_await(PgdStep *step);
-
-#endif
