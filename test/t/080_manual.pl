@@ -101,10 +101,13 @@ $node->sql(<<~"SQL");
 	SQL
 $node->wait_for('SELECT count(*) > 0 FROM druid.staging');
 is(metrics()->{$_}, 1, "in quarantine, $_") for 'pg_druid_contract_quarantined', 'pg_druid_alerts_open quarantine';
-like($node->sql(example('quarantine') =~ s/'events'/'$web'/r), qr/"country_code": "held"/, 'quarantine.md shows a held row');
+like(run('quarantine'), qr/"country_code": "held"/, 'quarantine.md shows a held row');
 like(run('runbook'), qr/^session_len\|text\|integer\|.*TYPE int USING/s, 'the runbook shows the break');
-run('runbook');
-same_web("${web}_v3", 'and ends the quarantine');
+my $accept = example('quarantine');
+like(run('quarantine'), qr/^session_len\|retyped\|text\|integer$/, 'so does quarantine.md');
+like($node->sql($accept), qr/^version\|3\|.*ready$/s, 'which ends the quarantine');
+like(run('runbook'), qr/^compare\|3\|.*ready$/s, "the runbook's fix is safe to repeat");
+same_web("${web}_v3", 'the held row is loaded');
 
 $node->sql(<<~"SQL");
 	SELECT druid_alter('$web', refresh => '0');
@@ -135,6 +138,14 @@ $overlord->release;
 run('runbook');
 same_web("${web}_v3", 'the late row is loaded');
 
+for my $page (qw(loading quarantine))
+{
+	$node->sql("INSERT INTO $web VALUES (now(), '$page', 1, 1)");
+	run($page);
+	same_web("${web}_v3", "$page.md loads a new row");
+}
+like(dry_run('loading', '', 'SELECT refresh, lookback FROM druid.contracts'), qr/^00:01:00\|3 days$/m, 'loading.md sets the timer');
+
 $node->sql(<<~"SQL");
 	SELECT druid_alter('$web', lookback => '0');
 	DELETE FROM $web WHERE event_time::date = current_date - 1 AND session_len = 7;
@@ -142,16 +153,29 @@ $node->sql(<<~"SQL");
 	SELECT druid_wait('$web');
 	SQL
 is(metrics()->{'pg_druid_alerts_open gap'}, 1, 'a gap is a metric');
-like($node->sql(example('loading') =~ s/'events'/'$web'/r), qr/\|kept\|thinned\|/, 'loading.md shows it');
+like(run('loading'), qr/\|kept\|thinned\|/, 'loading.md shows it');
+like(run('quarantine'), qr/^\d+\|$web\|gap\|/m, 'quarantine.md lists its alert');
 like(run('runbook'), qr/^[^|]+\|thinned\|\d+\|\d+\z/, 'so does the runbook');
 run('runbook');
 same_web("${web}_v3", 'which closes it');
 
-my $versions = $node->sql("SELECT druid_sql('$web')");
+like(dry_run('loading', '', q{SELECT since::date FROM druid.jobs ORDER BY id DESC LIMIT 1}),
+	qr/^2026-07-01$/m, 'loading.md mirrors a range');
+like(dry_run('loading', '', 'SELECT on_delete FROM druid.contracts'), qr/^mirror$/m, 'or every delete');
+
+run('loading');
+is($node->sql(q{SELECT state FROM druid.jobs WHERE kind = 'reindex'}), 'done', 'loading.md reindexes');
+same_rows(
+	$node,
+	"SELECT country_code, count(*), sum(resp_bytes) FROM $web GROUP BY 1",
+	qq{SELECT country, SUM("count"), SUM("bytes") FROM ${web}_v3 GROUP BY 1},
+	'and the totals stay', eventually => 1);
+
+my $versions = run('loading');
 same_rows(
 	$node,
 	"SELECT country_code, sum(session_len) FROM (SELECT DISTINCT * FROM $web) t WHERE country_code = 'late' GROUP BY 1",
-	example('loading') =~ s/region/country/r =~ s/qty/session_len/r =~ s{/\*.*\*/ \)}{$versions) WHERE country = 'late'}r,
+	example('loading') =~ s{/\*.*\*/ \)}{$versions) WHERE country = 'late'}r,
 	"loading.md's query of all versions");
 
 # Files.
@@ -167,6 +191,10 @@ for my $day (qw(2026-07-01 2026-07-02))
 		$node->sql("COPY (SELECT * FROM written WHERE clicked_at::date = '$day') TO STDOUT (FORMAT csv, HEADER)"));
 }
 run('files');
+like(
+	dry_run('files', '', q{SELECT spec #>> '{spec,ioConfig,inputSource,properties}' FROM druid_plan('clicks_s3') LIMIT 1}),
+	qr/ACCESS_KEY_ID/, "files.md's S3 contract");
+run('files');
 same_rows($node, 'SELECT page, sum(ms) FROM written GROUP BY 1', "SELECT page, SUM(ms) FROM $clicks GROUP BY 1", 'files.md');
 my $missing = "SELECT message FROM druid.alerts WHERE kind = 'missing' AND closed_at IS NULL";
 is($node->sql($missing), '', 'whole files open no alert');
@@ -177,9 +205,8 @@ for my $case ([ "\xef\xbb\xbfpage", qr/no value for "page"$/, 'a misread header 
 	$node->sql("SELECT druid_load('$clicks', '2026-07-03', '2026-07-04'); SELECT druid_wait('$clicks');");
 	like($node->sql($missing), $case->[1], $case->[2]);
 }
-like(
-	dry_run('files', '', q{SELECT spec #>> '{spec,ioConfig,inputSource,properties}' FROM druid_plan('clicks_s3') LIMIT 1}),
-	qr/ACCESS_KEY_ID/, "files.md's S3 contract");
+like(run('files'), qr/\|empty\|0$/m, 'files.md lists the buckets that have no files');
+like(dry_run('files', '', "SELECT class FROM druid_drift('$clicks')"), qr/^additive$/, 'and adds a column');
 
 # Someone's pipeline, which has had each of the four faults on some day.
 run('adopting');
@@ -227,8 +254,18 @@ same_rows(
 like(
 	dry_run('types', 'CREATE TABLE events (at timestamptz, props jsonb)', q{SELECT dimensions FROM druid.contracts WHERE name = 'events'}),
 	qr/\{city,items\}/, 'types.md');
-is(dry_run('streams', '', q{SELECT spec ->> 'type' FROM druid_plan('payments') LIMIT 1}) =~ s/.*\n//gr,
-	'kafka', 'streams.md');
+
+# With no Kafka here, all of streams.md is one transaction that is rolled back.
+my $streams = join '', map { example('streams') } 2 .. @{ $unrun{streams} };
+like(
+	dry_run('streams', $streams, q{
+		SELECT name, format, p.spec ->> 'type' FROM druid.contracts, LATERAL (SELECT spec FROM druid_plan(name) LIMIT 1) p
+		WHERE name IN ('payments', 'readings') ORDER BY 1}),
+	qr/^payments\|debezium\|kafka\nreadings\|\|kafka\z/m, 'streams.md');
+my $connector = decode_json((slurp_file('docs/streams.md') =~ /^```json\n(.*?)^```/ms)[0])->{config};
+like($streams, qr/"topic": "\Q$connector->{'topic.prefix'}.$connector->{'table.include.list'}\E"/,
+	'its connector writes the topic that it pins');
+
 like(dry_run('quarantine', '', 'SELECT umoptions FROM pg_user_mappings'), qr/webhook=/, "quarantine.md's webhook");
 like(dry_run('operations', 'DROP SERVER druid CASCADE; CREATE ROLE app_owner', 'SELECT usename FROM pg_user_mappings'),
 	qr/app_owner/, "operations.md's server");
@@ -250,8 +287,18 @@ my @names = split /\n/, $node->sql(<<~'SQL');
 		WHERE relnamespace = 'druid'::regnamespace AND relkind = 'v' AND has_table_privilege('public', c.oid, 'SELECT')
 	UNION SELECT substr(name, 10) FROM pg_settings WHERE name ~ '^pg_druid\.'
 	SQL
-push @names, slurp_file('src/run/validator.c') =~ /\{"(\w+)", \w+RelationId/g;
+push @names, slurp_file('src/api/options.c') =~ /\{"(\w+)", \w+RelationId/g;
 is(join(' ', grep { $reference !~ /[`.( ]$_[`(),\n]/ } @names), '', 'the reference has all ' . @names . ' names');
+
+# Each link to a page, or to a heading in one.
+my (%anchors, @links);
+for my $page ('README.md', glob 'docs/*.md')
+{
+	my ($name, $text) = ($page =~ s{.*/}{}r, slurp_file($page));
+	$anchors{$_} = 1 for $name, map { "$name#" . lc($_) =~ s/[^\w -]//gr =~ tr/ /-/r } $text =~ /^#+ (.*)/gm;
+	push @links, map { s/^#/$name#/r } $text =~ m{\]\((?:docs/)?([a-z-]+\.md(?:#[^)]+)?|#[^)]+)\)}g;
+}
+is(join(' ', grep { !$anchors{$_} } @links), '', 'all ' . @links . ' links lead somewhere');
 
 my %declared = map {
 	my $family = $_;
