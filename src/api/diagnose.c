@@ -154,11 +154,12 @@ describe_symptom(const PgdSymptom *symptom)
 }
 
 static char *
-describe_runs(const PgdStored *stored, bool aggregators)
+describe_runs(const PgdSegmentColumn *stored, bool aggregators)
 {
 	List *runs = NIL;
 
-	foreach_ptr(PgdRun, run, list_truncate(list_copy(stored->runs), MAX_CALLS))
+	foreach_ptr(PgdColumnRun, run,
+				list_truncate(list_copy(stored->runs), MAX_CALLS))
 		runs = lappend(runs, psprintf("%s from %s",
 									  !aggregators		? run->type
 									  : run->aggregator ? run->aggregator
@@ -192,7 +193,7 @@ with_metric(const Diagnosing *c, const PgdField *field)
 /* Reports stored types that coerce values or vary by segment; true if any. */
 static bool
 diagnose_type(const Diagnosing *c, const PgdField *field,
-			  const PgdStored *stored, const PgdSymptom *symptom)
+			  const PgdSegmentColumn *stored, const PgdSymptom *symptom)
 {
 	const char *expected = pgd_broker_stored_type(field);
 	const char *effect = NULL;
@@ -210,7 +211,7 @@ diagnose_type(const Diagnosing *c, const PgdField *field,
 		repair = (Repair){.reset_types = true};
 		expected = NULL;
 	}
-	foreach_ptr(PgdRun, run, stored->runs)
+	foreach_ptr(PgdColumnRun, run, stored->runs)
 	{
 		const char *coercion =
 			pgd_spec_coercion(field->column->type, run->type, &lossy);
@@ -247,7 +248,7 @@ diagnose_type(const Diagnosing *c, const PgdField *field,
 
 static void
 diagnose_aggregator(const Diagnosing *c, const PgdField *field,
-					const PgdStored *stored, const PgdSymptom *symptom)
+					const PgdSegmentColumn *stored, const PgdSymptom *symptom)
 {
 	const PgdAggregator *aggregator = field->aggregator;
 	const char *merging =
@@ -256,7 +257,7 @@ diagnose_aggregator(const Diagnosing *c, const PgdField *field,
 	bool mixed = false;
 
 	/* Segments name some sketches' aggregators with a suffix. */
-	foreach_ptr(PgdRun, run, stored && field->metric ? stored->runs : NIL)
+	foreach_ptr(PgdColumnRun, run, stored && field->metric ? stored->runs : NIL)
 		if (run->aggregator &&
 			strncmp(run->aggregator, merging, strlen(merging)) != 0 &&
 			strcmp(run->aggregator, aggregator->type) != 0)
@@ -314,7 +315,7 @@ diagnose_field(const Diagnosing *c, int i)
 {
 	const PgdField *field = list_nth(c->reading->fields, i);
 	const PgdSymptom *symptom = &c->evidence->symptoms[i];
-	const PgdStored *stored =
+	const PgdSegmentColumn *stored =
 		pgd_segments_column(c->evidence->comparison->segments, field->name);
 
 	if (i >= c->evidence->own_fields)

@@ -70,7 +70,7 @@ read_acceptable_drift(PgdContract *contract)
 
 	pgd_scan_require_owner(drift->wanted->shape);
 	pgd_problem_raise(pgd_drift_obstacle(drift));
-	pgd_problem_raise(pgd_mapping_orphan(drift->wanted));
+	pgd_problem_raise(pgd_mapping_metric_without_input(drift->wanted));
 	return drift;
 }
 

@@ -99,11 +99,11 @@ verify_types(const PgdComparison *comparison)
 {
 	foreach_ptr(PgdField, field, list_copy_tail(comparison->reading->fields, 1))
 	{
-		PgdStored *stored =
+		PgdSegmentColumn *stored =
 			pgd_segments_column(comparison->segments, field->name);
 		const char *expected = pgd_broker_stored_type(field);
 
-		foreach_ptr(PgdRun, run, stored ? stored->runs : NIL)
+		foreach_ptr(PgdColumnRun, run, stored ? stored->runs : NIL)
 		{
 			bool lossy = false;
 

@@ -25,8 +25,9 @@ planned_source_field(const PgdDefinition *from, const PgdDefinition *to,
 
 /* Returns to under from's names, to query the totals that a copy must match. */
 PgdDefinition *
-pgd_history_reading(const PgdDefinition *from, const PgdDefinition *to,
-					const PgdTaskPlan *task_plan)
+pgd_history_source_definition(const PgdDefinition *from,
+							  const PgdDefinition *to,
+							  const PgdTaskPlan *task_plan)
 {
 	PgdDefinition *reading = pgd_definition_copy(to);
 

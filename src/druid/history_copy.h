@@ -3,9 +3,10 @@
 
 #include "druid/spec.h"
 
-extern PgdDefinition *pgd_history_reading(const PgdDefinition *from,
-										  const PgdDefinition *to,
-										  const PgdTaskPlan *task_plan);
+extern PgdDefinition *
+pgd_history_source_definition(const PgdDefinition *from,
+							  const PgdDefinition *to,
+							  const PgdTaskPlan *task_plan);
 extern Jsonb *pgd_history_unconvertible_query(const PgdDefinition *from,
 											  const PgdDefinition *to,
 											  const List *intervals);

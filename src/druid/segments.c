@@ -75,20 +75,20 @@ pgd_segments_query(const char *datasource, PgdRange range)
 		datasource, pgd_calendar_interval(range));
 }
 
-PgdStored *
+PgdSegmentColumn *
 pgd_segments_column(const PgdSegments *segments, const char *name)
 {
-	foreach_ptr(PgdStored, column, segments->columns)
+	foreach_ptr(PgdSegmentColumn, column, segments->columns)
 		if (strcmp(column->name, name) == 0)
 			return column;
 	return NULL;
 }
 
 static void
-add_run(PgdSegments *segments, const char *name, PgdRun run)
+add_run(PgdSegments *segments, const char *name, PgdColumnRun run)
 {
-	PgdStored *column = pgd_segments_column(segments, name);
-	PgdRun *last = column ? llast(column->runs) : NULL;
+	PgdSegmentColumn *column = pgd_segments_column(segments, name);
+	PgdColumnRun *last = column ? llast(column->runs) : NULL;
 
 	if (last && strcmp(last->type, run.type) == 0 &&
 		pgd_text_equal(last->aggregator, run.aggregator))
@@ -98,13 +98,13 @@ add_run(PgdSegments *segments, const char *name, PgdRun run)
 	}
 	if (column == NULL)
 	{
-		column = palloc0(sizeof(PgdStored));
+		column = palloc0(sizeof(PgdSegmentColumn));
 		column->name = pstrdup(name);
 		segments->columns = lappend(segments->columns, column);
 	}
-	last = palloc(sizeof(PgdRun));
-	*last = (PgdRun){run.range, pstrdup(run.type),
-					 run.aggregator ? pstrdup(run.aggregator) : NULL};
+	last = palloc(sizeof(PgdColumnRun));
+	*last = (PgdColumnRun){run.range, pstrdup(run.type),
+						   run.aggregator ? pstrdup(run.aggregator) : NULL};
 	column->runs = lappend(column->runs, last);
 }
 
@@ -183,7 +183,7 @@ pgd_segments_add(PgdSegments *segments, const Jsonb *answer, MemoryContext keep)
 		add_unit(segments, segment, keep);
 		foreach_ptr(char, name, pgd_json_keys(columns))
 		{
-			PgdRun run = {
+			PgdColumnRun run = {
 				segment->range,
 				pgd_json_text(pgd_json_field(columns, name), "typeSignature"),
 				pgd_json_text(pgd_json_field(aggregators, name), "type")};

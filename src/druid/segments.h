@@ -5,23 +5,23 @@
 #include "util/calendar.h"
 
 /* A stretch of time in which a column is stored in one way. */
-typedef struct PgdRun
+typedef struct PgdColumnRun
 {
 	PgdRange range;
 	char *type;
 	char *aggregator; /* in its merging form; NULL for a dimension */
-} PgdRun;
+} PgdColumnRun;
 
-typedef struct PgdStored
+typedef struct PgdSegmentColumn
 {
 	char *name;
 	List *runs; /* in order of time */
-} PgdStored;
+} PgdSegmentColumn;
 
 /* A summary of a datasource's segments. */
 typedef struct PgdSegments
 {
-	List *columns; /* of PgdStored */
+	List *columns; /* of PgdSegmentColumn */
 	List *units;   /* how each rounds its times */
 	int64 count;
 	int64 far_future; /* segments later than any that we could load */
@@ -32,8 +32,8 @@ extern Jsonb *pgd_segments_starts_query(const char *datasource);
 extern List *pgd_segments_pages(PgdSegments *segments, const Jsonb *starts,
 								PgdRange range, int most);
 extern Jsonb *pgd_segments_query(const char *datasource, PgdRange range);
-extern PgdStored *pgd_segments_column(const PgdSegments *segments,
-									  const char *name);
+extern PgdSegmentColumn *pgd_segments_column(const PgdSegments *segments,
+											 const char *name);
 extern void pgd_segments_add(PgdSegments *segments, const Jsonb *answer,
 							 MemoryContext keep);
 extern Jsonb *pgd_segments_spec(const PgdSegments *segments,

@@ -84,7 +84,7 @@ is_object(PgdNode node)
 static void
 refused(List **findings, const char *path, const char *message, const char *fix)
 {
-	pgd_parsed_note(findings, "error", path, message, fix);
+	pgd_finding_add(findings, "error", path, message, fix);
 }
 
 /* False, with a finding, if a part that is there is not of that JSON type. */
@@ -136,7 +136,7 @@ check_keys(List **findings, PgdNode node, const char *known_keys)
 		if (pgd_text_in(key, known))
 			check_scalar(findings, node, key);
 		else if (unknown++ < MAX_UNKNOWN_KEYS)
-			pgd_parsed_note(
+			pgd_finding_add(
 				findings, "warning", pgd_parsed_child(node, key).path,
 				psprintf("Druid does not know key \"%s\" here, and ignores it",
 						 pgd_text_clip(key, NAMEDATALEN)),
@@ -219,7 +219,7 @@ check_dimension(List **findings, const PgdItem *item, const List *excluded)
 					 "multiValueHandling",
 					 pgd_text_words("SORTED_ARRAY SORTED_SET ARRAY"));
 	if (item->type && !pgd_text_in(item->type, types))
-		pgd_parsed_note(
+		pgd_finding_add(
 			findings, "warning", pgd_parsed_child(item->node, "type").path,
 			psprintf(
 				"Druid does not know the dimension type \"%s\", and stores a "
@@ -348,7 +348,7 @@ check_time_format(List **findings, const PgdParsedSpec *spec)
 	else if (strchr(letters.data, 'M')
 				 ? strchr(letters.data, 'D') != NULL
 				 : strchr(letters.data, 'd') && strchr(letters.data, 'm'))
-		pgd_parsed_note(
+		pgd_finding_add(
 			findings, "warning", path,
 			"in a pattern, DD is the day of the year and mm the minute, so Druid will misread the month",
 			fix);
@@ -465,7 +465,7 @@ check_partitions(List **findings, const PgdParsedSpec *spec)
 	type = type ? type : "hashed";
 	if (!pgd_text_in(type, types))
 	{
-		pgd_parsed_note(
+		pgd_finding_add(
 			findings, "warning", pgd_parsed_child(partitions, "type").path,
 			psprintf(
 				"Druid does not know the partitions type \"%s\", and hashes",

@@ -17,7 +17,7 @@
 #define MAX_QUERIES_READ 100
 
 void
-pgd_parsed_note(List **findings, const char *severity, const char *path,
+pgd_finding_add(List **findings, const char *severity, const char *path,
 				const char *message, const char *fix)
 {
 	PgdFinding *finding = palloc(sizeof(PgdFinding));

@@ -69,7 +69,7 @@ extern PgdProvenance pgd_parsed_field(const PgdParsedSpec *spec,
 									  const PgdShape *shape, const char *field,
 									  bool transformed);
 extern const PgdGranularity *pgd_parsed_granularity(const Jsonb *json);
-extern void pgd_parsed_note(List **findings, const char *severity,
+extern void pgd_finding_add(List **findings, const char *severity,
 							const char *path, const char *message,
 							const char *fix);
 

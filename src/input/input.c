@@ -47,13 +47,13 @@ pgd_input_check_settings(const PgdSettings *settings)
 {
 	if (settings->input->is_external &&
 		!pgd_calendar_same_zone(settings->time_zone, "UTC"))
-		pgd_text_refuse(
+		pgd_invalid_argument(
 			"time_zone cannot be used with input",
 			"Druid reads times without an offset as UTC. Write them with one.");
 	if (settings->input->check_settings)
 		settings->input->check_settings(settings);
 	if (pgd_text_equal(settings->format, "debezium") &&
 		!settings->input->has_supervisor)
-		pgd_text_refuse("format \"debezium\" needs a stream as input",
-						PGD_KAFKA_EXAMPLE);
+		pgd_invalid_argument("format \"debezium\" needs a stream as input",
+							 PGD_KAFKA_EXAMPLE);
 }

@@ -71,7 +71,7 @@ pgd_io_config_period(const Jsonb *input)
 	for (size_t i = 0; i < lengthof(fields); i++)
 	{
 		if (strstr(patterns, fields[i][0]) && gap)
-			pgd_text_refuse(
+			pgd_invalid_argument(
 				psprintf(
 					"the time pattern in input has %s, but not every larger unit",
 					fields[i][0]),
@@ -117,7 +117,7 @@ pgd_io_config_intervals(const Jsonb *input)
 		PgdRange *range = palloc(sizeof(PgdRange));
 
 		if (!pgd_timeformat_parse_interval(text, range))
-			pgd_text_refuse(
+			pgd_invalid_argument(
 				psprintf("invalid interval \"%s\"", pgd_text_clip(text, 100)),
 				"Write it as \"2026-07-01/2026-08-01\".");
 		ranges = lappend(ranges, range);
@@ -133,9 +133,9 @@ clean_type(const Jsonb *object, const char *what, const char *types)
 	char *type = pgd_text_match(typed ? typed : "", names);
 
 	if (type == NULL)
-		pgd_text_refuse(psprintf("unknown %s type \"%s\" in input", what,
-								 typed ? typed : ""),
-						pgd_text_suggest(typed ? typed : "", names));
+		pgd_invalid_argument(psprintf("unknown %s type \"%s\" in input", what,
+									  typed ? typed : ""),
+							 pgd_text_suggest(typed ? typed : "", names));
 	return pgd_json_set(object, "type", pgd_json("%s", type));
 }
 
@@ -185,12 +185,12 @@ check_keys(const Jsonb *given, const Jsonb *source)
 	foreach_ptr(char, key,
 				pgd_json_get(given, "inputSource") ? pgd_json_keys(given) : NIL)
 		if (!pgd_text_in(key, outer))
-			pgd_text_refuse(psprintf("unknown key \"%s\" in input", key),
-							pgd_text_suggest(key, outer));
+			pgd_invalid_argument(psprintf("unknown key \"%s\" in input", key),
+								 pgd_text_suggest(key, outer));
 	foreach_ptr(char, key, places)
 		if (pgd_json_get(source, key))
 			return;
-	pgd_text_refuse(
+	pgd_invalid_argument(
 		"input does not say where the files are",
 		psprintf("Its source needs one of: %s.", pgd_text_join(places, ", ")));
 }
@@ -208,10 +208,10 @@ pgd_io_config_clean(const Jsonb *given)
 	List *secrets = NIL;
 
 	if (strcmp(pgd_json_type(given), "object") != 0)
-		pgd_text_refuse("input must be a JSON object", EXAMPLE);
+		pgd_invalid_argument("input must be a JSON object", EXAMPLE);
 	pgd_spec_without_secrets(given, &secrets);
 	if (secrets)
-		pgd_text_refuse(
+		pgd_invalid_argument(
 			psprintf("input holds a secret: %s", pgd_text_join(secrets, ", ")),
 			"Anyone who monitors could read it there. Set input_user and input_password in "
 			"the user mapping.");
@@ -264,18 +264,18 @@ pgd_io_config_check(const PgdSettings *settings)
 	if (!adopted &&
 		(strstr(paths_of(input), "{YYYY") || strstr(paths_of(input), "DD}") ||
 		 strstr(paths_of(input), "%Y")))
-		pgd_text_refuse(
+		pgd_invalid_argument(
 			"a path in input has a time pattern in another notation",
 			"Write it as {yyyy-MM-dd}, with the hour as {HH}.");
 	if (period == NULL && !fixed && !adopted)
-		pgd_text_refuse(
+		pgd_invalid_argument(
 			"input does not say which files belong to which time",
 			"Put a time pattern in the path, as in web/{yyyy-MM-dd}/, or for a fixed set of "
 			"files add \"intervals\": [\"2026-07-01/2026-08-01\"].");
 	if (period && period != bucket &&
 		!(pgd_calendar_nests(period, bucket) &&
 		  pgd_json_get(input, "inputSource.prefixes")))
-		pgd_text_refuse(
+		pgd_invalid_argument(
 			psprintf(
 				"each path in input covers one %s, but segment_granularity is \"%s\"",
 				period->name, bucket->name),

@@ -110,7 +110,7 @@ adopted_reads_table(const PgdDefinition *definition)
 
 	foreach_ptr(PgdField, field, list_copy_tail(definition->fields, 1))
 		if (field->column &&
-			!pgd_overrides_sent_alike(field->column->type,
+			!pgd_overrides_same_value(field->column->type,
 									  pgd_json_text(field->declared, "type")))
 			return false;
 	return pgd_stream_config_is_plain_json(definition->settings) &&

@@ -13,7 +13,7 @@ static void
 require(bool condition, const char *message, const char *hint)
 {
 	if (!condition)
-		pgd_text_refuse(message, hint);
+		pgd_invalid_argument(message, hint);
 }
 
 /* Returns the topic, the topic pattern, or Kinesis's stream. */

@@ -58,7 +58,7 @@ pgd_envelope_obstacle(const PgdParsedSpec *spec, const PgdShape *shape)
 			return psprintf("its \"%s\" is not simply the column of that name",
 							field);
 	foreach_ptr(PgdItem, dimension, spec->dimensions)
-		if (!pgd_overrides_sent_alike(
+		if (!pgd_overrides_same_value(
 				pgd_shape_column(shape, dimension->name)->type,
 				dimension->type))
 			return psprintf(

@@ -243,7 +243,7 @@ adopt_dimension(Adopting *a, const PgdItem *item, bool declared)
 				a->from_table ? ", and new rows have null in it" : "");
 		return;
 	}
-	if (a->from_table && !pgd_overrides_sent_alike(column->type, item->type))
+	if (a->from_table && !pgd_overrides_same_value(column->type, item->type))
 		note(
 			a,
 			"Column \"%s\" of type %s is sent in pg_druid's own form, which may not be "
@@ -253,9 +253,9 @@ adopt_dimension(Adopting *a, const PgdItem *item, bool declared)
 	field.encoding = pgd_mapping_encoding(column->type, a->from_table);
 	field.array = column->type->array && field.encoding != PGD_AS_JSON;
 	a->typed = lappend(a->typed, item->name);
-	a->types =
-		lappend(a->types,
-				declared ? pgd_json("%s", pgd_definition_form(&field)) : NULL);
+	a->types = lappend(
+		a->types,
+		declared ? pgd_json("%s", pgd_definition_encoding_name(&field)) : NULL);
 }
 
 /* Adopts the dimensions that schema discovery would have found. */
@@ -708,7 +708,7 @@ pgd_adoption_extra_columns(PgdAdoption *adoption, const PgdDefinition *draft,
 	List *names = NIL;
 	List *ends = NIL;
 
-	foreach_ptr(PgdStored, stored, segments->columns)
+	foreach_ptr(PgdSegmentColumn, stored, segments->columns)
 		if (pgd_text_in(stored->name, adoption->empty) ||
 			!(pgd_definition_field(draft, stored->name) ||
 			  pgd_text_in(stored->name, adoption->derived)))
@@ -716,7 +716,8 @@ pgd_adoption_extra_columns(PgdAdoption *adoption, const PgdDefinition *draft,
 			names = lappend(names, stored->name);
 			ends = lappend(
 				ends,
-				pgd_json("%l", ((PgdRun *) llast(stored->runs))->range.until));
+				pgd_json("%l",
+						 ((PgdColumnRun *) llast(stored->runs))->range.until));
 		}
 	if (names == NIL)
 		return;

@@ -150,7 +150,7 @@ resolve_field(Check *c, const char *field, bool transformed, const char *path,
 	}
 	if (!from.column && !from.computed && consequence &&
 		list_length(c->findings) < MAX_FINDINGS)
-		pgd_parsed_note(
+		pgd_finding_add(
 			&c->findings, "error", path,
 			psprintf("%s has no column \"%s\", so %s",
 					 unselected ? "the query" : pgd_shape_name(c->shape),
@@ -183,7 +183,7 @@ check_time(Check *c, const List *samples)
 	{
 		/* JDBC gives a timestamp in milliseconds; a file may use any unit. */
 		if (per_second && !(spec->queries && per_second == 1000))
-			pgd_parsed_note(
+			pgd_finding_add(
 				&c->findings, spec->queries ? "error" : "warning", path,
 				psprintf(
 					"format \"%s\" is for numbers in that unit, but \"%s\" is of type %s",
@@ -192,13 +192,13 @@ check_time(Check *c, const List *samples)
 		return;
 	}
 	if (!pgd_type_is_number(type) && !pgd_type_is_string(type))
-		pgd_parsed_note(&c->findings, "error", path,
+		pgd_finding_add(&c->findings, "error", path,
 						psprintf("\"%s\" is of type %s, which is no time",
 								 from.column->name, type->name),
 						"Name another column.");
 	else if ((fault = pgd_spec_time_fault(spec->time_format, samples,
 										  &fitting)) != NULL)
-		pgd_parsed_note(
+		pgd_finding_add(
 			&c->findings, "error", path,
 			psprintf("in column \"%s\", %s", from.column->name, fault),
 			fitting ? psprintf("Use \"%s\".", fitting)
@@ -213,7 +213,7 @@ check_coercion(Check *c, const PgdItem *item, const PgdColumn *column,
 	const char *effect = pgd_spec_coercion(column->type, stored, &lossy);
 
 	if (effect)
-		pgd_parsed_note(
+		pgd_finding_add(
 			&c->findings, lossy ? "error" : "warning", item->node.path,
 			psprintf("column \"%s\" of type %s is read as a %s: %s",
 					 column->name, column->type->name, item->type, effect),
@@ -235,7 +235,7 @@ check_over_jdbc(Check *c, const PgdItem *item, const PgdColumn *column)
 			 strcmp(type->base, "interval") == 0)
 		effect = "fails the task";
 	if (effect)
-		pgd_parsed_note(
+		pgd_finding_add(
 			&c->findings, "error", item->node.path,
 			psprintf("selected as it is, column \"%s\" of type %s %s",
 					 column->name, type->name, effect),
@@ -260,7 +260,7 @@ check_dimension(Check *c, const PgdItem *item)
 	if (c->spec->queries)
 		check_over_jdbc(c, item, column);
 	if (column->unique && c->spec->rollup && c->spec->metrics)
-		pgd_parsed_note(
+		pgd_finding_add(
 			&c->findings, "warning", item->node.path,
 			psprintf("column \"%s\" is unique, so no rows are rolled up",
 					 column->name),
@@ -316,7 +316,7 @@ check_unused(Check *c)
 
 		if (!taken && !pgd_text_in(column->name, c->used) &&
 			!pgd_text_in(column->name, excluded))
-			pgd_parsed_note(
+			pgd_finding_add(
 				&c->findings, column->unique ? "info" : "warning",
 				pgd_parsed_child(spec->dimensions_spec, "dimensions").path,
 				psprintf("column \"%s\" is never ingested", column->name),
@@ -334,20 +334,20 @@ check_risky_settings(Check *c)
 	foreach_ptr(PgdItem, item, spec->metrics)
 		counted |= pgd_text_equal(item->type, "count");
 	if (spec->discovers && spec->rollup)
-		pgd_parsed_note(
+		pgd_finding_add(
 			&c->findings, "warning", spec->dimensions_spec.path,
 			"every field that schema discovery finds joins the rollup key, so one new "
 			"column can defeat rollup",
 			"List the dimensions and turn discovery off, or set rollup to false.");
 	if (spec->rollup && !counted)
-		pgd_parsed_note(
+		pgd_finding_add(
 			&c->findings, "info",
 			pgd_parsed_child(spec->schema, "metricsSpec").path,
 			"under rollup with no count, the number of source rows is lost",
 			"Add {\"type\": \"count\", \"name\": \"count\"}.");
 	if (!pgd_json_is(spec->tuning.json, "maxParseExceptions", "0") &&
 		!pgd_json_bool(spec->tuning.json, "reportParseExceptions"))
-		pgd_parsed_note(
+		pgd_finding_add(
 			&c->findings, "warning",
 			pgd_parsed_child(spec->tuning, "maxParseExceptions").path,
 			"maxParseExceptions is not 0, so a task succeeds while it drops rows and nulls "

@@ -72,9 +72,9 @@ on_unconvertible(PgdStep *step)
 	pgd_task_save_plan(step->task);
 	pgd_step_query(
 		step,
-		pgd_broker_totals_query(
-			pgd_history_reading(copied_from(step), step->definition, plan),
-			pgd_task_intervals(step)),
+		pgd_broker_totals_query(pgd_history_source_definition(
+									copied_from(step), step->definition, plan),
+								pgd_task_intervals(step)),
 		on_totals);
 }
 

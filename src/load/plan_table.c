@@ -24,8 +24,8 @@ typedef struct TablePlanning
 	int64 horizon;
 	const PgdFingerprint *first; /* the window's first bucket that has rows */
 	List *revisions;			 /* of the previous version, once needed */
-	List *buckets; /* a PgdBucketPlan for each that is to be loaded */
-	bool apart;	   /* the last bucket with rows needs no load */
+	List *buckets;	/* a PgdBucketPlan for each that is to be loaded */
+	bool after_gap; /* the last bucket with rows needs no load */
 	bool asked_earlier;
 	bool has_earlier; /* rows, before the window */
 } TablePlanning;
@@ -168,7 +168,7 @@ needs_load(PgdPlanning *p, PgdLedgerEntry *entry, const PgdFingerprint *source)
 		pgd_overrides_extra_columns(p->request->definition, entry->start);
 	retention.compacted =
 		pgd_compacted_has(p->compacted, p->unit, entry->start);
-	retention.doubles = p->request->policy.captures_table;
+	retention.may_duplicate = p->request->policy.captures_table;
 	retention.future = entry->start > p->request->now;
 	retention.edge = !retention.mirror &&
 					 pgd_bucket_depends_on_edge(entry, source, retention.old) &&
@@ -187,12 +187,12 @@ add_bucket(PgdPlanning *p, PgdFingerprint *fingerprint, PgdTaskKind kind)
 
 	bucket->fingerprint = fingerprint;
 	bucket->kind = kind;
-	bucket->apart =
+	bucket->after_gap =
 		kind == PGD_TASK_FROM_DRUID
 			? last && pgd_calendar_next(p->unit, last->fingerprint->start) !=
 						  fingerprint->start
-			: state_of(p)->apart;
-	state_of(p)->apart = false;
+			: state_of(p)->after_gap;
+	state_of(p)->after_gap = false;
 	state_of(p)->buckets = lappend(state_of(p)->buckets, bucket);
 	return bucket;
 }
@@ -210,12 +210,13 @@ load_from_table(PgdPlanning *p, const PgdLedgerEntry *entry,
 		bucket->least = source->rows;
 	bucket->recent = !request->staged && entry->start >= state_of(p)->horizon &&
 					 source->first < source->last;
-	bucket->moving = (entry->fingerprint &&
-					  !pgd_fingerprint_same(entry->fingerprint, source)) ||
-					 entry->start == pgd_calendar_floor(p->unit, request->now);
+	bucket->changing =
+		(entry->fingerprint &&
+		 !pgd_fingerprint_same(entry->fingerprint, source)) ||
+		entry->start == pgd_calendar_floor(p->unit, request->now);
 	/* A stream waits for the recent buckets only. */
 	if (request->policy.stream)
-		bucket->moving = entry->start >= state_of(p)->horizon;
+		bucket->changing = entry->start >= state_of(p)->horizon;
 	if (source->bytes > request->query_bytes)
 		bucket->parts =
 			pgd_split_bucket(&state_of(p)->rows, bucket, request->query_bytes);
@@ -271,7 +272,7 @@ is_left_to_stream(PgdPlanning *p, PgdLedgerEntry *entry, PgdFingerprint *source,
 	}
 	/* An update of a dimension changes no total. */
 	if (entry->state == PGD_BUCKET_STREAMED && !entry->exact &&
-		entry->fingerprint && !request->policy.doubting &&
+		entry->fingerprint && !request->policy.distrust_totals &&
 		entry->fingerprint->updates == source->updates &&
 		!pgd_broker_difference(request->definition, source, entry->fingerprint))
 	{
@@ -345,7 +346,7 @@ pgd_plan_table_bucket(PgdPlanning *p, PgdBucketSides *bucket)
 
 	if (p->request->policy.stream &&
 		is_left_to_stream(p, entry, source, before.stored))
-		state_of(p)->apart = true;
+		state_of(p)->after_gap = true;
 	else if (inherited && unloaded && !needs_load(p, inherited, source))
 	{
 		PgdFingerprint *history = pgd_fingerprint_new(start, NIL, NULL);
@@ -383,7 +384,7 @@ pgd_plan_table_bucket(PgdPlanning *p, PgdBucketSides *bucket)
 						inherited && unloaded ? inherited->druid_rows
 											  : entry->druid_rows);
 	else
-		state_of(p)->apart |= source->rows > 0;
+		state_of(p)->after_gap |= source->rows > 0;
 
 	/* A task that failed may have published all the same. */
 	if (before.state == PGD_BUCKET_LOADING && entry->state == PGD_BUCKET_QUEUED)

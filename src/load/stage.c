@@ -227,7 +227,7 @@ discard_stale(const PgdContract *contract, const PgdDefinition *definition)
 				"The table or its time has changed since " INT64_FORMAT
 				" rows were staged, so only those that it has now are loaded.",
 				rows),
-			"If the rest can be restored to the table, they are loaded unattended.");
+			"If the rest can be restored to the table, they are loaded automatically.");
 }
 
 static List *

@@ -36,9 +36,9 @@ choose(const char *what, const char *typed, const List *choices)
 	char *choice = pgd_text_match(typed ? typed : "", choices);
 
 	if (choice == NULL)
-		pgd_text_refuse(typed ? psprintf("unknown %s \"%s\"", what, typed)
-							  : psprintf("no %s is given", what),
-						pgd_text_suggest(typed ? typed : "", choices));
+		pgd_invalid_argument(typed ? psprintf("unknown %s \"%s\"", what, typed)
+								   : psprintf("no %s is given", what),
+							 pgd_text_suggest(typed ? typed : "", choices));
 	return choice;
 }
 
@@ -49,8 +49,9 @@ find_column(const char *typed, const char *used_in, const PgdShape *shape)
 	char *name = typed ? pgd_text_match(typed, names) : NULL;
 
 	if (typed == NULL)
-		pgd_text_refuse(psprintf("a column's name is missing in %s", used_in),
-						pgd_text_suggest("", names));
+		pgd_invalid_argument(
+			psprintf("a column's name is missing in %s", used_in),
+			pgd_text_suggest("", names));
 	if (name == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
 						errmsg("column \"%s\" named in %s does not exist in %s",
@@ -113,9 +114,10 @@ clean_keys(const char *what, const Jsonb *value, const List *known,
 	Jsonb *clean = pgd_json("{}");
 
 	if (strcmp(pgd_json_type(value), "object") != 0)
-		pgd_text_refuse(psprintf("a %s must be a JSON object, not %s", what,
-								 pgd_text_clip(pgd_json_print(value), 100)),
-						psprintf("For example: %s.", example));
+		pgd_invalid_argument(
+			psprintf("a %s must be a JSON object, not %s", what,
+					 pgd_text_clip(pgd_json_print(value), 100)),
+			psprintf("For example: %s.", example));
 	foreach_ptr(char, typed, pgd_json_keys(value))
 	{
 		Jsonb *member = pgd_json_field(value, typed);
@@ -126,7 +128,7 @@ clean_keys(const char *what, const Jsonb *value, const List *known,
 		key = choose(psprintf("%s key", what), pgd_text_replace(typed, "_", ""),
 					 known);
 		if (strcmp(pgd_json_type(member), member_type(key)) != 0)
-			pgd_text_refuse(
+			pgd_invalid_argument(
 				psprintf("\"%s\" in a %s must be a %s, not %s", key, what,
 						 member_type(key),
 						 pgd_text_clip(pgd_json_print(member), 100)),
@@ -180,7 +182,7 @@ clean_time_format(const Setting *setting, const Jsonb *value,
 	char *format = pgd_timeformat_check(pgd_json_text(value, ""));
 
 	if (format == NULL)
-		pgd_text_refuse(
+		pgd_invalid_argument(
 			psprintf("unknown time_format \"%s\"", pgd_json_text(value, "")),
 			"Use posix, millis, micro, nano, iso, auto, or a pattern of "
 			"yyyy, MM, dd, HH, mm, ss and SSS.");
@@ -196,7 +198,7 @@ clean_time_zone(const Setting *setting, const Jsonb *value,
 
 	/* PostgreSQL reads "+02" and "UTC+2" as west of Greenwich; Druid, east. */
 	if (zone == NULL || (strpbrk(name, "0123456789") && !strchr(name, '/')))
-		pgd_text_refuse(
+		pgd_invalid_argument(
 			psprintf("time_zone \"%s\" is not the name of a zone", name),
 			"Use a name from pg_timezone_names, such as 'Europe/Berlin'. "
 			"An offset is refused because its sign is ambiguous.");
@@ -209,7 +211,7 @@ clean_seconds(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 	double seconds = pgd_json_real(value, "");
 
 	if (!(seconds >= 0 && seconds <= MAX_SECONDS))
-		pgd_text_refuse(
+		pgd_invalid_argument(
 			psprintf("%s must be between 0 and 100 years", setting->name),
 			"Give an interval such as '5 min'.");
 	return (Jsonb *) value;
@@ -257,12 +259,12 @@ clean_metric(const Jsonb *given, const PgdShape *shape)
 	bool counts = pgd_metric_aggregator(type)->takes == PGD_TAKES_NOTHING;
 
 	if (counts && column)
-		pgd_text_refuse(
+		pgd_invalid_argument(
 			"a count metric cannot have a fieldName",
 			"Druid's count counts every row. Remove the fieldName.");
 	if (!counts && !column)
-		pgd_text_refuse(psprintf("a %s metric needs a fieldName", type),
-						"Name the column that it reads.");
+		pgd_invalid_argument(psprintf("a %s metric needs a fieldName", type),
+							 "Name the column that it reads.");
 	if (column)
 	{
 		column = find_column(column, "metrics", shape);
@@ -338,8 +340,8 @@ clean_paths(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 	List *paths = NIL;
 
 	if (strcmp(pgd_json_type(value), "object") != 0)
-		pgd_text_refuse("paths must be a JSON object",
-						psprintf("For example: %s.", example));
+		pgd_invalid_argument("paths must be a JSON object",
+							 psprintf("For example: %s.", example));
 	foreach_ptr(char, name, pgd_json_keys(value))
 	{
 		Jsonb *entry = clean_keys("path", pgd_json_field(value, name),
@@ -371,8 +373,8 @@ clean_tuning(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 	Jsonb *tuning = (Jsonb *) value;
 
 	if (strcmp(pgd_json_type(value), "object") != 0)
-		pgd_text_refuse("tuning must be a JSON object",
-						"For example: {\"maxRowsInMemory\": 500000}.");
+		pgd_invalid_argument("tuning must be a JSON object",
+							 "For example: {\"maxRowsInMemory\": 500000}.");
 	foreach_ptr(
 		char, key,
 		pgd_text_words("type reportParseExceptions forceGuaranteedRollup"))
@@ -467,10 +469,10 @@ check_together(const PgdSettings *settings)
 	List *wanted = list_concat_copy(settings->dimensions, settings->keys);
 
 	if (bucket->millis == 1)
-		pgd_text_refuse("segment_granularity cannot be none",
-						"Most tables use 'day'.");
+		pgd_invalid_argument("segment_granularity cannot be none",
+							 "Most tables use 'day'.");
 	if (!pgd_calendar_nests(query, bucket))
-		pgd_text_refuse(
+		pgd_invalid_argument(
 			psprintf("query_granularity \"%s\" does not fit into "
 					 "segment_granularity \"%s\"",
 					 query->name, bucket->name),
@@ -480,7 +482,7 @@ check_together(const PgdSettings *settings)
 	pgd_input_check_settings(settings);
 	foreach_ptr(char, name, settings->exclude)
 		if (pgd_text_in(name, wanted))
-			pgd_text_refuse(
+			pgd_invalid_argument(
 				psprintf("column \"%s\" is both excluded and a dimension "
 						 "or key",
 						 name),

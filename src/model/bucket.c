@@ -89,7 +89,7 @@ would_erase_history(const PgdLedgerEntry *entry, const PgdFingerprint *source,
 		return false;
 
 	/* The table lost nothing: the stream has duplicated rows in Druid. */
-	if (retention.doubles && entry->state == PGD_BUCKET_STREAMED &&
+	if (retention.may_duplicate && entry->state == PGD_BUCKET_STREAMED &&
 		entry->source_rows > 0 && source->rows >= entry->source_rows &&
 		!retention.edge && !lost_first_row(entry, source))
 		return false;
@@ -211,17 +211,18 @@ bool
 pgd_bucket_left_to_stream(PgdLedgerEntry *entry, const PgdFingerprint *source,
 						  const PgdStreamPolicy *policy, bool closed)
 {
-	bool overdue = policy->strict || closed ||
-				   (policy->watching && entry->druid_rows < entry->source_rows);
+	bool overdue =
+		policy->strict || closed ||
+		(policy->is_refresh && entry->druid_rows < entry->source_rows);
 
 	if (source->rows > entry->druid_rows
 			? overdue
 			: source->rows == entry->druid_rows || policy->captures_table ||
-				  policy->erasing || entry->state != PGD_BUCKET_STREAMED ||
+				  policy->mirror || entry->state != PGD_BUCKET_STREAMED ||
 				  (closed && source->rows > 0))
 		return false;
 	entry->state = PGD_BUCKET_STREAMED;
-	if (policy->watching)
+	if (policy->is_refresh)
 		entry->source_rows = source->rows;
 	return true;
 }

@@ -48,7 +48,7 @@ typedef struct PgdRetention
 	bool old;			/* the bucket is older than lookback */
 	bool compacted;		/* Druid has rolled it up with its neighbours */
 	bool edge;			/* the table has no earlier row */
-	bool doubles;		/* a stream may bring a row of the table twice */
+	bool may_duplicate; /* a stream may bring a row of the table twice */
 	bool future;		/* it has yet to begin */
 	bool extra_columns; /* adopted segments have a column that loads omit */
 } PgdRetention;
@@ -57,12 +57,12 @@ typedef struct PgdRetention
 typedef struct PgdStreamPolicy
 {
 	bool stream;
-	bool captures_table; /* every record comes from a row of the table */
-	bool strict;		 /* a missing row is not waited for */
-	bool watching;		 /* the last check's rows have had time to arrive */
-	bool erasing;		 /* the table is right, even where it is empty */
-	bool doubting;		 /* equal totals do not verify a streamed bucket */
-	int64 closed_until;	 /* rows before this have had time to arrive */
+	bool captures_table;  /* every record comes from a row of the table */
+	bool strict;		  /* a missing row is not waited for */
+	bool is_refresh;	  /* the last check's rows have had time to arrive */
+	bool mirror;		  /* the table is right, even where it is empty */
+	bool distrust_totals; /* equal totals do not verify a streamed bucket */
+	int64 closed_until;	  /* rows before this have had time to arrive */
 } PgdStreamPolicy;
 
 extern const char *const pgd_bucket_states[];

@@ -155,7 +155,7 @@ pgd_definition_names(const PgdDefinition *definition, PgdRole role)
 
 /* Returns a field's encoding as it is stored in settings, such as "long[]". */
 char *
-pgd_definition_form(const PgdField *field)
+pgd_definition_encoding_name(const PgdField *field)
 {
 	return psprintf("%s%s", pgd_encoding_names[field->encoding],
 					field->array ? "[]" : "");

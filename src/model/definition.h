@@ -98,7 +98,7 @@ extern bool pgd_definition_reads(const PgdDefinition *definition,
 extern PgdField *pgd_definition_counter(const PgdDefinition *definition);
 extern List *pgd_definition_names(const PgdDefinition *definition,
 								  PgdRole role);
-extern char *pgd_definition_form(const PgdField *field);
+extern char *pgd_definition_encoding_name(const PgdField *field);
 extern char *pgd_definition_type(const PgdField *field);
 extern void pgd_problem_raise(const PgdProblem *problem);
 

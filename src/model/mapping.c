@@ -529,7 +529,7 @@ pgd_mapping_resolve(PgdDefinition *definition)
  * not among the definition's problems, so that druid_adopt can diagnose first.
  */
 PgdProblem *
-pgd_mapping_orphan(const PgdDefinition *definition)
+pgd_mapping_metric_without_input(const PgdDefinition *definition)
 {
 	List *metrics = list_copy(definition->settings->metrics);
 	List *orphans = pgd_overrides_orphan_metrics(definition);

@@ -15,6 +15,7 @@ extern char *pgd_mapping_why_left_out(const PgdDefinition *definition,
 									  const PgdColumn *column, bool *refused);
 extern PgdEncoding pgd_mapping_encoding(const PgdType *type, bool from_table);
 extern void pgd_mapping_resolve(PgdDefinition *definition);
-extern PgdProblem *pgd_mapping_orphan(const PgdDefinition *definition);
+extern PgdProblem *
+pgd_mapping_metric_without_input(const PgdDefinition *definition);
 
 #endif

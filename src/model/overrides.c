@@ -16,7 +16,7 @@ pgd_overrides_declared(const PgdSettings *settings, const PgdField *field)
 		pgd_json_field(settings->overrides.declared_types, field->name);
 
 	if (then == NULL || field->hidden ||
-		!pgd_json_is(then, "", pgd_definition_form(field)))
+		!pgd_json_is(then, "", pgd_definition_encoding_name(field)))
 		return NULL;
 	foreach_ptr(Jsonb, dimension, settings->overrides.dimensions)
 		if (pgd_json_is(dimension, "name", field->name))
@@ -26,7 +26,7 @@ pgd_overrides_declared(const PgdSettings *settings, const PgdField *field)
 
 /* Would Druid store the same value from pg_druid as from the original input? */
 bool
-pgd_overrides_sent_alike(const PgdType *type, const char *declared)
+pgd_overrides_same_value(const PgdType *type, const char *declared)
 {
 	if (type->kind == PGD_KIND_NUMERIC || type->kind == PGD_KIND_FLOAT ||
 		type->kind == PGD_KIND_DOUBLE || type->kind == PGD_KIND_BOOL)

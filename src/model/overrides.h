@@ -5,7 +5,7 @@
 
 extern Jsonb *pgd_overrides_declared(const PgdSettings *settings,
 									 const PgdField *field);
-extern bool pgd_overrides_sent_alike(const PgdType *type, const char *declared);
+extern bool pgd_overrides_same_value(const PgdType *type, const char *declared);
 extern bool pgd_overrides_filters(const PgdDefinition *definition);
 extern bool pgd_overrides_comparable(const PgdDefinition *definition);
 extern bool pgd_overrides_derived(const PgdDefinition *definition,

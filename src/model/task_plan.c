@@ -125,10 +125,10 @@ static bool
 can_share_task(const PgdBucketPlan *a, const PgdBucketPlan *b)
 {
 	/* A copy reads one unbroken interval. */
-	if (b->kind == PGD_TASK_FROM_DRUID && b->apart)
+	if (b->kind == PGD_TASK_FROM_DRUID && b->after_gap)
 		return false;
 	return a->kind == b->kind && a->from_revision == b->from_revision &&
-		   a->moving == b->moving && !a->parts && !b->parts;
+		   a->changing == b->changing && !a->parts && !b->parts;
 }
 
 static void
@@ -185,7 +185,8 @@ pgd_task_plan_group(const PgdDefinition *definition, const List *work,
 		if (previous && can_share_task(previous, item) && rows < share &&
 			rows + fingerprint->rows <= task_rows &&
 			list_length(task_plan->fingerprints) < most)
-			new_part = item->apart || bytes + fingerprint->bytes > query_bytes;
+			new_part =
+				item->after_gap || bytes + fingerprint->bytes > query_bytes;
 		else
 		{
 			task_plan = palloc0(sizeof(PgdTaskPlan));

@@ -55,11 +55,11 @@ typedef struct PgdBucketPlan
 	PgdFingerprint *fingerprint;
 	PgdTaskKind kind;
 	int from_revision;
-	int64 least; /* rows that it must still have when Druid reads it */
-	bool recent; /* a delete in it is a correction, unless it is retention */
-	bool moving; /* it will probably change during the load */
-	bool apart;	 /* rows that need no load lie just before it */
-	List *parts; /* if it is too large for one */
+	int64 least;	/* rows that it must still have when Druid reads it */
+	bool recent;	/* a delete in it is a correction, unless it is retention */
+	bool changing;	/* it will probably change during the load */
+	bool after_gap; /* rows that need no load lie just before it */
+	List *parts;	/* if it is too large for one */
 } PgdBucketPlan;
 
 extern const PgdRecord pgd_task_plan_record;

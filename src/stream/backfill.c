@@ -310,7 +310,7 @@ report_loss(const PgdContract *contract)
 			"the stream of contract \"%s\" skipped records that cannot be loaded",
 			contract->name),
 		"They did not fit the spec, and the table no longer has their bucket whole. From now on the supervisor stops at such a record.",
-		"Keep rows in the table until their bucket has closed. Close this with druid_dismiss.");
+		"Keep rows in the table until their bucket has closed. To close this alert, run SELECT druid_dismiss(id) with its id.");
 }
 
 static bool
@@ -382,7 +382,7 @@ store_boundary(const PgdJob *job, const PgdPlanRequest *request,
 					"\"%s\" may lack rows that were written during the quarantine",
 					request->definition->datasource),
 				"The table no longer has a recent bucket whole, so it is copied, and the new supervisor cannot go on from the old one's offsets.",
-				"To replace that bucket with the table's rows, use druid_load with mirror. Close this with druid_dismiss.");
+				"To replace that bucket with the table's rows, use druid_load with mirror. To close this alert, run SELECT druid_dismiss(id) with its id.");
 		narrow(boundary, request->definition, plan->task_plans, false);
 	}
 	else
@@ -416,14 +416,14 @@ set_policy(const PgdJob *job, PgdPlanRequest *request, const PgdStream *stream)
 {
 	const PgdSettings *settings = request->definition->settings;
 
-	request->policy =
-		(PgdStreamPolicy){.stream = true,
-						  .captures_table = settings->input->captures_table,
-						  .strict = is_strict(job) || stream->holder == job->id,
-						  .watching = job->kind == PGD_JOB_REFRESH,
-						  .erasing = job->mirror,
-						  .doubting = stream->repair == PGD_REPAIR_QUARANTINE,
-						  .closed_until = request->now - settings->refresh_ms};
+	request->policy = (PgdStreamPolicy){
+		.stream = true,
+		.captures_table = settings->input->captures_table,
+		.strict = is_strict(job) || stream->holder == job->id,
+		.is_refresh = job->kind == PGD_JOB_REFRESH,
+		.mirror = job->mirror,
+		.distrust_totals = stream->repair == PGD_REPAIR_QUARANTINE,
+		.closed_until = request->now - settings->refresh_ms};
 
 	/* With no offsets to go on from, the bucket that was being filled is read again. */
 	if (!request->policy.captures_table && rereads(request) &&

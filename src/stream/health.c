@@ -172,7 +172,7 @@ on_columns(PgdStep *step)
 					pgd_text_clip(name, NAMEDATALEN), step->contract->name, was,
 					type),
 				"The table has no such column, so Druid gives it the type that its values have, segment by segment.",
-				"Add the column to the table, with the type that it is to have. Close this with druid_dismiss.");
+				"Add the column to the table, with the type that it is to have. To close this alert, run SELECT druid_dismiss(id) with its id.");
 	}
 	if (names)
 		stream->discovered =
@@ -207,7 +207,7 @@ finish_check(PgdStep *step)
 			psprintf("the stream of contract \"%s\" skips records",
 					 step->contract->name),
 			psprintf("For one, %s.", rejection),
-			"They are loaded only if the table has their rows. Close this with druid_dismiss.");
+			"They are loaded only if the table has their rows. To close this alert, run SELECT druid_dismiss(id) with its id.");
 		skipping = false;
 	}
 	pgd_round_end(step, PGD_STREAM_RUNNING,

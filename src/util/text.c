@@ -228,7 +228,7 @@ pgd_text_hash(const char *text)
 
 /* Raises an invalid_parameter_value error. */
 void
-pgd_text_refuse(const char *message, const char *hint)
+pgd_invalid_argument(const char *message, const char *hint)
 {
 	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg_internal("%s", message), errhint("%s", hint)));

@@ -21,6 +21,7 @@ extern char *pgd_text_suggest(const char *typed, const List *names);
 extern char *pgd_text_random(int bytes);
 extern uint64 pgd_text_hash(const char *text);
 extern List *pgd_text_words(const char *text);
-pg_noreturn extern void pgd_text_refuse(const char *message, const char *hint);
+pg_noreturn extern void pgd_invalid_argument(const char *message,
+											 const char *hint);
 
 #endif

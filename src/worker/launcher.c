@@ -320,7 +320,7 @@ on_exit_stop_workers(int code, Datum arg)
 	LWLockAcquire(pgd_shmem->lock, LW_EXCLUSIVE);
 	pgd_shmem->launcher = NULL;
 	pgd_shmem->launcher_pid = 0;
-	pgd_shmem->watching = false;
+	pgd_shmem->is_refresh = false;
 	memset(pgd_shmem->slots, 0, sizeof(pgd_shmem->slots));
 	LWLockRelease(pgd_shmem->lock);
 }

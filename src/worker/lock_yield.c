@@ -69,7 +69,7 @@ pgd_lock_yield_enter(bool ends_transaction)
 	my_slot = find_reader(0);
 	if (my_slot)
 		*my_slot = (PgdReaderSlot){MyProcPid, MyProc, ends_transaction};
-	if (!pgd_shmem->watching && pgd_shmem->launcher)
+	if (!pgd_shmem->is_refresh && pgd_shmem->launcher)
 		SetLatch(pgd_shmem->launcher);
 	LWLockRelease(pgd_shmem->lock);
 	if (my_slot == NULL)
@@ -174,7 +174,7 @@ pgd_lock_yield_check(void)
 		if (reader->pid && blocks_anyone(reader))
 			cancel(reader);
 	}
-	pgd_shmem->watching = any;
+	pgd_shmem->is_refresh = any;
 	LWLockRelease(pgd_shmem->lock);
 	return any;
 }

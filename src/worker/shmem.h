@@ -57,8 +57,8 @@ typedef struct PgdShmem
 	LWLock *lock; /* for all up to logins_lock */
 	Latch *launcher;
 	pid_t launcher_pid;
-	bool watching; /* the launcher is polling the readers' locks */
-	bool overflow; /* a request was lost: visit every database */
+	bool is_refresh; /* the launcher is polling the readers' locks */
+	bool overflow;	 /* a request was lost: visit every database */
 	int nrequests;
 	PgdWorkerKey requests[128];
 	PgdSlot slots[2 * PGD_MAX_WORKERS];

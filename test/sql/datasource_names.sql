@@ -20,7 +20,7 @@ CREATE SERVER elsewhere FOREIGN DATA WRAPPER pg_druid
 CREATE USER MAPPING FOR PUBLIC SERVER elsewhere;
 GRANT USAGE ON FOREIGN SERVER elsewhere TO regress_druid_other;
 SET SESSION AUTHORIZATION regress_druid_other;
-CALL pin('own', $$name => 'moved', datasource => 'ev_v2', server => 'elsewhere'$$);
+SELECT FROM druid_pin('own', name => 'moved', datasource => 'ev_v2', server => 'elsewhere');
 CALL refused($$SELECT druid_alter('moved', server => 'druid')$$);
 SELECT FROM druid_unpin('moved');
 RESET SESSION AUTHORIZATION;

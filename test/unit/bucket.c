@@ -97,8 +97,8 @@ static const struct
 
 	{"a compacted bucket is never loaded alone", {LOADED(VERIFIED)}, GREW, {.compacted = true, .mirror = true}, "kept gained"},
 	{"its count in Druid shows no gap", {UNPROVEN(ADOPTED)}, GREW, {.compacted = true}, "kept"},
-	{"a stream's doubles are repaired", {.state = PGD_BUCKET_STREAMED, .druid_rows = 12, .source_rows = 10}, SAME, {.old = true, .doubles = true}, "queued"},
-	{"unless the table has lost rows too", {.state = PGD_BUCKET_STREAMED, .druid_rows = 12, .source_rows = 10}, LOST_MIDDLE, {.old = true, .doubles = true}, "kept thinned"},
+	{"a stream's doubles are repaired", {.state = PGD_BUCKET_STREAMED, .druid_rows = 12, .source_rows = 10}, SAME, {.old = true, .may_duplicate = true}, "queued"},
+	{"unless the table has lost rows too", {.state = PGD_BUCKET_STREAMED, .druid_rows = 12, .source_rows = 10}, LOST_MIDDLE, {.old = true, .may_duplicate = true}, "kept thinned"},
 	/* clang-format on */
 };
 
@@ -180,14 +180,14 @@ static const struct
 	{"new rows are", PGD_BUCKET_VERIFIED, 10, 11, {.captures_table = true}, false, true},
 	{"unless they have had time to arrive", PGD_BUCKET_STREAMED, 10, 11, {0}, true, false},
 	{"or none is to be waited for", PGD_BUCKET_STREAMED, 10, 11, {.strict = true}, false, false},
-	{"or they were missing at the last look", PGD_BUCKET_STREAMED, 11, 12, {.watching = true}, false, false},
-	{"rows since that look are", PGD_BUCKET_STREAMED, 10, 12, {.watching = true}, false, true},
+	{"or they were missing at the last look", PGD_BUCKET_STREAMED, 11, 12, {.is_refresh = true}, false, false},
+	{"rows since that look are", PGD_BUCKET_STREAMED, 10, 12, {.is_refresh = true}, false, true},
 	{"Debezium is never ahead of the table", PGD_BUCKET_STREAMED, 10, 9, {.captures_table = true}, false, false},
 	{"another producer may be", PGD_BUCKET_STREAMED, 9, 9, {0}, false, true},
 	{"but not for good", PGD_BUCKET_STREAMED, 9, 9, {0}, true, false},
 	{"nor where it has not written", PGD_BUCKET_VERIFIED, 10, 9, {0}, false, false},
 	{"it may leave the table empty", PGD_BUCKET_STREAMED, 0, 0, {0}, true, true},
-	{"unless the table is to be mirrored", PGD_BUCKET_STREAMED, 0, 0, {.erasing = true}, true, false},
+	{"unless the table is to be mirrored", PGD_BUCKET_STREAMED, 0, 0, {.mirror = true}, true, false},
 	/* clang-format on */
 };
 
