@@ -1,10 +1,11 @@
 # Rounds a number to the 24 bits of a real, and passes anything else through.
 # A record has a real's shortest digits, such as 0.1, which as a double differ
 # from its value. The factor is 2^29 + 1, as in Veltkamp's splitting.
-# Known fault: a number from 2^24 to 2^63 may not be rounded, because Druid's jq
-# does exact arithmetic on integers.
+# Druid's jq does exact arithmetic on integers, so the number is first divided
+# by 2^200.
 if type == "number" then
-  (. * 0.5 * 1073741826) as $c | $c - ($c - .)
+  (. / 1.6069380442589903e60) as $x | ($x * 536870913) as $c |
+  ($c - ($c - $x)) * 1.6069380442589903e60
 else
   .
 end
