@@ -452,6 +452,11 @@ pgd_alter(PG_FUNCTION_ARGS)
 	drift->call = &call;
 	pgd_drift_record(drift, PGD_BY_DDL, true);
 
+	/* Rows of any age may have to be erased, and druid_wait must wait for that. */
+	if (contract->started && wanted->settings->mirror && !before->mirror &&
+		!wanted->settings->input->is_external)
+		pgd_drift_queue_job(contract, PGD_JOB_CHANGE, PGD_ALL_TIME, false);
+
 	/* New settings take effect now, and a failed job is tried again. */
 	if (contract->started)
 		pgd_drift_queue_job(contract, PGD_JOB_REFRESH, PGD_RECENT, false);

@@ -142,6 +142,9 @@ story to_mirror => { pin => $direct },
 	$s->expect(
 		$s->messages(q{SELECT druid_alter('{t}', on_delete => 'mirror')}),
 		qr/WARNING:  narrowing.*Druid loses every row that the table lacks/s, 'it is told what mirror will erase');
+	$s->expect(
+		$s->sql(q{SELECT kind FROM druid.jobs WHERE contract = '{t}' AND since = '-infinity' AND kind <> 'sweep' ORDER BY id DESC LIMIT 1}),
+		'change', 'and a job that druid_wait waits for covers all time');
   };
 
 story mirror => { pin => "$direct, on_delete => 'mirror'" },
