@@ -60,7 +60,7 @@ pgd_alert_raise_once(const PgdContract *contract, const char *kind,
 /*
  * Opens or updates the alert about a state.  Once dismissed, it opens again
  * only with another key.  An alert from release 0.1 has no key, and is known by
- * its text.
+ * its message and the figures in its detail.
  */
 void
 pgd_alert_open(const PgdContract *contract, const char *kind, const char *key,
@@ -69,7 +69,8 @@ pgd_alert_open(const PgdContract *contract, const char *kind, const char *key,
 	PgdRow *last = pgd_sql_first(pgd_sql(
 		"SELECT id FROM (SELECT * FROM druid.alert WHERE contract = $1 AND kind = $2 "
 		"ORDER BY id DESC LIMIT 1) a WHERE closed_at IS NULL OR dismissed AND "
-		"coalesce(key = $3, (message, detail) IS NOT DISTINCT FROM ($4, $5))",
+		"coalesce(key = $3, message = $4 AND regexp_replace(detail, '[^0-9]', '', 'g') "
+		"IS NOT DISTINCT FROM regexp_replace($5, '[^0-9]', '', 'g'))",
 		"itttt", contract->id, kind, key, message, detail));
 
 	if (last == NULL)
