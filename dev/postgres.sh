@@ -96,14 +96,14 @@ wrap_server() {
 # starts it at once: started by libgpg-error's first malloc, it deadlocks.
 prepare_sanitize() {
 	gcc -shared -fsanitize=address -Wl,-z,initfirst -o "$build/start-asan.so" -x c /dev/null
-	wrap_server LD_PRELOAD="$(gcc -print-file-name=libasan.so):$build/start-asan.so" \
+	wrap_server LD_PRELOAD="$(gcc -print-file-name=libasan.so):$build/start-asan.so:\${LD_PRELOAD:-}" \
 		ASAN_OPTIONS="detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1:\${ASAN_OPTIONS:-}" \
 		UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
 }
 
 prepare_coverage() {
 	gcc -shared -fPIC -Wall -Werror -o "$build/count-on-exit.so" "$root/dev/count-on-exit.c" -lgcov
-	wrap_server LD_PRELOAD="$build/count-on-exit.so"
+	wrap_server LD_PRELOAD="$build/count-on-exit.so:\${LD_PRELOAD:-}"
 }
 
 build_extension() {

@@ -174,6 +174,9 @@ pgd_stream_save(const PgdStream *stream, const PgdStream *stored,
 			"UPDATE druid.supervisor SET sending = $2, posted = $3, owned = $4 WHERE id = $1",
 			"ljjj", stream->id, pgd_record_write(&sent_record, stream->sending),
 			pgd_record_write(&sent_record, stream->posted), stream->owned);
+
+	/* stored is a copy made by memcpy(), padding included. */
+	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison) */
 	if (memcmp(stream, stored, sizeof(PgdStream)) != 0)
 		pgd_sql(pgd_stream_update_sql, "ltltbttTZZZjjllibtttTl", stream->id,
 				states[stream->state].code, stream->seen_generation,

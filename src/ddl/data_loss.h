@@ -5,6 +5,6 @@
 #include "ddl/events.h"
 
 extern void pgd_data_loss_check(Oid relid, const PgdStatement *statement);
-extern bool pgd_data_loss_report(const PgdContract *contract, bool tell);
+extern bool pgd_data_loss_report(const PgdContract *contract, bool warn);
 
 #endif

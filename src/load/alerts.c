@@ -70,8 +70,9 @@ describe_staging(const PgdDrift *drift)
 		return (char *) wanted->settings->input->load->hold_note;
 	if (held.buckets > 0)
 		return psprintf("Held in druid.staging: " INT64_FORMAT
-						" rows (%s) in " INT64_FORMAT " buckets, %s.",
+						" rows (%s) in " INT64_FORMAT " bucket%s, %s.",
 						held.rows, pretty_size(held.bytes), held.buckets,
+						held.buckets == 1 ? "" : "s",
 						pgd_calendar_interval(held.range));
 	if (!pgd_definition_readable(wanted))
 		return "New rows cannot be held, because the source or its time column cannot be read.";

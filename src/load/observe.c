@@ -31,7 +31,7 @@ audit_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *definition)
 	bool more = found && found->rows > entry->druid_rows;
 
 	if (!entry->stored)
-		return adopt(entry, found);
+		return found && adopt(entry, found);
 	if (entry->state == PGD_BUCKET_ADOPTED)
 		return found && (more || !entry->exact) && adopt(entry, found);
 	if (pgd_overrides_filters(definition) && found && !more)

@@ -422,7 +422,8 @@ static void
 on_subtasks(PgdStep *step)
 {
 	const PgdDruidTask *failed = &(PgdDruidTask){
-		.id = step->key, .error = ((PgdTaskRuntime *) step->runtime)->failure};
+		.id = step->key,
+		.error = pstrdup(((PgdTaskRuntime *) step->runtime)->failure)};
 
 	foreach_ptr(PgdDruidTask, other, pgd_overlord_read_tasks(step->answer))
 		if (other->state == PGD_DRUID_TASK_FAILED &&

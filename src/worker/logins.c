@@ -185,8 +185,10 @@ mentions(const PgdRefusal *refusal, const char *name)
 static bool
 is_wrong_password(const PgdRefusal *refusal, const char *role)
 {
-	return refusal->sqlerrcode == ERRCODE_INVALID_PASSWORD &&
-		   strcmp(strchr(refusal->reason, '"'), psprintf("\"%s\"", role)) == 0;
+	const char *name = strchr(refusal->reason, '"');
+
+	return refusal->sqlerrcode == ERRCODE_INVALID_PASSWORD && name &&
+		   strcmp(name, psprintf("\"%s\"", role)) == 0;
 }
 
 /* Why, by the catalog, the mapping's login must meet this refusal; or NULL. */

@@ -41,13 +41,14 @@ $node->sql('ALTER SYSTEM SET pg_druid.worker = off; SELECT pg_reload_conf()');
 $node->wait_for($no_worker);
 $source->add_row(31)->call('load');
 
+# waiting_for is not stored: it says what this server's worker is doing.
 my $records = <<~'SQL';
 	SELECT * FROM druid.contracts ORDER BY name;
 	SELECT * FROM druid.changes ORDER BY id;
 	SELECT * FROM druid.batches ORDER BY contract, since;
 	SELECT * FROM druid.alerts ORDER BY id;
 	SELECT * FROM druid.staging ORDER BY contract, data::text;
-	SELECT * FROM druid.jobs ORDER BY id;
+	SELECT to_jsonb(j) - 'waiting_for' FROM druid.jobs j ORDER BY id;
 	SELECT * FROM druid_drift() ORDER BY name;
 	SQL
 my $original = $source->sql($records);
