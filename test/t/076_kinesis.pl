@@ -71,6 +71,20 @@ is($node->sql('SELECT sqlstate FROM druid.supervisor'), '08000', 'a status that 
 $proxy->release($replaced);
 $node->wait_for('SELECT attempts FROM druid.supervisor', 0);
 
+answer(qr{/supervisor/$name/status$},
+	{ payload => { state => 'UNHEALTHY_SUPERVISOR', recentErrors => [ { message => 'a.b.SomeException: No such stream' } ] } });
+$node->wait_for("SELECT error ~ 'cannot read its stream' FROM druid.status");
+like($node->sql('SELECT error FROM druid.status'), qr/: No such stream$/, 'a stream that cannot be read says why');
+answer(qr{/supervisor/$name/status$}, { payload => { state => 'RUNNING' } });
+
+# Our last change is made older, to spare the wait for a task.
+has_tasks();
+$node->wait_for(<<~'SQL');
+	UPDATE druid.supervisor SET acted_at = now() - interval '100 s';
+	SELECT error ~ 'has no running task' FROM druid.status;
+	SQL
+like($node->sql('SELECT hint FROM druid.status'), qr/free task slots/, 'so does a supervisor that gets no task');
+
 $proxy->on(GET => qr{/task_\d/reports$}, status => 200,
 	body => encode_json({ ingestionStatsAndErrors => { payload => { errorMsg => 'a.b.SomeException: Rate exceeded' } } }));
 has_tasks(qw(FAILED FAILED FAILED RUNNING));
@@ -85,5 +99,14 @@ poll('more rounds', sub { $proxy->requests(GET => qr{/tasks\?max=100&}) > $asked
 like($node->sql("SELECT detail FROM druid.alerts WHERE kind = 'quarantine'"), qr/is being stopped/, 'a suspension proves nothing');
 has_tasks('SUCCESS');
 $node->wait_for("SELECT detail ~ 'has no task left' FROM druid.alerts WHERE kind = 'quarantine'");
+
+my $taken = $druid->unique_name('taken');
+answer(qr{/supervisor/$taken$}, { type => 'kinesis', spec => {} });
+$node->sql(<<~"SQL");
+	CREATE TABLE $taken (at timestamptz, n int);
+	SELECT druid_evolve(druid_pin('$taken', input => '{"type": "kinesis", "stream": "events", "endpoint": "127.0.0.1:1"}'));
+	SQL
+like($node->error("SELECT druid_wait('$taken')"), qr/already exists in Druid, and is not this contract's/, "someone else's supervisor is refused");
+is(scalar(grep { "$_->{path} $_->{body}" =~ /$taken/ } $proxy->requests(POST => qr{/supervisor})), 0, 'and left alone');
 
 done_testing;
