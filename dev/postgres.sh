@@ -54,11 +54,14 @@ select_postgres() {
 	cflags="$("$pg_config" --cflags) -g -idirafter $build/include"
 	cflags=${cflags/-Wmissing-variable-declarations/}
 	plain_make=(make -s PG_CONFIG="$pg_config" CC=gcc with_llvm=no CFLAGS="$cflags")
+
+	# A test that links the extension's objects needs these too.
+	export PGD_INSTRUMENT=''
 	case $instrument in
-		sanitize) cflags+=' -fsanitize=address,undefined -fsanitize-address-use-after-scope -fno-sanitize-recover=all' ;;
-		coverage) cflags+=' -O0 --coverage' ;;
+		sanitize) PGD_INSTRUMENT='-fsanitize=address,undefined -fsanitize-address-use-after-scope -fno-sanitize-recover=all' ;;
+		coverage) PGD_INSTRUMENT='-O0 --coverage' ;;
 	esac
-	make=("${plain_make[@]}" -C "$tree" CFLAGS="$cflags" WERROR=-Werror)
+	make=("${plain_make[@]}" -C "$tree" CFLAGS="$cflags $PGD_INSTRUMENT" WERROR=-Werror)
 }
 
 # A copy of PostgreSQL takes the extension, so the original stays untouched.

@@ -30,8 +30,9 @@ sub build_library
 	_output(
 		qw(gcc -shared -fPIC -g -Wall -Werror -D_GNU_SOURCE -Isrc -idirafter ../include),
 		'-I' . _output($pg_config, '--includedir-server'),
+		split(' ', $ENV{PGD_INSTRUMENT}),
 		'-Wl,-Bsymbolic', '-o', $library, @arguments,
-		(grep { -e s/o$/c/r && !m{/init\.o$} } glob 'src/*/*.o'), qw(-lcurl -lgcov));
+		(grep { -e s/o$/c/r && !m{/init\.o$} } glob 'src/*/*.o'), '-lcurl');
 	return;
 }
 
