@@ -160,6 +160,9 @@ check_contract(int id, bool may_lock, List **messages)
 	{
 		drift->deferred = list_make1(
 			pgd_messages_unreadable(contract, drift->wanted->shape, WARNING));
+
+		/* Unlike a refresh, this keeps druid.status from saying ready. */
+		pgd_drift_queue_job(contract, PGD_JOB_CHANGE, PGD_RECENT, false);
 		wake = true;
 	}
 	drift->defer = true;

@@ -52,7 +52,7 @@ my $records = <<~'SQL';
 	SELECT * FROM druid_drift() ORDER BY name;
 	SQL
 my $original = $source->sql($records);
-like($original, qr/\|load\|1\|queued\|.*\|values rewritten\|breaking\|/s, 'a job and a break wait');
+like($original, qr/"kind": "load",[^\n]*"state": "queued".*\|values rewritten\|breaking\|/s, 'a job and a break wait');
 
 $node->command_ok([ qw(pg_dump -Fc -f), "$directory/dump", 'app' ], 'pg_dump');
 $node->command_ok([ qw(pg_dumpall -f), "$directory/all" ], 'pg_dumpall');
