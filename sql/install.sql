@@ -110,7 +110,11 @@ CREATE TABLE druid.progress (
     surveyed boolean NOT NULL DEFAULT false,  -- all time has been compared
     compared_at timestamptz,
     compared_xid bigint,                -- later transactions' rows are not in Druid
-    timeless bigint NOT NULL DEFAULT 0  -- rows with no time that Druid can hold
+    timeless bigint NOT NULL DEFAULT 0, -- rows with no time that Druid can hold
+    logged boolean NOT NULL DEFAULT false,  -- the source has a change log
+    refreshed_at timestamptz,           -- all that was due then has been loaded
+    synced_at timestamptz,              -- all rows were equal then
+    sweep_began_at timestamptz          -- the pass that sweep_at is in
 );
 CREATE INDEX progress_refresh_at_idx ON druid.progress (refresh_at);
 
@@ -119,7 +123,7 @@ CREATE TABLE druid.job (
     contract int NOT NULL,
     version int NOT NULL,
     kind text NOT NULL,
-    since timestamptz,                  -- null: from lookback on
+    since timestamptz,                  -- null: whatever is due
     until timestamptz NOT NULL DEFAULT 'infinity',
     mirror boolean NOT NULL DEFAULT false,
     state text NOT NULL DEFAULT 'new',  -- see src/catalog/job.h
@@ -190,12 +194,16 @@ CREATE TABLE druid.bucket (
     tally jsonb,                        -- the fingerprint
     task text,
     loaded_at timestamptz,
+    history_until timestamptz,          -- the history line, if it is after since
+    history_rows bigint NOT NULL DEFAULT 0,  -- Druid's, before it
+    history_hash bigint NOT NULL DEFAULT 0,  -- of those; 0 if it is not known
+    remains jsonb,                      -- the fingerprint of the table's, before it
     PRIMARY KEY (contract, version, since)
 );
 CREATE INDEX bucket_contract_version_idx ON druid.bucket (contract, version)
     WHERE gap <> 'none' OR bad_values > 0;
 CREATE INDEX bucket_contract_version_since_idx ON druid.bucket (contract, version, since)
-    WHERE state IN ('queued', 'loading', 'provisional');
+    WHERE state IN ('queued', 'loading', 'provisional', 'trimmed');
 
 -- Segments in which Druid has compacted several buckets into one.
 CREATE TABLE druid.merged (

@@ -46,6 +46,41 @@ CREATE TABLE druid.supervisor (
 ALTER SEQUENCE druid.stream_id_seq OWNED BY druid.supervisor.id;
 SELECT pg_extension_config_dump('druid.supervisor', '');
 
+-- The times at which a contract's rows have been written, and not yet compared.  It is
+-- not dumped, and nor is the next table: a restored contract compares everything.
+CREATE TABLE druid.change_log (
+    contract int NOT NULL,
+    since timestamptz NOT NULL,
+    until timestamptz NOT NULL,
+    writes int NOT NULL,                        -- bits; see src/model/writes.h
+    job bigint                                  -- that has taken it
+) WITH (vacuum_truncate = false);               -- truncation would make writers wait
+CREATE INDEX change_log_idx ON druid.change_log (contract, since);
+ALTER TABLE druid.change_log REPLICA IDENTITY FULL;
+
+-- The tables whose writes go into a contract's change log.
+CREATE TABLE druid.logged_table (
+    relid oid,
+    contract int,                               -- 0 once only the triggers are left
+    clock jsonb NOT NULL,                       -- how to find a row's bucket
+    storage bigint NOT NULL,                    -- changes if its rows may have, unlogged
+    since timestamptz NOT NULL,                 -- the times that it can hold
+    until timestamptz NOT NULL,
+    retry_at timestamptz NOT NULL DEFAULT '-infinity',  -- to drop the triggers
+    PRIMARY KEY (relid, contract)
+) WITH (vacuum_truncate = false);
+CREATE INDEX logged_table_contract_idx ON druid.logged_table (contract, relid);
+
+-- The buckets whose values of the columns dropped after a revision are safe.
+CREATE TABLE druid.archive (
+    contract int,
+    revision int,
+    since timestamptz,
+    datasource text,                            -- null if the bucket had no such value
+    PRIMARY KEY (contract, revision, since)
+);
+SELECT pg_extension_config_dump('druid.archive', '');
+
 --
 -- Rows from 0.1.  These triggers convert them, in a restore and in an update.
 --

@@ -10,6 +10,17 @@ CREATE OR REPLACE FUNCTION druid.system_id() RETURNS bigint
 CREATE OR REPLACE FUNCTION druid.has_process(job bigint) RETURNS boolean
     AS 'MODULE_PATHNAME', 'pgd_has_process' LANGUAGE C STRICT;
 
+-- The conditions of the change log's triggers; see src/changelog/triggers.c.  They are
+-- given a row's ctid, as internal so that SQL cannot call them, and are never true.
+CREATE OR REPLACE FUNCTION druid.log_insert(oid, internal) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'pgd_log_insert' LANGUAGE C STRICT;
+CREATE OR REPLACE FUNCTION druid.log_update(oid, internal, internal) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'pgd_log_update' LANGUAGE C STRICT;
+CREATE OR REPLACE FUNCTION druid.log_delete(oid, internal) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'pgd_log_delete' LANGUAGE C STRICT;
+CREATE OR REPLACE FUNCTION druid.log_trigger() RETURNS trigger
+    LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+
 -- Each contract's owner, and whether it is paused or a copy.
 CREATE OR REPLACE VIEW druid.standing AS
 SELECT c.id, c.name, c.started, c.pinned_at, k.copy,
@@ -37,6 +48,14 @@ CROSS JOIN LATERAL (SELECT * FROM druid.revision WHERE contract = c.id
                     ORDER BY revision DESC LIMIT 1) r
 LEFT JOIN LATERAL (SELECT * FROM druid.pending WHERE contract = c.id
                    ORDER BY id DESC LIMIT 1) p ON true;
+
+-- The buckets that differ and need a person.  A dismissal counts from its commit, though
+-- the worker enters it in the ledger later.
+CREATE OR REPLACE VIEW druid.differing AS
+SELECT contract, version, since FROM druid.bucket b
+WHERE gap <> 'none' AND state <> 'expired' AND (
+    SELECT dismissed FROM druid.alert WHERE contract = b.contract AND kind = 'gap'
+    ORDER BY id DESC LIMIT 1) IS NOT TRUE;
 
 -- A paused contract's supervisor must still be suspended, which may take a probe.
 CREATE OR REPLACE VIEW druid.probing AS
@@ -145,6 +164,9 @@ SELECT 'stream', m.id::text,
 FROM druid.supervisor m JOIN druid.standing s ON s.id = m.contract
 WHERE s.timeline = $1 AND NOT copy
 UNION ALL
+SELECT 'cleanup', '0', min(retry_at), false FROM druid.logged_table WHERE contract = 0
+HAVING count(*) > 0
+UNION ALL
 SELECT 'refresh', NULL, min(refresh_at), false FROM druid.progress
 HAVING min(refresh_at) IS NOT NULL
 $$;
@@ -184,6 +206,11 @@ DELETE FROM druid.job j WHERE j.contract = $1;
 DELETE FROM druid.task t WHERE t.contract = $1;
 DELETE FROM druid.progress p WHERE p.contract = $1;
 DELETE FROM druid.bucket b WHERE b.contract = $1;
+DELETE FROM druid.archive a WHERE a.contract = $1;
+DELETE FROM druid.change_log l WHERE l.contract = $1;
+WITH gone AS (DELETE FROM druid.logged_table t WHERE t.contract = $1 RETURNING *)
+INSERT INTO druid.logged_table SELECT relid, 0, clock, storage, since, until FROM gone
+ON CONFLICT DO NOTHING;
 DELETE FROM druid.merged m WHERE m.contract = $1;
 DELETE FROM druid.supervisor s WHERE s.contract = $1;
 DELETE FROM druid.staged_bucket s WHERE s.contract = $1;
@@ -193,6 +220,11 @@ $$;
 
 COMMENT ON FUNCTION druid.system_id IS 'internal: this cluster''s system identifier';
 COMMENT ON FUNCTION druid.has_process IS 'internal: whether the worker, or a job''s scanner, is running';
+COMMENT ON FUNCTION druid.log_insert IS 'internal: note a new row for the change log';
+COMMENT ON FUNCTION druid.log_update IS 'internal: note an updated row for the change log';
+COMMENT ON FUNCTION druid.log_delete IS 'internal: note a deleted row for the change log';
+COMMENT ON FUNCTION druid.log_trigger IS 'internal: the function of the change log''s triggers';
+COMMENT ON VIEW druid.differing IS 'internal: the buckets that differ and need a person';
 COMMENT ON VIEW druid.job_wait IS 'internal: what each open job waits for';
 COMMENT ON FUNCTION druid.agenda IS 'internal: what the worker should be doing, and from when';
 COMMENT ON FUNCTION druid.queue_due IS 'internal: queue the jobs that nobody asked for';

@@ -10,6 +10,7 @@ SELECT c.name,
             WHEN (j.failed OR m.failed) AND NOT j.has_new THEN 'failed'
             WHEN j.asked OR p.serving <> l.version THEN 'loading'
             WHEN m.suspended_by = 'person' THEN 'paused'
+            WHEN d.buckets > 0 THEN 'differs'
             ELSE 'ready' END AS state,
        coalesce(s.version, l.version) AS version,
        coalesce(s.datasource, l.datasource) AS datasource,
@@ -30,13 +31,18 @@ SELECT c.name,
             WHEN NOT j.has_new THEN coalesce(e.hint, m.hint, CASE WHEN m.suspended_by = 'person'
                 THEN 'Resume the supervisor in Druid.' END) END AS hint,
        (SELECT waiting_for FROM druid.job_wait WHERE contract = c.id
-        ORDER BY code IN ('queue', 'probe'), code = 'retry', job LIMIT 1) AS waiting_for
+        ORDER BY code IN ('queue', 'probe'), code = 'retry', job LIMIT 1) AS waiting_for,
+       p.synced_at, d.buckets AS differing,
+       (SELECT message FROM druid.alert WHERE contract = c.id AND closed_at IS NULL
+        ORDER BY array_position('{quarantine,failure,gap,loss}', kind), id LIMIT 1) AS alert
 FROM druid.visible c
 JOIN druid.latest l ON l.contract = c.id
 JOIN druid.progress p ON p.contract = c.id
 LEFT JOIN LATERAL (SELECT version, datasource FROM druid.revision
                    WHERE contract = c.id AND version = p.serving
                    ORDER BY revision DESC LIMIT 1) s ON true
+CROSS JOIN LATERAL (SELECT count(*) FROM druid.differing WHERE contract = c.id
+                    AND version = coalesce(s.version, l.version)) d (buckets)
 CROSS JOIN LATERAL (
     SELECT bool_or(failed) AS failed, coalesce(bool_or(state = 'new'), false) AS has_new,
            bool_or(kind NOT IN ('refresh', 'sweep') OR state = 'new') AS asked,
@@ -72,7 +78,10 @@ SELECT c.name,
        s.on_breaking, s.on_delete,
        justify_hours(make_interval(secs => s.refresh)) AS refresh,
        justify_hours(make_interval(secs => s.lookback)) AS lookback,
-       s.input, s.format, s.tuning, s.adopted, c.pinned_at
+       s.input, s.format, s.tuning, s.adopted, c.pinned_at,
+       justify_hours(make_interval(secs => s.retention)) AS retention,
+       justify_hours(make_interval(secs => coalesce(s.sweep, 86400))) AS sweep,
+       (SELECT logged FROM druid.progress WHERE contract = c.id) AS change_log
 FROM druid.visible c
 JOIN druid.latest l ON l.contract = c.id,
 jsonb_to_record(l.seen -> 'settings') AS s (
@@ -80,7 +89,7 @@ jsonb_to_record(l.seen -> 'settings') AS s (
     exclude text[], keys text[], metrics jsonb, paths jsonb,
     query_granularity text, segment_granularity text, on_add text,
     on_breaking text, on_delete text, refresh float8, lookback float8,
-    input jsonb, format text, tuning jsonb, adopted jsonb);
+    input jsonb, format text, tuning jsonb, adopted jsonb, retention float8, sweep float8);
 COMMENT ON VIEW druid.contracts IS
     'each contract''s source, latest revision and settings';
 
@@ -117,9 +126,12 @@ SELECT c.name AS contract, b.version,
        b.since, b.until,
        CASE WHEN s.contract IS NOT NULL
                  OR (b.state = 'queued' AND l.held AND l.version = b.version)
-            THEN 'held' ELSE b.state END AS state,
+            THEN 'held'
+            WHEN b.state = 'trimmed' OR (b.state IN ('verified', 'adopted')
+                                         AND b.history_until IS NOT NULL) THEN 'kept'
+            ELSE b.state END AS state,
        nullif(b.gap, 'none') AS gap, b.source_rows, b.druid_rows, b.bad_values,
-       b.task, b.loaded_at
+       b.task, b.loaded_at, b.history_until
 FROM druid.bucket b
 JOIN druid.visible c ON c.id = b.contract
 JOIN druid.latest l ON l.contract = b.contract
@@ -128,6 +140,32 @@ LEFT JOIN druid.staged_bucket s
     AND l.held AND l.version = b.version;
 COMMENT ON VIEW druid.batches IS
     'the ledger: what Druid holds of each bucket, and any gap';
+
+CREATE OR REPLACE VIEW druid.versions WITH (security_barrier) AS
+SELECT c.name AS contract, r.version, r.datasource,
+       CASE sign(r.version - p.serving) WHEN 0 THEN 'serving' WHEN -1 THEN 'frozen'
+            ELSE 'building' END AS state,
+       CASE WHEN r.version = p.serving THEN p.synced_at END AS synced_at,
+       (SELECT max(history_until) FROM druid.bucket
+        WHERE contract = c.id AND version = r.version) AS history_until,
+       NULL::text[] AS archived
+FROM druid.visible c
+JOIN druid.progress p ON p.contract = c.id
+JOIN druid.latest l ON l.contract = c.id,
+LATERAL (SELECT DISTINCT ON (version) version, datasource FROM druid.revision
+         WHERE contract = c.id ORDER BY version, revision DESC) r
+WHERE r.version <= p.serving OR r.version = l.version
+UNION ALL
+SELECT c.name, r.version, a.datasource, 'archive', NULL, NULL,
+       ARRAY(SELECT f ->> 'name' FROM jsonb_array_elements(r.definition -> 'fields') f
+             WHERE n.definition -> 'retired' ? (f ->> 'name'))
+FROM druid.visible c,
+LATERAL (SELECT DISTINCT revision, datasource FROM druid.archive
+         WHERE contract = c.id AND datasource IS NOT NULL) a,
+druid.revision r, druid.revision n
+WHERE (r.contract, r.revision, n.contract, n.revision) = (c.id, a.revision, c.id, a.revision + 1);
+COMMENT ON VIEW druid.versions IS
+    'each contract''s datasources: its versions, and the archives of dropped columns';
 
 -- These are the table's own rows, so pg_monitor does not see them, and nor does a
 -- contract's owner who may no longer read the table.

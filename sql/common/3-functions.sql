@@ -13,11 +13,12 @@ CREATE OR REPLACE FUNCTION @extschema@.druid_pin(
     refresh interval DEFAULT NULL, lookback interval DEFAULT NULL,
     input jsonb DEFAULT NULL, format text DEFAULT NULL,
     name text DEFAULT NULL, datasource text DEFAULT NULL,
-    server text DEFAULT NULL, tuning jsonb DEFAULT NULL)
+    server text DEFAULT NULL, tuning jsonb DEFAULT NULL,
+    retention interval DEFAULT NULL, sweep interval DEFAULT NULL)
 RETURNS text AS 'MODULE_PATHNAME', 'pgd_pin' LANGUAGE C;
 COMMENT ON FUNCTION @extschema@.druid_pin(regclass, text, text, text, text[], text[],
         jsonb, text, text, text[], jsonb, text, text, text, interval, interval, jsonb,
-        text, text, text, text, jsonb) IS
+        text, text, text, text, jsonb, interval, interval) IS
     'record how a table becomes a Druid datasource; returns the contract''s name';
 
 CREATE OR REPLACE FUNCTION @extschema@.druid_alter(
@@ -33,11 +34,12 @@ CREATE OR REPLACE FUNCTION @extschema@.druid_alter(
     name text DEFAULT NULL, datasource text DEFAULT NULL,
     server text DEFAULT NULL, tuning jsonb DEFAULT NULL,
     reset text[] DEFAULT NULL, source regclass DEFAULT NULL,
-    owner regrole DEFAULT NULL)
+    owner regrole DEFAULT NULL,
+    retention interval DEFAULT NULL, sweep interval DEFAULT NULL)
 RETURNS text AS 'MODULE_PATHNAME', 'pgd_alter' LANGUAGE C;
 COMMENT ON FUNCTION @extschema@.druid_alter(text, text, text, text, text[], text[], jsonb,
         text, text, text[], jsonb, text, text, text, interval, interval, jsonb, text,
-        text, text, text, jsonb, text[], regclass, regrole) IS
+        text, text, text, jsonb, text[], regclass, regrole, interval, interval) IS
     'change a contract; null leaves a setting as it is, and reset clears some';
 
 CREATE OR REPLACE FUNCTION @extschema@.druid_unpin(contract text)
@@ -81,7 +83,7 @@ COMMENT ON FUNCTION @extschema@.druid_reindex(text, timestamptz, timestamptz) IS
 CREATE OR REPLACE FUNCTION @extschema@.druid_wait(contract text, timeout interval DEFAULT '1 hour')
 RETURNS text AS 'MODULE_PATHNAME', 'pgd_wait' LANGUAGE C;
 COMMENT ON FUNCTION @extschema@.druid_wait(text, interval) IS
-    'block until the queued work is checked and queryable';
+    'block until all that has committed is checked and queryable in Druid';
 
 CREATE OR REPLACE PROCEDURE druid.wait(contract text, timeout interval DEFAULT '1 hour')
 AS 'MODULE_PATHNAME', 'pgd_wait' LANGUAGE C;
@@ -108,10 +110,11 @@ CREATE OR REPLACE FUNCTION @extschema@.druid_adopt(
     on_add text DEFAULT NULL, on_breaking text DEFAULT NULL,
     on_delete text DEFAULT NULL, refresh interval DEFAULT NULL,
     lookback interval DEFAULT NULL, input jsonb DEFAULT NULL, format text DEFAULT NULL,
-    name text DEFAULT NULL, server text DEFAULT NULL)
+    name text DEFAULT NULL, server text DEFAULT NULL,
+    retention interval DEFAULT NULL, sweep interval DEFAULT NULL)
 RETURNS text AS 'MODULE_PATHNAME', 'pgd_adopt' LANGUAGE C;
 COMMENT ON FUNCTION @extschema@.druid_adopt(regclass, jsonb, text, text, text[], text,
-        text, text, interval, interval, jsonb, text, text, text) IS
+        text, text, interval, interval, jsonb, text, text, text, interval, interval) IS
     'make a contract from an existing spec, supervisor or datasource';
 
 CREATE OR REPLACE FUNCTION @extschema@.druid_validate(source regclass, spec jsonb)
@@ -138,7 +141,7 @@ COMMENT ON FUNCTION @extschema@.druid_diagnose(text) IS
 CREATE OR REPLACE FUNCTION @extschema@.druid_dismiss(alert bigint)
 RETURNS void AS 'MODULE_PATHNAME', 'pgd_dismiss' LANGUAGE C;
 COMMENT ON FUNCTION @extschema@.druid_dismiss(bigint) IS
-    'close an alert; it opens again only if it has something new to say';
+    'close an alert; the buckets of a gap alert become history';
 
 CREATE OR REPLACE FUNCTION druid.read(job bigint, part int, token text)
 RETURNS SETOF record AS 'MODULE_PATHNAME', 'pgd_read' LANGUAGE C STRICT;

@@ -24,7 +24,8 @@ BEGIN
                                 ELSE 'GRANT EXECUTE ON ROUTINE %s TO PUBLIC' END,
                            member.identity);
         ELSIF member.type = 'view' AND member.name IN (
-            'status', 'contracts', 'changes', 'jobs', 'batches', 'staging', 'alerts') THEN
+            'status', 'contracts', 'changes', 'jobs', 'batches', 'staging', 'alerts',
+            'versions') THEN
             EXECUTE format('GRANT SELECT ON %s TO PUBLIC', member.identity);
         ELSE
             FOR grantee IN

@@ -23,6 +23,25 @@ ALTER TABLE druid.job ALTER state SET DEFAULT 'new',
 CREATE INDEX job_open_idx ON druid.job (contract, id) WHERE open;
 ALTER TABLE druid.stream RENAME TO old_stream;
 
+ALTER TABLE druid.progress ADD logged boolean NOT NULL DEFAULT false,
+    ADD refreshed_at timestamptz, ADD synced_at timestamptz, ADD sweep_began_at timestamptz;
+ALTER TABLE druid.bucket ADD history_until timestamptz,
+    ADD history_rows bigint NOT NULL DEFAULT 0, ADD history_hash bigint NOT NULL DEFAULT 0,
+    ADD remains jsonb;
+DROP INDEX druid.bucket_contract_version_since_idx;
+CREATE INDEX bucket_contract_version_since_idx ON druid.bucket (contract, version, since)
+    WHERE state IN ('queued', 'loading', 'provisional', 'trimmed');
+
+-- These gain arguments.  0.1-after.sql drops them.
+ALTER FUNCTION @extschema@.druid_pin(regclass, text, text, text, text[], text[], jsonb, text,
+    text, text[], jsonb, text, text, text, interval, interval, jsonb, text, text, text, text,
+    jsonb) RENAME TO druid_pin_0_1;
+ALTER FUNCTION @extschema@.druid_alter(text, text, text, text, text[], text[], jsonb, text,
+    text, text[], jsonb, text, text, text, interval, interval, jsonb, text, text, text, text,
+    jsonb, text[], regclass, regrole) RENAME TO druid_alter_0_1;
+ALTER FUNCTION @extschema@.druid_adopt(regclass, jsonb, text, text, text[], text, text, text,
+    interval, interval, jsonb, text, text, text) RENAME TO druid_adopt_0_1;
+
 ALTER TABLE druid.alert ADD key text;
 ALTER TABLE druid.task ADD stop_detail text, ADD wait text, ADD wait_detail text,
     ADD state text NOT NULL DEFAULT 'new';

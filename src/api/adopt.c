@@ -164,7 +164,7 @@ enter_history(PgdSyncClient client, const PgdContract *contract)
 		{
 			List *found = pgd_sync_totals(client, contract->accepted, &range);
 
-			pgd_observe_audit(ledger, range, found);
+			pgd_observe_audit(ledger, range, found, NULL);
 			any |= found != NIL;
 			MemoryContextReset(CurrentMemoryContext);
 		}

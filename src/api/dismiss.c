@@ -1,6 +1,6 @@
 /*
  * dismiss.c
- *		druid_dismiss: closes an alert, and changes nothing else.
+ *		druid_dismiss: closes an alert.  The worker makes history of a gap alert's buckets.
  */
 #include "postgres.h"
 

@@ -310,6 +310,6 @@ pgd_resume(PG_FUNCTION_ARGS)
 	pgd_contract_update(contract);
 	if (contract->started)
 		pgd_drift_queue_job(contract, was_copy ? PGD_JOB_LOAD : PGD_JOB_CHANGE,
-							was_copy ? PGD_ALL_TIME : PGD_RECENT, false);
+							was_copy ? PGD_ALL_TIME : PGD_DUE, false);
 	PG_RETURN_VOID();
 }

@@ -11,7 +11,9 @@
 #include "fmgr.h"
 
 #include "catalog/extension.h"
+#include "changelog/writer.h"
 #include "ddl/hooks.h"
+#include "load/cleanup.h"
 #include "load/intake.h"
 #include "load/job.h"
 #include "load/task.h"
@@ -25,9 +27,13 @@
 
 PG_MODULE_MAGIC;
 
-static const PgdWorkKind *const work_kinds[] = {
-	&pgd_intake_work, &pgd_job_work,	 &pgd_task_work,
-	&pgd_stream_work, &pgd_webhook_work, NULL};
+static const PgdWorkKind *const work_kinds[] = {&pgd_intake_work,
+												&pgd_job_work,
+												&pgd_task_work,
+												&pgd_stream_work,
+												&pgd_webhook_work,
+												&pgd_cleanup_work,
+												NULL};
 
 PGDLLEXPORT void _PG_init(void);
 
@@ -38,6 +44,7 @@ _PG_init(void)
 	if (IsBinaryUpgrade)
 		return;
 	pgd_hooks_install();
+	pgd_writer_install();
 	pgd_logins_install();
 	if (!process_shared_preload_libraries_in_progress)
 		return;

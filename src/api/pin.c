@@ -18,11 +18,13 @@
 #include "catalog/binding.h"
 #include "catalog/datasource.h"
 #include "catalog/extension.h"
+#include "catalog/ledger.h"
 #include "catalog/server.h"
 #include "catalog/stream.h"
 #include "ddl/drift.h"
 #include "ddl/messages.h"
 #include "druid/spec_check.h"
+#include "inspect/mirror.h"
 #include "model/arguments.h"
 #include "model/destination.h"
 #include "model/input.h"
@@ -268,7 +270,8 @@ describe_pin(const PgdContract *contract)
 		ereport(WARNING,
 				(errmsg("%s is large, and has no index on its time",
 						pgd_shape_name(definition->shape)),
-				 errdetail("Every refresh would read the whole table."),
+				 errdetail(
+					 "Every refresh after a write would read the whole table."),
 				 errhint("CREATE INDEX ON %s (%s);",
 						 pgd_shape_name(definition->shape),
 						 quote_identifier(time->source))));
@@ -407,6 +410,39 @@ alter_settings(PgdDefinition *wanted, const Jsonb *given)
 			pgd_problem_raise(problem);
 }
 
+/* Notes in the settings how many rows it would erase to turn mirror on. */
+static void
+count_erased(PgdDrift *drift)
+{
+	const PgdContract *contract = drift->contract;
+	PgdDefinition *wanted = drift->wanted;
+	bool unchanged = drift->changes == NIL && drift->readable;
+	int64 rows = 0;
+
+	if (wanted->settings->mirror && !contract->accepted->settings->mirror &&
+		wanted->settings->input->reads_table(wanted))
+	{
+		pgd_scan_lock(wanted->shape, true);
+		rows = pgd_mirror_erases(contract, unchanged);
+	}
+	wanted->settings = pgd_settings_with(wanted->settings, "mirror_erases",
+										 rows ? pgd_json("%l", rows) : NULL);
+}
+
+static void
+compare_gaps(const PgdContract *contract)
+{
+	List *gaps =
+		pgd_ledger_read_gaps((PgdLedger){contract->id, contract->accepted});
+
+	if (gaps)
+		pgd_drift_queue_job(
+			contract, PGD_JOB_CHANGE,
+			(PgdRange){((PgdLedgerEntry *) linitial(gaps))->start,
+					   ((PgdLedgerEntry *) llast(gaps))->start + 1},
+			false);
+}
+
 PG_FUNCTION_INFO_V1(pgd_alter);
 Datum
 pgd_alter(PG_FUNCTION_ARGS)
@@ -434,6 +470,7 @@ pgd_alter(PG_FUNCTION_ARGS)
 		pgd_json_get(given, "server"))
 		pgd_destination_check(pgd_contract_cluster(contract),
 							  wanted->settings->io_config);
+	count_erased(drift);
 	pgd_drift_classify(drift);
 	if (pgd_json_get(given, "tuning") && !wanted->problems)
 		check_tuning(pgd_drift_revision(drift));
@@ -452,14 +489,14 @@ pgd_alter(PG_FUNCTION_ARGS)
 	drift->call = &call;
 	pgd_drift_record(drift, PGD_BY_DDL, true);
 
-	/* Rows of any age may have to be erased, and druid_wait must wait for that. */
-	if (contract->started && wanted->settings->mirror && !before->mirror &&
-		!wanted->settings->input->is_external)
-		pgd_drift_queue_job(contract, PGD_JOB_CHANGE, PGD_ALL_TIME, false);
+	/* These decide what becomes of a bucket that differs, and druid_wait must wait for that. */
+	if (differs(before, wanted->settings, "on_delete") ||
+		differs(before, wanted->settings, "retention"))
+		compare_gaps(contract);
 
 	/* New settings take effect now, and a failed job is tried again. */
 	if (contract->started)
-		pgd_drift_queue_job(contract, PGD_JOB_REFRESH, PGD_RECENT, false);
+		pgd_drift_queue_job(contract, PGD_JOB_REFRESH, PGD_DUE, false);
 	PG_RETURN_TEXT_P(cstring_to_text(contract->name));
 }
 

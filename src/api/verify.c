@@ -8,6 +8,7 @@
 
 #include "api/caller.h"
 #include "druid/broker.h"
+#include "druid/totals.h"
 #include "inspect/compare.h"
 #include "inspect/spec_check_table.h"
 #include "model/overrides.h"
@@ -17,6 +18,7 @@
 #define HISTORY                                                                \
 	"history: the table no longer has these rows, or a rule in Druid drops them"
 #define COMPACTED "Druid has rolled this bucket up with its neighbours"
+#define ROUNDED "compaction has rounded these segments' times"
 #define FILTERED "the adopted spec filters rows"
 #define UNCOUNTED "these segments are rolled up, and have no count"
 
@@ -51,6 +53,15 @@ number_text(int64 number)
 }
 
 static void
+return_checksum(const PgdComparison *comparison, const PgdBucketPair *pair,
+				const char *column, int64 table, int64 druid, const char *note)
+{
+	return_measure(comparison, pair->range.since,
+				   (Measure){column, "checksum", table == druid,
+							 number_text(table), number_text(druid), note});
+}
+
+static void
 visit(PgdComparison *comparison, const PgdBucketPair *pair)
 {
 	const char *note = pair->compacted								? COMPACTED
@@ -62,6 +73,7 @@ visit(PgdComparison *comparison, const PgdBucketPair *pair)
 	const char *count_note =
 		note || !uncounted || pair->druid->rows > pair->table->rows ? note
 																	: UNCOUNTED;
+	bool explained = pair->table->rows != pair->druid->rows;
 
 	return_measure(comparison, pair->range.since,
 				   (Measure){NULL, "rows",
@@ -75,9 +87,9 @@ visit(PgdComparison *comparison, const PgdBucketPair *pair)
 		const PgdTotal *druid = list_nth(pair->druid->totals, i);
 		Measure m = {field->name,
 					 "values",
-					 !pgd_broker_total_difference(field, table, druid),
-					 pgd_broker_total_text(field, table),
-					 pgd_broker_total_text(field, druid),
+					 !pgd_totals_field_difference(field, table, druid),
+					 pgd_totals_field_text(field, table),
+					 pgd_totals_field_text(field, druid),
 					 note};
 
 		if (m.postgres == NULL)
@@ -90,7 +102,21 @@ visit(PgdComparison *comparison, const PgdBucketPair *pair)
 				 (table->present > 0) == (druid->present > 0))
 			m.note = UNCOUNTED;
 		return_measure(comparison, pair->range.since, m);
+		if (table->checked)
+			return_checksum(comparison, pair, field->name, table->checksum,
+							druid->checksum,
+							note || !uncounted ? note : UNCOUNTED);
+		explained |= !m.ok || table->checksum != druid->checksum;
 	}
+
+	/* This one is for a wrong time, or values in the wrong rows, which no other shows. */
+	if (!explained && pair->druid->checked)
+		return_checksum(comparison, pair, PGD_TIME_FIELD, pair->table->checksum,
+						pair->druid->checksum,
+						note			? note
+						: uncounted		? UNCOUNTED
+						: pair->rounded ? ROUNDED
+										: NULL);
 }
 
 /* Returns one row for each run of segments that give a column one type. */

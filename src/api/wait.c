@@ -1,6 +1,7 @@
 /*
  * wait.c
- *		druid_wait and CALL druid.wait: watch druid.status until it is final.
+ *		druid_wait and CALL druid.wait: watch druid.status until it is final, and
+ *		Druid has all that committed before the call.
  */
 #include "postgres.h"
 
@@ -10,9 +11,12 @@
 #include "utils/timestamp.h"
 
 #include "api/caller.h"
+#include "catalog/progress.h"
 #include "catalog/status.h"
+#include "changelog/follow.h"
 #include "ddl/drift.h"
 #include "ddl/messages.h"
+#include "model/input.h"
 #include "util/text.h"
 #include "worker/shmem.h"
 
@@ -30,6 +34,9 @@ typedef struct Waiter
 	TimestampTz deadline;
 	TimestampTz reported_at;
 	uint64 reported_error; /* a hash */
+	TimestampTz
+		refreshed_at; /* when we last found writes pending; -1 at first */
+	bool differs;
 } Waiter;
 
 pg_noreturn static void
@@ -92,7 +99,67 @@ report_progress(Waiter *waiter, const PgdStatus *status, TimestampTz now)
 	}
 }
 
-/* True once the contract is ready.  Raises an error if waiting is useless. */
+/* May the source have had a write that no job has compared? */
+static bool
+has_writes(int id)
+{
+	PgdContract *contract = pgd_contract_load(id);
+
+	return contract && !contract->accepted->settings->input->is_external &&
+		   pgd_writes_in(pgd_follow_written(id, contract->accepted),
+						 PGD_ALL_TIME) != 0;
+}
+
+/* Is all in Druid that committed before the call?  If not, has a refresh queued. */
+static bool
+has_caught_up(Waiter *waiter, const PgdStatus *status)
+{
+	int id = waiter->contract->id;
+	TimestampTz refreshed_at = pgd_progress_read(id).refreshed_at;
+
+	if (refreshed_at >= waiter->began ||
+		(refreshed_at != waiter->refreshed_at && !has_writes(id)))
+		return true;
+	waiter->refreshed_at = refreshed_at;
+	if (pgd_shmem && !status->is_refreshing && !RecoveryInProgress())
+		pgd_shmem_ask_refresh(id);
+	return false;
+}
+
+static bool
+is_at_rest(const PgdStatus *status)
+{
+	return status && (status->state == PGD_CONTRACT_READY ||
+					  status->state == PGD_CONTRACT_DIFFERS);
+}
+
+/* The job that caught up may have found a gap since the status was read. */
+static bool
+finish(Waiter *waiter)
+{
+	const PgdContract *contract = waiter->contract;
+	PgdStatus *status = pgd_status_read(contract->id);
+
+	if (!is_at_rest(status))
+		return false;
+	waiter->differs = status->state == PGD_CONTRACT_DIFFERS;
+	if (waiter->differs)
+		ereport(
+			WARNING,
+			(errmsg(
+				 "Druid contract \"%s\" differs from its source in " INT64_FORMAT
+				 " bucket%s",
+				 contract->name, status->differing,
+				 status->differing == 1 ? "" : "s"),
+			 errdetail(
+				 "To load them could erase history. All other rows are in Druid."),
+			 errhint(
+				 "SELECT detail, hint FROM druid.alerts WHERE contract = %s AND kind = 'gap' AND closed_at IS NULL shows them, and what to run.",
+				 quote_literal_cstr(contract->name))));
+	return true;
+}
+
+/* True once the wait is over.  Raises an error if waiting is useless. */
 static bool
 check_status(Waiter *waiter)
 {
@@ -106,8 +173,8 @@ check_status(Waiter *waiter)
 	if (status == NULL)
 		fail(waiter, ERRCODE_UNDEFINED_OBJECT, "was unpinned meanwhile", NULL,
 			 NULL);
-	if (status->state == PGD_CONTRACT_READY)
-		return true;
+	if (is_at_rest(status) && has_caught_up(waiter, status))
+		return finish(waiter);
 	if (status->state == PGD_CONTRACT_PINNED)
 		fail(waiter, stopped, "has not been started", NULL,
 			 psprintf("Run %s.", pgd_messages_call("druid_evolve", contract)));
@@ -147,7 +214,7 @@ pgd_wait(PG_FUNCTION_ARGS)
 	bool commits = fcinfo->context && IsA(fcinfo->context, CallContext) &&
 				   !((CallContext *) fcinfo->context)->atomic;
 	TimestampTz now = GetCurrentTimestamp();
-	Waiter waiter = {contract, now, PGD_NEVER, now};
+	Waiter waiter = {contract, now, PGD_NEVER, now, .refreshed_at = -1};
 	PgdDrift *drift = pgd_drift_read(contract, NULL);
 	MemoryContext poll_context;
 
@@ -183,5 +250,5 @@ pgd_wait(PG_FUNCTION_ARGS)
 		CHECK_FOR_INTERRUPTS();
 	}
 	SPI_finish();
-	PG_RETURN_TEXT_P(cstring_to_text("ready"));
+	PG_RETURN_TEXT_P(cstring_to_text(waiter.differs ? "differs" : "ready"));
 }

@@ -100,9 +100,10 @@ pgd_binding_set_clone_status(int id, PgdCloneStatus status)
 	pgd_contract_update(contract);
 }
 
-/* Is any contract bound?  If none is, the worker has nothing to do. */
+/* Is any contract bound, or any trigger of one left?  If not, the worker has no work. */
 bool
 pgd_binding_any(void)
 {
-	return pgd_sql_lookup("binding", NULL, 1) != NIL;
+	return pgd_sql_lookup("binding", NULL, 1) ||
+		   pgd_sql_lookup("logged_table", NULL, 1);
 }

@@ -218,7 +218,6 @@ pgd_contract_load(int id)
 								: pgd_row_int(progress, "compared_at");
 	contract->compared_xid =
 		(TransactionId) pgd_row_int(progress, "compared_xid");
-	contract->sweep_at = pgd_row_instant(progress, "sweep_at");
 	contract->timeless = pgd_row_int(progress, "timeless");
 	contract->accepted = definition_in(contract, contract->revision_row);
 	contract->pending_rows = pgd_sql_lookup("pending", &id, 0);

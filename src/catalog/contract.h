@@ -27,7 +27,6 @@ typedef struct PgdContract
 	bool compared_all; /* all of its time has been compared with the table */
 	TimestampTz compared_at;	/* of its newest rows; -infinity if never */
 	TransactionId compared_xid; /* Druid lacks rows from this xid on */
-	int64 sweep_at;				/* where the next sweep begins */
 	int64 timeless;				/* rows with no time that Druid can hold */
 
 	PgdDefinition *accepted;

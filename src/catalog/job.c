@@ -59,8 +59,7 @@ pgd_job_add(const PgdContract *contract, PgdJobKind kind, PgdRange range,
 			"INSERT INTO druid.job (contract, version, kind, since, until, mirror) "
 			"VALUES ($1, $2, $3, CASE WHEN $4 THEN $5 END, $6, $7) RETURNING id",
 			"iitbmmb", contract->id, contract->accepted->version, kinds[kind],
-			range.since != PGD_FROM_LOOKBACK, range.since, range.until,
-			mirror)),
+			range.since != PGD_FROM_DUE, range.since, range.until, mirror)),
 		"id");
 }
 
@@ -80,7 +79,7 @@ job_in(const PgdRow *row)
 	job->failed = pgd_row_bool(row, "failed");
 	job->range = pgd_row_range(row);
 	if (pgd_row_null(row, "since"))
-		job->range.since = PGD_FROM_LOOKBACK;
+		job->range.since = PGD_FROM_DUE;
 	job->left = job->range;
 	if (!pgd_row_null(row, "done_until"))
 		job->left.since = pgd_row_instant(row, "done_until");
@@ -91,6 +90,7 @@ job_in(const PgdRow *row)
 	job->busy_ms = pgd_row_int(row, "busy_ms");
 	job->attempts = (int) pgd_row_int(row, "attempts");
 	job->created_at = pgd_row_int(row, "created_at");
+	job->started_at = pgd_row_int(row, "started_at");
 	job->sqlstate = pgd_row_text(row, "sqlstate");
 	job->error = pgd_row_text(row, "error");
 	job->hint = pgd_row_text(row, "hint");
@@ -231,7 +231,7 @@ pgd_job_set_window(const PgdJob *job, PgdRange window, int buckets, int64 rows)
 	pgd_sql(
 		"UPDATE druid.job SET buckets_left = $2, rows_left = $3, done_until = CASE WHEN $4 THEN $5 END, "
 		"window_until = $6 WHERE id = $1",
-		"lilbmm", job->id, buckets, rows, window.since != PGD_FROM_LOOKBACK,
+		"lilbmm", job->id, buckets, rows, window.since != PGD_FROM_DUE,
 		window.since, window.until);
 }
 

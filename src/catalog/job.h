@@ -7,7 +7,7 @@
 
 typedef enum PgdJobKind
 {
-	PGD_JOB_LOAD,	 /* a user's; also checks the ledger against Druid */
+	PGD_JOB_LOAD, /* a user's; like a sweep, checks the ledger against Druid */
 	PGD_JOB_CHANGE,	 /* after DDL */
 	PGD_JOB_REFRESH, /* these two leave no row if they find nothing */
 	PGD_JOB_SWEEP,
@@ -44,9 +44,9 @@ typedef enum PgdWait
 	PGD_WAIT_BROKER
 } PgdWait;
 
-/* As a range's since: from wherever lookback begins when the job runs. */
-#define PGD_FROM_LOOKBACK PG_INT64_MIN
-#define PGD_RECENT ((PgdRange){PGD_FROM_LOOKBACK, PGD_TIME_MAX})
+/* As a job's range: whatever is due when it runs; see load/job_ranges.c. */
+#define PGD_FROM_DUE PG_INT64_MIN
+#define PGD_DUE ((PgdRange){PGD_FROM_DUE, PGD_TIME_MAX})
 
 typedef struct PgdJob
 {
@@ -67,6 +67,7 @@ typedef struct PgdJob
 	int attempts;
 	TransactionId scanned_xid; /* its scan saw no row of this or a later one */
 	TimestampTz created_at;
+	TimestampTz started_at;
 	char *sqlstate; /* of its last error */
 	char *error;
 	char *hint;

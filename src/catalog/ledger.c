@@ -13,10 +13,9 @@
 #include "util/compat.h"
 
 /* From the .sql files beside this one; see src/embed.awk. */
+extern const char pgd_ledger_keep_gaps_sql[];
+extern const char pgd_ledger_log_due_sql[];
 extern const char pgd_ledger_write_sql[];
-
-/* About how many rows each refresh compares beyond lookback. */
-#define SWEEP_ROWS 250000
 
 static List *
 entries_in(const List *rows)
@@ -35,6 +34,13 @@ entries_in(const List *rows)
 		entry->exact = pgd_row_bool(row, "exact");
 		entry->fingerprint = pgd_record_read(&pgd_fingerprint_record,
 											 pgd_row_json(row, "tally"));
+		if (!pgd_row_null(row, "history_until"))
+			entry->history = (PgdBucketHistory){
+				pgd_row_instant(row, "history_until") - entry->start,
+				pgd_row_int(row, "history_rows"),
+				pgd_row_int(row, "history_hash"),
+				pgd_record_read(&pgd_fingerprint_record,
+								pgd_row_json(row, "remains"))};
 		entry->stored = true;
 		entry->loaded_at = pgd_row_int(row, "loaded_at");
 		entry->foreign = entry->loaded_at == 0 && entry->druid_rows > 0;
@@ -54,14 +60,55 @@ pgd_ledger_read(PgdLedger ledger, PgdRange range)
 		range.until));
 }
 
-/* The entries of the kept buckets that have a gap, in order. */
+/* The entries of the buckets that have a gap, in order. */
 List *
 pgd_ledger_read_gaps(PgdLedger ledger)
 {
 	return entries_in(pgd_sql(
 		"SELECT * FROM druid.bucket WHERE contract = $1 AND version = $2 "
-		"AND gap <> 'none' AND state = 'kept' ORDER BY since",
+		"AND gap <> 'none' AND state <> 'expired' ORDER BY since",
 		"ii", ledger.contract, ledger.definition->version));
+}
+
+/* The first entry in a range that is trimmed, or NULL. */
+PgdLedgerEntry *
+pgd_ledger_find_trimmed(PgdLedger ledger, PgdRange range)
+{
+	List *entries = entries_in(pgd_sql(
+		"SELECT * FROM druid.bucket WHERE contract = $1 AND version = $2 "
+		"AND state = 'trimmed' AND since >= $3 AND since < $4 ORDER BY since LIMIT 1",
+		"iimm", ledger.contract, ledger.definition->version, range.since,
+		range.until));
+
+	return entries ? linitial(entries) : NULL;
+}
+
+/* The start of the oldest bucket that Druid serves; PGD_TIME_MAX if there is none. */
+int64
+pgd_ledger_oldest(PgdLedger ledger)
+{
+	PgdRow *oldest = pgd_sql_first(pgd_sql(
+		"SELECT since FROM druid.bucket WHERE contract = $1 AND version = $2 "
+		"AND druid_rows > 0 AND state <> 'expired' ORDER BY since LIMIT 1",
+		"ii", ledger.contract, ledger.definition->version));
+
+	return oldest ? pgd_row_instant(oldest, "since") : PGD_TIME_MAX;
+}
+
+/* Adds to the change log the buckets that the ledger itself says are due. */
+void
+pgd_ledger_log_due(PgdLedger ledger)
+{
+	pgd_sql(pgd_ledger_log_due_sql, "iii", ledger.contract,
+			ledger.definition->version,
+			PGD_WRITE_DELETED | PGD_WRITE_MOVED | PGD_WRITE_UNKNOWN);
+}
+
+/* If the alert about a contract's gaps has been dismissed, makes them history. */
+bool
+pgd_ledger_keep_gaps(int contract)
+{
+	return pgd_sql(pgd_ledger_keep_gaps_sql, "i", contract) != NIL;
 }
 
 /* The entries of the latest verified buckets, the newest first. */
@@ -132,36 +179,18 @@ pgd_ledger_horizon(PgdLedger ledger, int64 now)
 							  pgd_ledger_newest(ledger, now));
 }
 
-/* Where a refresh begins: the horizon, or an earlier unverified bucket. */
+/* Where a quarantine's staging begins: the horizon, or an earlier unverified bucket. */
 int64
 pgd_ledger_recent(PgdLedger ledger, int64 now)
 {
 	int64 horizon = pgd_ledger_horizon(ledger, now);
 	PgdRow *first = pgd_sql_first(pgd_sql(
 		"SELECT since FROM druid.bucket WHERE contract = $1 AND version = $2 "
-		"AND state IN ('queued', 'loading', 'provisional') "
+		"AND state IN ('queued', 'loading', 'provisional', 'trimmed') "
 		"ORDER BY since LIMIT 1",
 		"ii", ledger.contract, ledger.definition->version));
 
 	return first ? Min(horizon, pgd_row_instant(first, "since")) : horizon;
-}
-
-/* The next range of old buckets to compare; it wraps around at the horizon. */
-PgdRange
-pgd_ledger_sweep(PgdLedger ledger, int64 since, int64 horizon)
-{
-	PgdRange range = pgd_ledger_window(
-		ledger, (PgdRange){since < horizon ? since : PGD_TIME_MIN, horizon});
-	PgdRow *last = pgd_sql_first(pgd_sql(
-		"SELECT until FROM (SELECT until, sum(source_rows) OVER (ORDER BY since) AS "
-		"rows FROM druid.bucket WHERE contract = $1 AND version = $2 "
-		"AND since >= $3 AND since < $4) b WHERE rows >= $5 LIMIT 1",
-		"iimmi", ledger.contract, ledger.definition->version, range.since,
-		range.until, SWEEP_ROWS));
-
-	if (last)
-		range.until = pgd_row_instant(last, "until");
-	return range;
 }
 
 /* Stores an entry.  task is the one whose load was just verified, or NULL. */
@@ -175,12 +204,14 @@ pgd_ledger_write(PgdLedger ledger, const PgdLedgerEntry *entry,
 				entry->fingerprint ? entry->fingerprint->totals : NIL)
 		bad += total->bad;
 	pgd_sql(
-		pgd_ledger_write_sql, "iimmttlllbjt", ledger.contract,
+		pgd_ledger_write_sql, "iimmttlllbjtmllj", ledger.contract,
 		ledger.definition->version, entry->start,
 		pgd_calendar_next(ledger.definition->settings->bucket, entry->start),
 		pgd_bucket_states[entry->state], pgd_bucket_gaps[entry->gap],
 		entry->druid_rows, entry->source_rows, bad, entry->exact,
-		pgd_record_write(&pgd_fingerprint_record, entry->fingerprint), task);
+		pgd_record_write(&pgd_fingerprint_record, entry->fingerprint), task,
+		pgd_entry_line(entry), entry->history.rows, entry->history.hash,
+		pgd_record_write(&pgd_fingerprint_record, entry->history.remains));
 }
 
 /* Marks a bucket as loading: Druid may hold its old rows or its new ones. */

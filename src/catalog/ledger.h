@@ -23,7 +23,11 @@ extern PgdRange pgd_ledger_window(PgdLedger ledger, PgdRange range);
 extern int64 pgd_ledger_newest(PgdLedger ledger, int64 now);
 extern int64 pgd_ledger_horizon(PgdLedger ledger, int64 now);
 extern int64 pgd_ledger_recent(PgdLedger ledger, int64 now);
-extern PgdRange pgd_ledger_sweep(PgdLedger ledger, int64 since, int64 horizon);
+extern PgdLedgerEntry *pgd_ledger_find_trimmed(PgdLedger ledger,
+											   PgdRange range);
+extern int64 pgd_ledger_oldest(PgdLedger ledger);
+extern void pgd_ledger_log_due(PgdLedger ledger);
+extern bool pgd_ledger_keep_gaps(int contract);
 extern void pgd_ledger_write(PgdLedger ledger, const PgdLedgerEntry *entry,
 							 const char *task);
 extern void pgd_ledger_loading(PgdLedger ledger, int64 start);

@@ -12,6 +12,7 @@
 /* From the .sql files beside this one; see src/embed.awk. */
 extern const char pgd_ledger_left_behind_sql[];
 extern const char pgd_ledger_own_ranges_sql[];
+extern const char pgd_ledger_sweep_sql[];
 
 /* A List of PgdBadValues, by the field's name. */
 List *
@@ -107,4 +108,19 @@ pgd_ledger_own_ranges(const PgdContract *contract, int version, int64 until)
 		*(PgdRange *) llast(ranges) = pgd_row_range(row);
 	}
 	return ranges;
+}
+
+/* The first part of a range that a sweep is to compare now; it may be empty. */
+PgdRange
+pgd_ledger_sweep(PgdLedger ledger, PgdRange range, const PgdSweepPace *pace)
+{
+	PgdRow *row = pgd_sql_first(
+		pgd_sql(pgd_ledger_sweep_sql, "iimmllll", ledger.contract,
+				ledger.definition->version, range.since, range.until,
+				(int64) (Min(pace->due, 1) * 1e6), pace->least_rows,
+				pace->most_rows, (int64) (Min(pace->most, 1) * 1e6)));
+
+	range.until = pgd_row_null(row, "until") ? range.since
+											 : pgd_row_instant(row, "until");
+	return range;
 }

@@ -12,6 +12,17 @@ typedef struct PgdBadValues
 	PgdRange range;
 } PgdBadValues;
 
+/* How much of a pass over the ledger one sweep takes. */
+typedef struct PgdSweepPace
+{
+	double due; /* the share that should be done by now */
+	int64 least_rows;
+	int64 most_rows; /* or the share "most", if that is more */
+	double most;
+} PgdSweepPace;
+
+extern PgdRange pgd_ledger_sweep(PgdLedger ledger, PgdRange range,
+								 const PgdSweepPace *pace);
 extern List *pgd_ledger_bad_values(PgdLedger ledger);
 extern bool pgd_ledger_all_empty(int contract);
 extern bool pgd_ledger_loaded_only_by(PgdLedger ledger, int version,

@@ -10,8 +10,9 @@
 /* From the .sql files beside this one; see src/embed.awk. */
 extern const char pgd_status_read_sql[];
 
-static const char *const states[] = {
-	"pinned", "loading", "ready", "quarantined", "paused", "failed", NULL};
+static const char *const states[] = {"pinned",		"loading", "ready",
+									 "quarantined", "paused",  "failed",
+									 "differs",		NULL};
 
 /* NULL if the contract is gone. */
 PgdStatus *
@@ -25,6 +26,8 @@ pgd_status_read(int contract)
 		return NULL;
 	*status = (PgdStatus){.state = pgd_row_enum(row, "state", states),
 						  .has_new_jobs = pgd_row_bool(row, "has_new_jobs"),
+						  .is_refreshing = pgd_row_bool(row, "is_refreshing"),
+						  .differing = pgd_row_int(row, "differing"),
 						  .sqlerrcode = MAKE_SQLSTATE(code[0], code[1], code[2],
 													  code[3], code[4]),
 						  .error = pgd_row_text(row, "error"),

@@ -8,7 +8,8 @@ typedef enum PgdContractState
 	PGD_CONTRACT_READY,
 	PGD_CONTRACT_QUARANTINED,
 	PGD_CONTRACT_PAUSED,
-	PGD_CONTRACT_FAILED
+	PGD_CONTRACT_FAILED,
+	PGD_CONTRACT_DIFFERS
 } PgdContractState;
 
 /* A contract's row of druid.status. */
@@ -16,7 +17,9 @@ typedef struct PgdStatus
 {
 	PgdContractState state;
 	bool has_new_jobs; /* that the worker has yet to see */
-	int sqlerrcode;	   /* if it has failed */
+	bool is_refreshing;
+	int64 differing;
+	int sqlerrcode; /* if it has failed */
 	char *error;
 	char *hint;
 	char *waiting_for;

@@ -1,5 +1,5 @@
 -- Contract $1's row of druid.status, with the SQLSTATE of its first failure and
--- whether a job has yet to start.
+-- what jobs it has.
 SELECT s.*,
     to_char(time_left, 'HH24:MI:SS') AS time_left_text,
     coalesce(
@@ -7,6 +7,7 @@ SELECT s.*,
         (SELECT min(sqlstate) FROM druid.supervisor WHERE contract = $1 AND failed),
         '00000'
     ) AS sqlstate,
-    EXISTS (SELECT FROM druid.job WHERE contract = $1 AND open AND state = 'new') AS has_new_jobs
+    EXISTS (SELECT FROM druid.job WHERE contract = $1 AND open AND state = 'new') AS has_new_jobs,
+    EXISTS (SELECT FROM druid.job WHERE contract = $1 AND open AND kind = 'refresh') AS is_refreshing
 FROM druid.status s
 WHERE name = (SELECT name FROM druid.contract WHERE id = $1)

@@ -3,7 +3,7 @@
  *		Reports a DROP or TRUNCATE of rows that never reached Druid.
  *
  * A row that was written after the last comparison of its time began is not in
- * Druid.  The statement must not wait for a scan, so only the table's last
+ * Druid, unless the change log shows that only a rewrite of the table wrote it.  The statement must not wait for a scan, so only the table's last
  * pages are read, which is where such rows nearly always are.  No user's code
  * runs here.
  */
@@ -24,11 +24,13 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/alert.h"
+#include "catalog/change_log.h"
 #include "catalog/extension.h"
 #include "catalog/job.h"
+#include "changelog/clock.h"
+#include "changelog/triggers.h"
 #include "ddl/data_loss.h"
 #include "ddl/messages.h"
-#include "model/encode.h"
 #include "model/input.h"
 #include "source/scan.h"
 #include "util/subxact.h"
@@ -44,47 +46,55 @@ typedef struct Removal
 	List *contracts;
 } Removal;
 
-/*
- * True if one of the jobs scanned the range of this row after it was written.
- */
-static bool
-was_loaded(const PgdDefinition *definition, const List *jobs, Relation table,
-		   HeapTuple tuple)
+/* What shows that a row is in Druid, though it is newer than the last refresh. */
+typedef struct Loaded
 {
-	const PgdField *time = linitial(definition->fields);
-	PgdTimeSettings clock = {pg_tzset(definition->settings->time_zone)};
-	int64 instant;
-	bool null;
-	Datum datum = heap_getattr(
-		tuple, get_attnum(RelationGetRelid(table), time->column->name),
-		RelationGetDescr(table), &null);
+	PgdClock *clock;
+	List *jobs; /* recent ones, with an explicit range */
+	bool logged;
+	List *written;
+} Loaded;
 
-	if (null || !pgd_encode_time(time, &clock, datum, &instant))
+static Loaded *
+read_loaded(const PgdContract *contract, Oid relid)
+{
+	const PgdDefinition *definition = contract->seen;
+	const PgdColumn *time = ((PgdField *) linitial(definition->fields))->column;
+	Loaded *loaded = palloc0(sizeof(Loaded));
+
+	loaded->clock = pgd_clock_open(
+		pgd_clock_describe(definition->settings,
+						   time ? get_attnum(relid, time->name) : 0),
+		relid);
+	loaded->jobs = pgd_job_list_recent_ranges(contract);
+	foreach_ptr(PgdLoggedTable, table,
+				pgd_triggers_are_on(relid) ? pgd_logged_tables_for(relid) : NIL)
+		loaded->logged |= table->contract == contract->id;
+	if (loaded->logged)
+		loaded->written = pgd_change_log_read(contract->id, false);
+	return loaded;
+}
+
+static bool
+was_loaded(const Loaded *loaded, Relation table, HeapTuple tuple)
+{
+	bool null = true;
+	Datum datum = loaded->clock->field.column
+					  ? heap_getattr(tuple, loaded->clock->attnum,
+									 RelationGetDescr(table), &null)
+					  : 0;
+	int64 instant;
+
+	if (null || !pgd_clock_read(loaded->clock, datum, &instant))
 		return false;
-	foreach_ptr(PgdJob, job, jobs)
+	foreach_ptr(PgdJob, job, loaded->jobs)
 		if (instant >= job->range.since && instant < job->range.until &&
 			TransactionIdPrecedes(HeapTupleHeaderGetXmin(tuple->t_data),
 								  job->scanned_xid))
 			return true;
-	return false;
-}
-
-/*
- * Returns the recent jobs with an explicit range, for was_loaded().  NIL unless
- * the time column is of a date or timestamp type, and so can be read as stored.
- */
-static List *
-ranged_jobs(const PgdContract *contract, Oid relid)
-{
-	const PgdColumn *time =
-		((PgdField *) linitial(contract->seen->fields))->column;
-	Oid type =
-		time ? get_atttype(relid, get_attnum(relid, time->name)) : InvalidOid;
-
-	if (!OidIsValid(type) || !pgd_type_is_instant(time->type) ||
-		getBaseType(type) != time->type->oid)
-		return NIL;
-	return pgd_job_list_recent_ranges(contract);
+	return loaded->logged &&
+		   !(pgd_writes_in(loaded->written, (PgdRange){instant, instant + 1}) &
+			 ~(PGD_WRITE_DELETED | PGD_WRITE_REPLACED));
 }
 
 /* Counts the rows in the last pages that are newer than the last comparison. */
@@ -102,8 +112,7 @@ count_unloaded(const PgdContract *contract, Oid relid, TransactionId compared)
 		Snapshot snapshot = RegisterSnapshot(GetCatalogSnapshot(relid));
 		TableScanDesc scan =
 			table_beginscan_strat(table, snapshot, 0, NULL, true, false);
-		List *jobs = NIL;
-		bool jobs_read = false;
+		Loaded *loaded = NULL;
 		HeapTuple tuple;
 
 		heap_setscanlimits(scan, pages - Min(pages, LAST_PAGES),
@@ -115,11 +124,9 @@ count_unloaded(const PgdContract *contract, Oid relid, TransactionId compared)
 			if (TransactionIdPrecedes(writer, compared) ||
 				TransactionIdIsCurrentTransactionId(writer))
 				continue;
-			if (!jobs_read)
-				jobs = ranged_jobs(contract, relid);
-			jobs_read = true;
-			count +=
-				jobs == NIL || !was_loaded(contract->seen, jobs, table, tuple);
+			if (loaded == NULL)
+				loaded = read_loaded(contract, relid);
+			count += !was_loaded(loaded, table, tuple);
 		}
 		table_endscan(scan);
 		UnregisterSnapshot(snapshot);
@@ -244,8 +251,7 @@ pgd_data_loss_report(const PgdContract *contract, bool warn)
 		"Rows written since the table was last compared with Druid: %s.",
 		pgd_text_join(counts, "; "));
 	hint = psprintf(
-		"Restore the rows if you can. Before the next DROP or TRUNCATE, run %s and then %s.",
-		pgd_messages_call("druid_load", contract),
+		"Restore the rows if you can. Before the next DROP or TRUNCATE, run %s.",
 		pgd_messages_call("druid_wait", contract));
 	pgd_alert_add(contract, "loss", message,
 				  psprintf("%s\nRemoved by %s: %s", detail,

@@ -192,6 +192,7 @@ static const int causes[PGD_CHANGE_KINDS] = {
 	[PGD_CHANGE_SOURCE_DROPPED] = PGD_DDL_DROP,
 	[PGD_CHANGE_RENAMED] = PGD_DDL_RENAME,
 	[PGD_CHANGE_SOURCE_RENAMED] = PGD_DDL_RENAME,
+	[PGD_CHANGE_BASE_RENAMED] = PGD_DDL_RENAME,
 	[PGD_CHANGE_RETYPED] = PGD_DDL_RETYPE,
 	[PGD_CHANGE_LABEL_REMOVED] = PGD_DDL_RETYPE,
 	[PGD_CHANGE_VALUES_REWRITTEN] = PGD_DDL_RETYPE | PGD_DDL_REDEFINE,
@@ -303,5 +304,5 @@ pgd_drift_record(PgdDrift *drift, PgdDriftCaller by, bool locked)
 			 (accept && drift->changes))
 		pgd_drift_queue_job(
 			contract, contract->quarantined ? PGD_JOB_REFRESH : PGD_JOB_CHANGE,
-			PGD_RECENT, false);
+			PGD_DUE, false);
 }

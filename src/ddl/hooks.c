@@ -35,7 +35,9 @@
 #include "utils/syscache.h"
 
 #include "catalog/binding.h"
+#include "catalog/change_log.h"
 #include "catalog/extension.h"
+#include "changelog/triggers.h"
 #include "ddl/data_loss.h"
 #include "ddl/hooks.h"
 #include "ddl/precommit.h"
@@ -170,12 +172,19 @@ PG_FUNCTION_INFO_V1(pgd_on_ddl);
 Datum
 pgd_on_ddl(PG_FUNCTION_ARGS)
 {
+	Node *tree;
+
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR,
 				(errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				 errmsg("druid.on_ddl() must be called as an event trigger")));
+	tree = ((EventTriggerData *) fcinfo->context)->parsetree;
 	if (!hooked && !IsBinaryUpgrade)
-		begin_unhooked(((EventTriggerData *) fcinfo->context)->parsetree);
+		begin_unhooked(tree);
+
+	/* By now, a tree that belongs to a cached plan has been copied. */
+	if (IsA(tree, AlterTableStmt))
+		pgd_triggers_spare((AlterTableStmt *) tree);
 	PG_RETURN_VOID();
 }
 
@@ -348,6 +357,9 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 		IsA(tree, TransactionStmt) &&
 		((TransactionStmt *) tree)->kind == TRANS_STMT_COMMIT_PREPARED &&
 		pgd_precommit_prepared_waiting();
+	bool revokes = IsA(tree, GrantStmt) && !((GrantStmt *) tree)->is_grant &&
+				   (((GrantStmt *) tree)->objtype == OBJECT_FUNCTION ||
+					((GrantStmt *) tree)->objtype == OBJECT_ROUTINE);
 	Running outer = running;
 	bool was_hooked = hooked;
 	volatile bool evicted = false;
@@ -375,6 +387,9 @@ on_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 			running = outer;
 	}
 	PG_END_TRY();
+	if (revokes && pgd_extension_is_installed() &&
+		OidIsValid(pgd_change_log_relid()))
+		pgd_change_log_keep_grants();
 	if (context == PROCESS_UTILITY_TOPLEVEL && pgd_events_all())
 		register_callback_last();
 	if (evicted)

@@ -94,10 +94,11 @@ pgd_messages_action(const PgdContract *contract, const PgdDefinition *wanted,
 					 contract->accepted->datasource,
 					 can_undo(contract, wanted) ? " or undone" : "");
 	if (contract->sent && !wanted->problems &&
-		!pgd_history_can_copy(
-			contract->accepted,
-			pgd_revision_accept(contract->accepted, wanted, true,
-								pgd_contract_next_version(contract))))
+		(change->kind == PGD_CHANGE_ON_DELETE ||
+		 !pgd_history_can_copy(
+			 contract->accepted,
+			 pgd_revision_accept(contract->accepted, wanted, true,
+								 pgd_contract_next_version(contract)))))
 		next = psprintf(
 			"%s History that the source no longer has stays in \"%s\" alone.",
 			next, contract->accepted->datasource);
@@ -142,7 +143,19 @@ next_step(const PgdContract *contract, const PgdDefinition *wanted,
 	if (!contract->started && !accepted)
 		return psprintf("Run %s to start loading.",
 						pgd_messages_call("druid_evolve", contract));
-	return psprintf("Nothing to do. %s returns once Druid has followed.",
+	if (contract->paused || contract->copy)
+		return psprintf("The contract is paused. Druid follows after %s.",
+						pgd_messages_call("druid_resume", contract));
+	if (breaking && contract->sent)
+		return psprintf(
+			"Once %s returns, point queries at \"%s\". The old datasource gets no more rows.",
+			pgd_messages_call("druid_wait", contract),
+			next_datasource(contract, wanted));
+	return psprintf("%s%s returns once Druid has followed.",
+					change->class == PGD_CLASS_NARROWING
+						? "Check that Druid's queries allow for that. "
+					: change->fills ? ""
+									: "Nothing to do. ",
 					pgd_messages_call("druid_wait", contract));
 }
 

@@ -162,7 +162,7 @@ check_contract(int id, bool may_lock, List **messages)
 			pgd_messages_unreadable(contract, drift->wanted->shape, WARNING));
 
 		/* Unlike a refresh, this keeps druid.status from saying ready. */
-		pgd_drift_queue_job(contract, PGD_JOB_CHANGE, PGD_RECENT, false);
+		pgd_drift_queue_job(contract, PGD_JOB_CHANGE, PGD_DUE, false);
 		wake = true;
 	}
 	drift->defer = true;
@@ -170,7 +170,7 @@ check_contract(int id, bool may_lock, List **messages)
 	*messages = drift->deferred;
 	wake |= pgd_data_loss_report(contract, drift->concerned);
 	if (wake)
-		pgd_drift_queue_job(contract, PGD_JOB_REFRESH, PGD_RECENT, false);
+		pgd_drift_queue_job(contract, PGD_JOB_REFRESH, PGD_DUE, false);
 	return NULL;
 }
 

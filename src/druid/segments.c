@@ -12,6 +12,7 @@
 
 #include "druid/segments.h"
 #include "druid/spec_parse.h"
+#include "util/ranges.h"
 #include "util/text.h"
 #include "util/timeformat.h"
 
@@ -294,12 +295,25 @@ pgd_segments_spec(const PgdSegments *segments, const char *datasource,
 
 /* As pgd_segments_query(), without the columns. */
 Jsonb *
-pgd_segments_units_query(const char *datasource, PgdRange range)
+pgd_segments_units_query(const char *datasource, const List *ranges)
 {
 	return pgd_json(
-		"{'queryType':'segmentMetadata','dataSource':%s,'intervals':[%s],'toInclude':{'type':'none'},"
+		"{'queryType':'segmentMetadata','dataSource':%s,'intervals':%S,'toInclude':{'type':'none'},"
 		"'analysisTypes':['interval','queryGranularity']}",
-		datasource, pgd_calendar_interval(range));
+		datasource, pgd_ranges_intervals(ranges));
+}
+
+/* Does any segment in a range round its times to more than a unit? */
+bool
+pgd_segments_are_rounded(const PgdSegments *segments, PgdRange range,
+						 const PgdGranularity *to)
+{
+	foreach_ptr(Unit, unit, segments->units)
+		if (unit->range.since < range.until &&
+			unit->range.until > range.since &&
+			!(unit->granularity && pgd_calendar_nests(unit->granularity, to)))
+			return true;
+	return false;
 }
 
 /* Lists the segments that compaction has rounded to more than a bucket. */

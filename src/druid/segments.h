@@ -38,12 +38,15 @@ extern void pgd_segments_add(PgdSegments *segments, const Jsonb *answer,
 							 MemoryContext keep);
 extern Jsonb *pgd_segments_spec(const PgdSegments *segments,
 								const char *datasource, const PgdShape *shape);
-extern Jsonb *pgd_segments_units_query(const char *datasource, PgdRange range);
+extern Jsonb *pgd_segments_units_query(const char *datasource,
+									   const List *ranges);
 extern Jsonb *pgd_segments_compacted(const PgdSegments *segments,
 									 const PgdGranularity *bucket);
 extern char *pgd_segments_discovered_type(const Jsonb *column, bool known);
 extern Jsonb *pgd_segments_discovered_query(const char *datasource,
 											int64 since);
 extern Jsonb *pgd_segments_discovered_columns(const Jsonb *answer);
+extern bool pgd_segments_are_rounded(const PgdSegments *segments,
+									 PgdRange range, const PgdGranularity *to);
 
 #endif

@@ -116,6 +116,16 @@ both(const Jsonb *filter, const Jsonb *other)
 }
 
 static Jsonb *
+segment_granularity(const PgdSettings *settings, PgdRange segment)
+{
+	if (segment.since == segment.until)
+		return pgd_json("%s", settings->bucket->name);
+	return pgd_json("{'type':'duration','duration':%l,'origin':%s}",
+					segment.until - segment.since,
+					pgd_calendar_iso(segment.since));
+}
+
+static Jsonb *
 data_schema(const PgdDefinition *definition, const List *intervals,
 			const PgdInputSpec *input_spec)
 {
@@ -149,9 +159,10 @@ data_schema(const PgdDefinition *definition, const List *intervals,
 			pgd_overrides_patch(
 				definition, "granularitySpec",
 				pgd_json(
-					"{'type':'uniform','segmentGranularity':%s,'queryGranularity':%s,"
+					"{'type':'uniform','segmentGranularity':%j,'queryGranularity':%s,"
 					"'rollup':%b,'intervals':%S}",
-					settings->bucket->name, settings->query_granularity->name,
+					segment_granularity(settings, input_spec->segment),
+					settings->query_granularity->name,
 					settings->rollup && !settings->overrides.no_rollup,
 					intervals))));
 }
@@ -354,7 +365,8 @@ pgd_spec_for_table(const PgdDefinition *definition,
 				 access->user, access->password);
 	input_spec->timestamp =
 		pgd_json("{'column':%s,'format':'millis'}", PGD_TIME_FIELD);
-
+	if (task_plan->history)
+		input_spec->segment = pgd_task_plan_range(definition, task_plan);
 	return input_spec;
 }
 

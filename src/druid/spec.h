@@ -26,7 +26,9 @@ typedef struct PgdInputSpec
 	List *metrics;
 	Jsonb *filter;
 	Jsonb *discovery; /* more keys for dimensionsSpec */
-	bool stored;	  /* the rows come from a datasource, already transformed */
+	PgdRange
+		segment; /* if not empty, the interval of the one segment to make */
+	bool stored; /* the rows come from a datasource, already transformed */
 } PgdInputSpec;
 
 extern char *pgd_spec_identifier(const char *name);

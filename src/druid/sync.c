@@ -10,6 +10,7 @@
 
 #include "druid/broker.h"
 #include "druid/sync.h"
+#include "druid/totals.h"
 #include "model/task_plan.h"
 #include "util/compat.h"
 
@@ -82,7 +83,7 @@ pgd_sync_totals(PgdSyncClient client, const PgdDefinition *definition,
 	int window = pgd_task_plan_window(definition);
 	Jsonb *answer = query(
 		client,
-		pgd_json_set(pgd_broker_totals_query(
+		pgd_json_set(pgd_totals_query(
 						 definition, list_make1(pgd_calendar_interval(*range))),
 					 "limit", pgd_json("%d", window)));
 
@@ -90,7 +91,7 @@ pgd_sync_totals(PgdSyncClient client, const PgdDefinition *definition,
 		range->until = pgd_calendar_next(
 			definition->settings->bucket,
 			pgd_json_int(llast(pgd_json_items(answer, "")), "timestamp"));
-	return pgd_broker_totals(definition, answer);
+	return pgd_totals_read(definition, answer);
 }
 
 /* Summarizes a range's segments.  columns, an estimate, sizes the pages. */

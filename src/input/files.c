@@ -8,8 +8,8 @@
 
 #include "catalog/alert.h"
 #include "catalog/ledger_summary.h"
-#include "druid/broker.h"
 #include "druid/errors.h"
+#include "druid/totals.h"
 #include "input/files.h"
 #include "input/files_plan.h"
 #include "input/files_spec.h"
@@ -88,10 +88,7 @@ check_counts(PgdStep *step, const PgdTaskReport *report)
 			 errmsg(INT64_FORMAT
 					" rows in the files for %s have a time outside it",
 					report->thrown_away,
-					pgd_text_join(
-						pgd_task_plan_intervals(step->definition,
-												step->task->plan->fingerprints),
-						", ")),
+					pgd_text_join(pgd_task_intervals(step), ", ")),
 			 errdetail("Druid left them out, and loaded " INT64_FORMAT
 					   " others.",
 					   report->processed),
@@ -225,7 +222,7 @@ lacking_columns(const PgdContract *contract)
 									   RECENT_BUCKETS))
 		fingerprints = lappend(fingerprints, entry->fingerprint);
 	foreach_ptr(PgdField, field, definition->fields)
-		if (field->column && pgd_broker_total_text(field, &(PgdTotal){0}) &&
+		if (field->column && pgd_totals_field_text(field, &(PgdTotal){0}) &&
 			lacks(fingerprints, field,
 				  pgd_definition_field(pinned, field->name) != NULL))
 			names = lappend(names, field->name);

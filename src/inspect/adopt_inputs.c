@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "druid/broker.h"
+#include "druid/totals.h"
 #include "inspect/adopt_inputs.h"
 #include "model/overrides.h"
 #include "source/fingerprint_scan.h"
@@ -68,7 +68,7 @@ match_bucket(const PgdDefinition *draft, const Jsonb *metric,
 	{
 		const PgdField *field = list_nth(fields, i);
 
-		if (!pgd_broker_total_difference(field, list_nth(table->totals, i),
+		if (!pgd_totals_field_difference(field, list_nth(table->totals, i),
 										 total))
 			matches = lappend(matches, pgd_json("%s", field->source));
 	}

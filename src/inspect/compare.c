@@ -118,6 +118,31 @@ typedef struct Walk
 	List *compacted; /* the compacted ranges not yet passed */
 } Walk;
 
+/* Is the bucket expected to differ, as the table has lost rows that are history? */
+static bool
+is_history(const Walk *walk, const PgdLedgerEntry *entry,
+		   const PgdBucketPair *pair)
+{
+	const PgdSettings *settings = walk->comparison->reading->settings;
+	const PgdFingerprint *loaded = entry ? entry->fingerprint : NULL;
+
+	if (entry && entry->state == PGD_BUCKET_EXPIRED)
+		return pair->druid->rows == 0;
+	if (entry && (entry->gap != PGD_GAP_NONE || settings->mirror))
+		return false;
+	if (entry && (entry->history.length > 0 || entry->state == PGD_BUCKET_KEPT))
+		return pair->table->rows < pair->druid->rows;
+
+	/* The worker has yet to see the loss. */
+	if (pair->table->rows >= pair->druid->rows)
+		return false;
+	if (settings->has_retention)
+		return pair->range.since < pgd_calendar_now() - settings->retention_ms;
+	return !walk->any_rows && (pair->table->rows == 0 || loaded == NULL ||
+							   pair->table->first > loaded->first ||
+							   loaded->first == loaded->last);
+}
+
 static void
 visit_bucket(Walk *walk, int64 start, const PgdFingerprint *table,
 			 const PgdFingerprint *druid, const PgdLedgerEntry *entry)
@@ -133,7 +158,6 @@ visit_bucket(Walk *walk, int64 start, const PgdFingerprint *table,
 	bool foreign = entry == NULL || entry->state == PGD_BUCKET_ADOPTED ||
 				   (entry->state == PGD_BUCKET_KEPT && entry->fingerprint &&
 					entry->fingerprint->hash == 0);
-	bool fewer = pair.table->rows < pair.druid->rows;
 
 	while (walk->compacted &&
 		   ((PgdRange *) linitial(walk->compacted))->until <= start)
@@ -141,11 +165,10 @@ visit_bucket(Walk *walk, int64 start, const PgdFingerprint *table,
 	pair.ours = !foreign && entry->state != PGD_BUCKET_QUEUED;
 	pair.compacted =
 		pgd_compacted_straddling(walk->compacted, pair.range) != NULL;
-	pair.history =
-		pair.compacted || (fewer && !walk->any_rows) ||
-		(entry && entry->state == PGD_BUCKET_KEPT && fewer &&
-		 entry->gap == PGD_GAP_NONE) ||
-		(entry && entry->state == PGD_BUCKET_EXPIRED && druid == NULL);
+	pair.rounded = pgd_segments_are_rounded(
+		comparison->segments, pair.range,
+		comparison->reading->settings->query_granularity);
+	pair.history = pair.compacted || is_history(walk, entry, &pair);
 	walk->any_rows |= table != NULL;
 	comparison->visit(comparison, &pair);
 }

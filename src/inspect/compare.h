@@ -13,7 +13,9 @@ typedef struct PgdBucketPair
 	const PgdFingerprint *druid;
 	bool history;	/* the table has lost its rows, or some, to retention */
 	bool compacted; /* Druid has rolled it up with its neighbours */
-	bool ours;		/* pg_druid loaded it */
+	bool
+		rounded; /* Druid has rounded its times further than the contract does */
+	bool ours;	 /* pg_druid loaded it */
 } PgdBucketPair;
 
 typedef struct PgdComparison PgdComparison;

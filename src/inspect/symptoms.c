@@ -14,8 +14,8 @@
 #include "access/htup_details.h"
 
 #include "catalog/task.h"
-#include "druid/broker.h"
 #include "druid/overlord.h"
+#include "druid/totals.h"
 #include "inspect/symptoms.h"
 #include "model/overrides.h"
 #include "util/text.h"
@@ -81,7 +81,7 @@ some_sum_agrees(const PgdDiagnosis *diagnosis, const PgdBucketPair *pair)
 
 		if (field->aggregator && field->aggregator->fold == PGD_FOLD_SUM &&
 			value_of(field, table) != 0 &&
-			!pgd_broker_total_difference(field, table,
+			!pgd_totals_field_difference(field, table,
 										 list_nth(pair->druid->totals, i)))
 			return true;
 	}
@@ -120,7 +120,7 @@ check_field(PgdDiagnosis *diagnosis, const PgdBucketPair *pair, int i,
 
 	if (field->aggregator == NULL)
 	{
-		bool measured = pgd_broker_total_text(field, table) != NULL;
+		bool measured = pgd_totals_field_text(field, table) != NULL;
 
 		if (i >= diagnosis->own_fields
 				? table->present > 0 && druid->present == 0
@@ -134,14 +134,14 @@ check_field(PgdDiagnosis *diagnosis, const PgdBucketPair *pair, int i,
 		return;
 	}
 	if (i >= diagnosis->own_fields ||
-		!pgd_broker_total_difference(field, table, druid))
+		!pgd_totals_field_difference(field, table, druid))
 		return;
 	match = matching_total(diagnosis, pair, value_of(field, druid), field);
 	if (match || counted || some_sum_agrees(diagnosis, pair))
 		add_symptom(diagnosis, &diagnosis->symptoms[i], pair,
 					psprintf("the table gives %s and Druid %s%s%s",
-							 pgd_broker_total_text(field, table),
-							 pgd_broker_total_text(field, druid),
+							 pgd_totals_field_text(field, table),
+							 pgd_totals_field_text(field, druid),
 							 match ? ", which is " : "", match ? match : ""));
 }
 

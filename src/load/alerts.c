@@ -16,12 +16,16 @@
 #include "ddl/messages.h"
 #include "load/alerts.h"
 #include "load/input.h"
+#include "model/arguments.h"
 #include "model/history.h"
 #include "model/input.h"
+#include "util/compat.h"
 #include "util/guc.h"
+#include "util/ranges.h"
 #include "util/text.h"
 
 #define MAX_LINES 10
+#define MAX_CALLS 20
 #define STAGING_WARN_PERCENT 80
 
 #define TO_CLOSE                                                               \
@@ -155,14 +159,81 @@ pgd_alerts_staging(const PgdContract *contract, bool full)
 				quote_literal_cstr(contract->name)));
 }
 
-static void
-report_gaps(const PgdContract *contract)
+/* Is any bucket in a range history, which a load with mirror would erase? */
+static bool
+has_history(PgdLedger ledger, PgdRange range)
+{
+	foreach_ptr(PgdLedgerEntry, entry, pgd_ledger_read(ledger, range))
+		if (entry->history.length > 0 || entry->state == PGD_BUCKET_KEPT ||
+			entry->state == PGD_BUCKET_EXPIRED ||
+			entry->state == PGD_BUCKET_ADOPTED)
+			return true;
+	return false;
+}
+
+/* One statement that mirrors these buckets, and no others that it would change. */
+static char *
+mirror_statement(const PgdContract *contract, const List *entries)
+{
+	PgdLedger ledger = {contract->id, contract->accepted};
+	char *name = quote_literal_cstr(contract->name);
+	List *ranges = NIL;
+	List *calls = NIL;
+
+	foreach_ptr(PgdLedgerEntry, entry, entries)
+		ranges = pgd_ranges_add(
+			ranges, pgd_calendar_bucket(contract->accepted->settings->bucket,
+										entry->start));
+	ranges = pgd_ranges_merge(ranges);
+	if (list_length(ranges) > MAX_CALLS)
+		return psprintf(
+			"SELECT druid_load(contract, since, until, mirror => true) FROM druid.batches WHERE contract = %s AND version = %d AND gap IS NOT NULL",
+			name, contract->accepted->version);
+	for (int i = 1; i < list_length(ranges); i++)
+	{
+		PgdRange *last = list_nth(ranges, i - 1);
+		PgdRange between = {last->until,
+							((PgdRange *) list_nth(ranges, i))->since};
+
+		if (!has_history(ledger, between))
+			last->until = between.until;
+	}
+	foreach_ptr(PgdRange, range, pgd_ranges_merge(ranges))
+		calls = lappend(calls,
+						psprintf("druid_load(%s, '%s', '%s', mirror => true)",
+								 name, pgd_calendar_iso(range->since),
+								 pgd_calendar_iso(range->until)));
+	return psprintf("SELECT %s", pgd_text_join(calls, ", "));
+}
+
+/* Offers the retention that makes history of every loss, if one does. */
+static char *
+retention_advice(const PgdContract *contract, const List *entries)
+{
+	const PgdSettings *settings = contract->accepted->settings;
+	int64 until = pgd_calendar_next(settings->bucket,
+									((PgdLedgerEntry *) llast(entries))->start);
+	int64 days = (pgd_calendar_now() - until) / PGD_MILLIS_PER_DAY;
+
+	foreach_ptr(PgdLedgerEntry, entry, entries)
+		if (entry->gap != PGD_GAP_THINNED && entry->gap != PGD_GAP_EMPTIED)
+			return "";
+	if (days < 1 || days > PGD_MAX_DAYS || settings->mirror)
+		return "";
+	return psprintf(
+		" If this was a purge, say how long the table keeps rows, and later ones need no answer: SELECT druid_alter(%s, retention => '" INT64_FORMAT
+		" days').",
+		quote_literal_cstr(contract->name), days);
+}
+
+/* Opens, updates or closes the alert about the buckets that differ. */
+void
+pgd_alerts_gaps(const PgdContract *contract)
 {
 	List *entries =
 		pgd_ledger_read_gaps((PgdLedger){contract->id, contract->accepted});
 	List *details = NIL;
 	uint64 key = 0;
-	int64 first;
 
 	if (entries == NIL)
 	{
@@ -176,13 +247,18 @@ report_gaps(const PgdContract *contract)
 		key += pgd_text_hash(
 			psprintf(INT64_FORMAT " %s " INT64_FORMAT " " INT64_FORMAT,
 					 entry->start, gap, entry->druid_rows, entry->source_rows));
-		details =
-			lappend(details, psprintf("%s %s: Druid has " INT64_FORMAT
-									  " rows, the table " INT64_FORMAT ".",
-									  pgd_calendar_iso(entry->start), gap,
-									  entry->druid_rows, entry->source_rows));
+		details = lappend(
+			details,
+			psprintf(
+				"%s %s: Druid has " INT64_FORMAT
+				" rows, the table " INT64_FORMAT ".%s",
+				pgd_calendar_iso(entry->start), gap, entry->druid_rows,
+				entry->source_rows,
+				entry->gap == PGD_GAP_MISSING ? " Druid has lost history there."
+				: entry->gap == PGD_GAP_FOREIGN
+					? " The table never had them: check the unit of the stream's times."
+					: ""));
 	}
-	first = ((PgdLedgerEntry *) linitial(entries))->start;
 	pgd_alert_open(
 		contract, "gap", psprintf(UINT64_FORMAT, key),
 		psprintf(
@@ -192,10 +268,10 @@ report_gaps(const PgdContract *contract)
 			"%s\nThese buckets are not reloaded, because Druid may have rows in them that the table no longer has.",
 			join_lines(details)),
 		psprintf(
-			"To replace Druid's rows with the table's, run SELECT druid_load(%s, '%s', '%s', mirror => true), and the same for any other bucket listed. To keep Druid's rows, run SELECT druid_dismiss(id) with this alert's id.",
-			quote_literal_cstr(contract->name), pgd_calendar_iso(first),
-			pgd_calendar_iso(pgd_calendar_next(
-				contract->accepted->settings->bucket, first))));
+			"To replace Druid's rows with the table's, run %s. To keep Druid's rows as history, run SELECT druid_dismiss(id) FROM druid.alerts WHERE contract = %s AND kind = 'gap'.%s",
+			mirror_statement(contract, entries),
+			quote_literal_cstr(contract->name),
+			retention_advice(contract, entries)));
 }
 
 static void
@@ -243,7 +319,7 @@ pgd_alerts_ledger(const PgdContract *contract)
 {
 	if (contract->accepted->settings->input->load->report)
 		contract->accepted->settings->input->load->report(contract);
-	report_gaps(contract);
+	pgd_alerts_gaps(contract);
 	report_unloadable(contract);
 }
 
@@ -331,7 +407,7 @@ pgd_alerts_takeover(const PgdContract *contract)
 			psprintf("\"%s\" does not reach as far back as \"%s\"",
 					 contract->accepted->datasource, old->datasource),
 			psprintf(
-				"The table no longer has every row of %s. History is not copied to a new version after a change of table, of time column, of what a view reads, or to a finer granularity.",
+				"The table no longer has every row of %s. A bucket that had a gap is built from the table. No history is copied after a change of table, of time column, of what a view reads, or to a finer granularity.",
 				pgd_calendar_interval(left)),
 			"Keep the old datasource for queries on that range." TO_CLOSE);
 }

@@ -5,6 +5,7 @@
 
 extern void pgd_alerts_quarantine(const PgdDrift *drift);
 extern void pgd_alerts_staging(const PgdContract *contract, bool full);
+extern void pgd_alerts_gaps(const PgdContract *contract);
 extern void pgd_alerts_ledger(const PgdContract *contract);
 extern void pgd_alerts_unloaded(const PgdContract *contract,
 								const List *forgotten);

@@ -10,6 +10,7 @@
 #include "catalog/ledger.h"
 #include "druid/broker.h"
 #include "druid/history_copy.h"
+#include "druid/totals.h"
 #include "load/alerts.h"
 #include "load/task.h"
 #include "load/task_verify.h"
@@ -35,14 +36,7 @@ prepare(PgdStep *step)
 static void
 on_published(PgdStep *step)
 {
-	if (pgd_broker_unserved(pgd_broker_rows(step->answer)))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_CONNECTION_EXCEPTION),
-			 errmsg("some segments of \"%s\" are not being served",
-					copied_from(step)->datasource),
-			 errhint(
-				 "Its history is copied once they all are. Check Druid's Historicals.")));
+	pgd_broker_require_served(copied_from(step), pgd_broker_rows(step->answer));
 	pgd_step_query(step,
 				   pgd_history_unconvertible_query(copied_from(step),
 												   step->definition,
@@ -72,9 +66,9 @@ on_unconvertible(PgdStep *step)
 	pgd_task_save_plan(step->task);
 	pgd_step_query(
 		step,
-		pgd_broker_totals_query(pgd_history_source_definition(
-									copied_from(step), step->definition, plan),
-								pgd_task_intervals(step)),
+		pgd_totals_query(pgd_history_source_definition(copied_from(step),
+													   step->definition, plan),
+						 pgd_task_intervals(step)),
 		on_totals);
 }
 
@@ -86,7 +80,7 @@ static void
 on_totals(PgdStep *step)
 {
 	List *found =
-		pgd_broker_totals(step->definition, pgd_broker_rows(step->answer));
+		pgd_totals_read(step->definition, pgd_broker_rows(step->answer));
 	bool complete = true;
 
 	foreach_ptr(PgdFingerprint, planned, step->task->plan->fingerprints)
@@ -97,6 +91,10 @@ on_totals(PgdStep *step)
 		{
 			planned->rows = served->rows;
 			planned->totals = served->totals;
+
+			/* The query read the old values as the new type, which a copy may not. */
+			foreach_ptr(PgdTotal, total, planned->totals)
+				total->checked = false;
 			continue;
 		}
 		pgd_ledger_expire(
@@ -112,33 +110,34 @@ on_totals(PgdStep *step)
 		pgd_task_set_state(step->task, PGD_TASK_DROPPED);
 }
 
-static PgdInputSpec *
-input_spec(const PgdContract *contract, const PgdDefinition *definition,
-		   const PgdTask *task, const PgdCluster *cluster, const char *token)
+PgdInputSpec *
+pgd_copy_input_spec(const PgdContract *contract,
+					const PgdDefinition *definition, const PgdTask *task,
+					const PgdCluster *cluster, const char *token)
 {
 	return pgd_history_copy_spec(
 		pgd_contract_revision(contract, task->plan->from_revision), definition,
 		task->plan);
 }
 
-static bool
-check_counts(PgdStep *step, const PgdTaskReport *report)
+bool
+pgd_copy_check_counts(PgdStep *step, const PgdTaskReport *report)
 {
 	pgd_task_check_losses(step, report, report->thrown_away, 0);
 	return true;
 }
 
-static bool
-has_totals(const PgdDefinition *definition)
+bool
+pgd_copy_has_totals(const PgdDefinition *definition)
 {
 	return true;
 }
 
 const PgdTaskRoutine pgd_copy_task = {
-	.input_spec = input_spec,
+	.input_spec = pgd_copy_input_spec,
 	.prepare = prepare,
-	.check_counts = check_counts,
-	.has_totals = has_totals,
+	.check_counts = pgd_copy_check_counts,
+	.has_totals = pgd_copy_has_totals,
 	.record = pgd_task_record_planned,
 	.copies = true,
 	.replaces_all = true,

@@ -18,16 +18,21 @@
 
 #include "catalog/alert.h"
 #include "catalog/binding.h"
+#include "catalog/change_log.h"
 #include "catalog/compacted.h"
 #include "catalog/progress.h"
 #include "catalog/staging.h"
 #include "load/alerts.h"
+#include "load/audit.h"
 #include "load/input.h"
 #include "load/intake.h"
 #include "load/job.h"
 #include "load/job_check.h"
 #include "load/job_scan.h"
+#include "load/spool.h"
+#include "load/sweep.h"
 #include "model/input.h"
+#include "util/compat.h"
 #include "worker/shmem.h"
 
 /* A scan that takes longer than this moves to a process of its own. */
@@ -82,6 +87,8 @@ resume(PgdStep *step)
 		ask_for_scanner(job);
 		return;
 	}
+	if (job->state == PGD_JOB_LOADING)
+		pgd_spool_remove_unused();
 	drift = pgd_intake_record_drift(job->contract);
 	step->contract = drift ? drift->contract : NULL;
 
@@ -215,37 +222,49 @@ take_over(const PgdContract *contract)
 		pgd_stream_wake_earlier(contract->id, version);
 	}
 	pgd_progress_set_serving(contract->id, version, true);
+
+	/* Druid now has staged rows that the table has lost, and the ledger must learn that. */
+	foreach_ptr(PgdStagedBucket, staged,
+				pgd_staging_read(contract->id, PGD_ALL_TIME))
+		if (staged->frozen)
+			pgd_change_log_add(
+				contract->id,
+				pgd_calendar_bucket(staged->unit, staged->fingerprint->start),
+				PGD_WRITE_REPLACED);
 	pgd_staging_discard(contract->id, PGD_ALL_TIME);
 	pgd_alert_close(contract, "staging");
 	pgd_alert_close(contract, "quarantine");
 }
 
-/* Follows a refresh with a range of the older buckets.  False if there is none. */
-static bool
-queue_sweep(const PgdJob *refresh, const PgdContract *contract)
+/* Records how far a job that has compared all that was due lets Druid be trusted. */
+static void
+note_refreshed(const PgdJob *job, const PgdContract *contract)
 {
-	PgdLedger ledger = {contract->id, contract->accepted};
-	int64 horizon = pgd_ledger_horizon(ledger, pgd_calendar_now());
-	PgdRange range;
-	PgdJob *sweep;
+	const PgdInputRoutine *input = contract->accepted->settings->input;
+	PgdProgress before = pgd_progress_read(contract->id);
 
-	if (horizon == PGD_TIME_MIN ||
-		pgd_job_any_open(contract->id, PGD_JOB_SWEEP))
-		return false;
-	range = pgd_ledger_sweep(ledger, contract->sweep_at, horizon);
-	pgd_progress_set_sweep_at(contract->id, range.until);
-	sweep = pgd_job_load(pgd_job_add(contract, PGD_JOB_SWEEP, range, false));
-	pgd_job_set_state(sweep, PGD_JOB_QUEUED);
-	pgd_job_add_progress(sweep->id, 0, 0, refresh->busy_ms);
-	return true;
+	pgd_progress_set_refreshed(job);
+	if (job->range.since == PGD_TIME_MIN)
+	{
+		pgd_progress_set_sweep(contract->id, PGD_TIME_MIN, job->started_at);
+		pgd_progress_set_synced(contract->id, job->started_at);
+	}
+	else if (before.logged || !input->reads_table(contract->accepted))
+	{
+		/* A stream has until the next refresh to bring a row. */
+		pgd_progress_set_synced(contract->id, input->has_supervisor
+												  ? before.refreshed_at
+												  : job->started_at);
+	}
 }
 
 static void
 finish(PgdJob *job, const PgdContract *contract)
 {
 	const PgdSettings *settings = contract->accepted->settings;
-	bool compared =
-		job->kind != PGD_JOB_REINDEX && job->range.until >= PGD_TIME_MAX;
+	bool compared = job->kind != PGD_JOB_REINDEX &&
+					job->kind != PGD_JOB_SWEEP &&
+					job->range.until >= PGD_TIME_MAX;
 	bool sweeping = false;
 
 	if (compared)
@@ -262,10 +281,11 @@ finish(PgdJob *job, const PgdContract *contract)
 	{
 		if (compared && job->range.since == PGD_TIME_MIN)
 			take_over(contract);
-		if (job->kind == PGD_JOB_REFRESH &&
-			settings->input->reads_table(contract->accepted))
-			sweeping = queue_sweep(job, contract);
 		pgd_alerts_ledger(contract);
+		if (compared && job->range.since <= PGD_TIME_MIN)
+			note_refreshed(job, contract);
+		if (job->kind == PGD_JOB_REFRESH)
+			sweeping = pgd_sweep_queue(job, contract);
 	}
 	pgd_alerts_failure(contract);
 
@@ -277,7 +297,7 @@ finish(PgdJob *job, const PgdContract *contract)
 			contract, pgd_job_is_periodic(job) ? job->busy_ms : 0);
 }
 
-/* If a window's tasks are all verified, moves past it.  True if it was the last. */
+/* If a window's tasks are all verified, moves past it.  False if the job must check again. */
 static bool
 finish_window(PgdStep *step)
 {
@@ -287,6 +307,10 @@ finish_window(PgdStep *step)
 
 	if (!is_window_done(job))
 		return false;
+	if (pgd_audit_trimmed(step, resume))
+		return true;
+	pgd_change_log_remove(job->contract, job->id,
+						  (PgdRange){job->left.since, job->window_until});
 	if (job->window_until < job->range.until)
 	{
 		pgd_job_set_done_until(job, job->window_until);

@@ -7,6 +7,9 @@
 typedef struct PgdJobRuntime
 {
 	int revision; /* under which its checks began; 0 outside them */
+	Oid followed; /* the last table that its checks have put triggers on */
+	PgdStepFunction next; /* after an audit */
+	Jsonb *totals;		  /* the Broker's, during one */
 } PgdJobRuntime;
 
 extern const PgdWorkKind pgd_job_work;

@@ -1,57 +1,41 @@
 /*
  * job_check.c
- *		What a job asks Druid before it scans, in this order:
+ *		What a job does before it scans.  It takes the change log, and then asks Druid,
+ *		in this order:
  *
+ *	In a refresh: is the newest bucket still there?
  *	Has Druid compacted old buckets together, and where are their rows now?
  *	Before a version's first task: is the datasource someone else's?
- *	In a load that was asked for: does it hold what the ledger says?
+ *	In a sweep, or a load that was asked for: does it hold what the ledger says?
  *	Whatever the input wants to know, such as what a stream has added.
  */
 #include "postgres.h"
 
 #include "utils/builtins.h"
 
+#include "catalog/alert.h"
 #include "catalog/compacted.h"
+#include "catalog/progress.h"
+#include "changelog/follow.h"
 #include "druid/broker.h"
 #include "druid/overlord.h"
 #include "druid/segments.h"
+#include "druid/totals.h"
 #include "load/alerts.h"
+#include "load/audit.h"
 #include "load/input.h"
 #include "load/job.h"
 #include "load/job_check.h"
+#include "load/job_ranges.h"
 #include "load/job_scan.h"
 #include "load/observe.h"
 #include "model/input.h"
 #include "util/compat.h"
+#include "util/ranges.h"
 
 static void on_granularities(PgdStep *step);
 static void find_compacted_rows(PgdStep *step);
 static void check_datasource(PgdStep *step);
-
-/* The window of a version's ledger that the job's next scan will cover. */
-PgdRange
-pgd_job_checked_range(const PgdStep *step, const PgdDefinition *definition)
-{
-	PgdLedger ledger = {step->contract->id, definition};
-
-	return pgd_calendar_widen(
-		definition->settings->bucket,
-		pgd_ledger_window(ledger,
-						  pgd_job_range_left(step->job, step->contract)));
-}
-
-/* Asks the Broker for a version's totals in that window. */
-void
-pgd_job_ask_totals(PgdStep *step, const PgdDefinition *definition,
-				   PgdStepFunction next)
-{
-	pgd_step_query(
-		step,
-		pgd_broker_totals_query(definition,
-								list_make1(pgd_calendar_interval(
-									pgd_job_checked_range(step, definition)))),
-		next);
-}
 
 static bool
 loads_all_time(const PgdStep *step)
@@ -63,23 +47,54 @@ loads_all_time(const PgdStep *step)
 		   settings->input->load->ignores_range(settings);
 }
 
+static void
+ask_granularities(PgdStep *step)
+{
+	const PgdContract *contract = step->contract;
+	const PgdDefinition *serving = pgd_contract_serving(contract);
+	List *ranges = NIL;
+
+	if (contract->serving && !contract->quarantined)
+		ranges = loads_all_time(step) ? pgd_ranges_add(NIL, PGD_ALL_TIME)
+									  : pgd_job_checked_ranges(step, serving);
+	if (ranges)
+		pgd_step_query(step,
+					   pgd_segments_units_query(serving->datasource, ranges),
+					   on_granularities);
+	else
+		check_datasource(step);
+}
+
+static void
+take_changes(PgdStep *step)
+{
+	const PgdContract *contract = step->contract;
+	PgdJobRuntime *runtime = step->runtime;
+	bool logged;
+
+	if (!pgd_follow_tables(contract->id, contract->accepted, &runtime->followed,
+						   &logged))
+	{
+		pgd_step_after(step, 0, take_changes);
+		return;
+	}
+	pgd_progress_set_logged(contract->id, logged);
+	pgd_job_take_changes(step->job, contract, logged);
+	pgd_audit_newest(step, ask_granularities);
+}
+
 /* Begins the checks.  The last one calls pgd_job_start_scan(). */
 void
 pgd_job_check(PgdStep *step)
 {
-	const PgdContract *contract = step->contract;
-	const PgdDefinition *serving = pgd_contract_serving(contract);
-	PgdRange range = PGD_NO_TIME;
-
-	if (contract->serving && !contract->quarantined)
-		range = loads_all_time(step) ? PGD_ALL_TIME
-									 : pgd_job_checked_range(step, serving);
-	if (range.since < range.until)
-		pgd_step_query(step,
-					   pgd_segments_units_query(serving->datasource, range),
-					   on_granularities);
+	((PgdJobRuntime *) step->runtime)->followed = InvalidOid;
+	if (pgd_ledger_keep_gaps(step->contract->id))
+		pgd_alert_close(step->contract, "gap");
+	if (step->contract->quarantined || step->job->kind == PGD_JOB_SWEEP ||
+		step->job->kind == PGD_JOB_REINDEX)
+		ask_granularities(step);
 	else
-		check_datasource(step);
+		pgd_step_after(step, 0, take_changes);
 }
 
 /* Says which buckets a load leaves out, or that the first ones are frozen. */
@@ -142,7 +157,7 @@ on_compacted_totals(PgdStep *step)
 
 	pgd_observe_compacted(
 		(PgdLedger){step->contract->id, serving},
-		pgd_broker_totals(serving, pgd_broker_rows(step->answer)));
+		pgd_totals_read(serving, pgd_broker_rows(step->answer)));
 	check_datasource(step);
 }
 
@@ -169,7 +184,7 @@ find_compacted_rows(PgdStep *step)
 				one->until)
 				intervals = lappend(intervals, pgd_calendar_interval(*one));
 	if (intervals)
-		pgd_step_query(step, pgd_broker_totals_query(serving, intervals),
+		pgd_step_query(step, pgd_totals_query(serving, intervals),
 					   on_compacted_totals);
 	else
 		check_datasource(step);
@@ -230,19 +245,6 @@ on_other_segments(PgdStep *step)
 }
 
 static void
-on_audit_totals(PgdStep *step)
-{
-	const PgdDefinition *definition = step->contract->accepted;
-
-	pgd_observe_audit(
-		(PgdLedger){step->contract->id, definition},
-		pgd_job_checked_range(step, definition),
-		pgd_broker_totals(definition, pgd_broker_rows(step->answer)));
-	pgd_job_clear_error(step->job, false);
-	pgd_job_start_scan(step);
-}
-
-static void
 check_datasource(PgdStep *step)
 {
 	const PgdContract *contract = step->contract;
@@ -253,9 +255,10 @@ check_datasource(PgdStep *step)
 	else if (contract->sent < definition->version)
 		pgd_step_query(step, pgd_broker_published_query(definition),
 					   on_other_segments);
-	else if (step->job->kind == PGD_JOB_LOAD &&
+	else if ((step->job->kind == PGD_JOB_LOAD ||
+			  step->job->kind == PGD_JOB_SWEEP) &&
 			 !definition->settings->input->is_external)
-		pgd_job_ask_totals(step, definition, on_audit_totals);
+		pgd_audit_window(step, pgd_job_start_scan);
 	else
 		check_input(step);
 }

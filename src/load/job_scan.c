@@ -12,10 +12,12 @@
 #include "access/transam.h"
 #include "utils/timestamp.h"
 
+#include "catalog/change_log.h"
 #include "catalog/progress.h"
 #include "catalog/staging.h"
 #include "load/alerts.h"
 #include "load/input.h"
+#include "load/job_ranges.h"
 #include "load/job_scan.h"
 #include "load/plan_table.h"
 #include "load/row_drift.h"
@@ -26,18 +28,6 @@
 #include "source/fingerprint_scan.h"
 #include "util/compat.h"
 #include "util/guc.h"
-
-/* What a job has yet to compare. */
-PgdRange
-pgd_job_range_left(const PgdJob *job, const PgdContract *contract)
-{
-	PgdLedger ledger = {contract->id, contract->accepted};
-	PgdRange range = job->left;
-
-	if (range.since == PGD_FROM_LOOKBACK)
-		range.since = pgd_ledger_recent(ledger, pgd_calendar_now());
-	return pgd_calendar_widen(contract->accepted->settings->bucket, range);
-}
 
 static bool
 same_anomalies(const List *a, const List *b)
@@ -158,18 +148,27 @@ store_plan(const PgdJob *job, const PgdContract *contract,
 		pgd_alerts_unloaded(contract, plan->forgotten);
 	foreach_ptr(PgdTaskPlan, task_plan, plan->task_plans)
 	{
-		pgd_task_add(job, contract->accepted->revision, task_plan);
+		if (plan->archives == NIL)
+			pgd_task_add(job, contract->accepted->revision, task_plan);
 		buckets += pgd_task_plan_buckets(task_plan);
 		rows += pgd_task_plan_rows(task_plan);
 		if (task_plan->kind == PGD_TASK_FROM_DRUID &&
 			job->kind != PGD_JOB_REINDEX)
 			copied = list_append_unique_int(copied, task_plan->from_revision);
 	}
+	foreach_ptr(PgdTaskPlan, task_plan, plan->archives)
+	{
+		pgd_task_add(job, task_plan->from_revision, task_plan);
+		buckets += pgd_task_plan_buckets(task_plan);
+		rows += pgd_task_plan_rows(task_plan);
+	}
 	for (int i = 0; i < list_length(copied); i++)
 		pgd_alerts_uncopied(
 			contract, pgd_contract_revision(contract, list_nth_int(copied, i)));
 	if (plan->timeless >= 0)
 		pgd_progress_set_timeless(contract->id, plan->timeless);
+	if (plan->entries || plan->forgotten)
+		pgd_alerts_gaps(contract);
 	pgd_job_set_window(job, plan->window, buckets, rows);
 	pgd_job_clear_error(job, false);
 }
@@ -191,6 +190,12 @@ plan_window(const PgdJob *job, const PgdDrift *drift)
 		pgd_ledger_clear(contract->id);
 	request = pgd_plan_request(contract, drift->wanted,
 							   pgd_job_range_left(job, contract), job->mirror);
+	if (request.range.since >= request.range.until)
+	{
+		pgd_job_set_window(job, request.range, 0, 0);
+		return true;
+	}
+	request.within = pgd_job_ranges(job, contract);
 	request.asked = job->kind == PGD_JOB_LOAD;
 	request.requested_at = job->created_at;
 	if (job->mirror)
@@ -225,6 +230,8 @@ pgd_job_scan(PgdJob *job, PgdContract *contract)
 						   psprintf("job " INT64_FORMAT
 									" scans the source of contract \"%s\"",
 									job->id, contract->name));
+	if (pgd_change_log_read(contract->id, true))
+		pgd_change_log_await_writers();
 	pgd_scan_lock(contract->seen->shape, false);
 	contract = pgd_contract_load(job->contract);
 	if (contract && contract->accepted->version == job->version)
@@ -235,6 +242,7 @@ pgd_job_scan(PgdJob *job, PgdContract *contract)
 	{
 		if (!hold_rows(job, drift))
 			next_xid = contract->compared_xid;
+		pgd_change_log_release(contract->id, job->id);
 		pgd_job_set_window(job, job->left, 0, 0);
 		planned = true;
 	}

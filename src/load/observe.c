@@ -2,14 +2,17 @@
  * observe.c
  *		Updates the ledger from Broker totals that no task of ours explains.
  *
- * The count of Druid's rows is only ever raised.  Fewer rows may just mean that
- * a Historical is down, while more are history that a load must not erase.
+ * Where the table is the truth, the count of Druid's rows is only ever raised.  Fewer
+ * rows are loaded again, while more may be history that a load must not erase.
  */
 #include "postgres.h"
 
-#include "druid/broker.h"
+#include "catalog/compacted.h"
+#include "druid/totals.h"
 #include "load/observe.h"
 #include "model/overrides.h"
+#include "util/compat.h"
+#include "util/ranges.h"
 
 /* The Broker's totals say nothing of when in the bucket its rows are. */
 static bool
@@ -25,32 +28,91 @@ adopt(PgdLedgerEntry *entry, PgdFingerprint *found)
 	return true;
 }
 
-static bool
-audit_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *definition)
+typedef struct Audit
 {
-	bool more = found && found->rows > entry->druid_rows;
+	const PgdDefinition *definition;
+	const PgdSegmentsSeen *segments; /* NULL until they are needed */
+	List *compacted;
+	bool any_earlier; /* bucket that Druid serves */
+	bool undecided;
+} Audit;
 
-	if (!entry->stored)
-		return found && adopt(entry, found);
-	if (entry->state == PGD_BUCKET_ADOPTED)
-		return found && (more || !entry->exact) && adopt(entry, found);
-	if (pgd_overrides_filters(definition) && found && !more)
+/* No load can bring back history, so its loss is a gap, unless Druid's rules explain it. */
+static bool
+audit_history(PgdLedgerEntry *entry, int64 rows, const Audit *audit)
+{
+	const PgdGranularity *unit = audit->definition->settings->bucket;
+	bool fewer = rows < entry->druid_rows;
+
+	if (rows == entry->druid_rows || entry->state == PGD_BUCKET_EXPIRED ||
+		pgd_compacted_has(audit->compacted, unit, entry->start) ||
+		(fewer && !audit->segments->all_served) ||
+		(rows > 0 && !pgd_overrides_comparable(audit->definition)))
 		return false;
-	if (!more &&
-		(!entry->exact || (entry->state == PGD_BUCKET_EXPIRED && !found) ||
-		 !pgd_broker_difference(definition, entry->fingerprint, found)))
-		return false;
+	if (rows == 0 && audit->segments->any && !audit->any_earlier)
+	{
+		entry->state = PGD_BUCKET_EXPIRED;
+		entry->gap = PGD_GAP_NONE;
+		return true;
+	}
+	if (rows < entry->history.rows)
+		entry->gap = PGD_GAP_MISSING;
+	else if (entry->gap == PGD_GAP_MISSING)
+		entry->gap = PGD_GAP_NONE;
+	if (pgd_entry_is_divided(entry, unit))
+		entry->state = PGD_BUCKET_TRIMMED;
+	entry->druid_rows = entry->history.rows = rows;
+	entry->history.hash = 0;
 	entry->exact = false;
-	entry->druid_rows = more ? found->rows : entry->druid_rows;
 	return true;
 }
 
-/* Adopts buckets that the ledger lacks, and marks those that differ inexact. */
-void
-pgd_observe_audit(PgdLedger ledger, PgdRange range, const List *found)
+static bool
+audit_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *arg)
 {
-	pgd_ledger_observe(ledger, range, found, audit_rule,
-					   (void *) ledger.definition, NULL);
+	Audit *audit = arg;
+	int64 rows = found ? found->rows : 0;
+	bool more = rows > entry->druid_rows;
+
+	audit->any_earlier |= found != NULL;
+	if (!entry->stored)
+		return found && adopt(entry, found);
+	if (entry->state == PGD_BUCKET_EXPIRED && !found)
+		return false;
+	if (rows < entry->druid_rows && audit->segments == NULL)
+	{
+		audit->undecided = true;
+		return false;
+	}
+	if (entry->history.length > 0)
+		return audit_history(entry, rows, audit);
+	if (entry->state == PGD_BUCKET_ADOPTED)
+		return found && (more || !entry->exact) && adopt(entry, found);
+	if (pgd_overrides_filters(audit->definition) && found && !more)
+		return false;
+	if (!more &&
+		(!entry->exact || !pgd_totals_value_difference(
+							  audit->definition, entry->fingerprint, found)))
+		return false;
+	entry->exact = false;
+	entry->druid_rows = Max(rows, entry->druid_rows);
+	return true;
+}
+
+/*
+ * Adopts buckets that the ledger lacks, and marks those that differ inexact.  Without
+ * segments, it leaves those that have fewer rows, and returns false if there are any.
+ */
+bool
+pgd_observe_audit(PgdLedger ledger, PgdRange range, const List *found,
+				  const PgdSegmentsSeen *segments)
+{
+	Audit audit = {ledger.definition, segments,
+				   pgd_compacted_read(ledger.contract, range, NULL),
+				   pgd_ledger_oldest(ledger) < range.since};
+
+	pgd_ledger_observe(ledger, range, found, audit_rule, &audit, NULL);
+	return !audit.undecided;
 }
 
 static bool
@@ -110,8 +172,8 @@ streamed_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *arg)
 
 	if (entry->exact &&
 		(gained < 0 ? !streamed->recheck || entry->state == PGD_BUCKET_EXPIRED
-					: !pgd_broker_difference(streamed->definition,
-											 entry->fingerprint, found)))
+					: !pgd_totals_value_difference(streamed->definition,
+												   entry->fingerprint, found)))
 		return false;
 	if (entry->state == PGD_BUCKET_ADOPTED && !entry->exact)
 		return gained >= 0 && adopt(entry, found);
@@ -122,6 +184,7 @@ streamed_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *arg)
 		if (gained <= 0)
 			return false;
 		entry->source_rows += gained;
+		entry->history.remains = NULL;
 	}
 	else
 	{
@@ -136,15 +199,61 @@ streamed_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *arg)
 }
 
 /*
- * Enters what a stream has written, and returns whether that is any row.  Fewer
- * rows make a verified entry inexact only with recheck.
+ * Enters what a stream has written in a set of ranges, and returns whether that is any
+ * row.  Fewer rows make a verified entry inexact only with recheck.
  */
 bool
-pgd_observe_streamed(PgdLedger ledger, PgdRange range, const List *found,
+pgd_observe_streamed(PgdLedger ledger, const List *ranges, const List *found,
 					 bool recheck)
 {
 	Streamed streamed = {ledger.definition, recheck};
+	int next = 0;
 
-	pgd_ledger_observe(ledger, range, found, streamed_rule, &streamed, NULL);
+	foreach_ptr(PgdRange, range, ranges)
+	{
+		List *within = NIL;
+
+		while (next < list_length(found) &&
+			   ((PgdFingerprint *) list_nth(found, next))->start < range->until)
+			within = lappend(within, list_nth(found, next++));
+		pgd_ledger_observe(ledger, *range, within, streamed_rule, &streamed,
+						   NULL);
+	}
 	return streamed.gained;
+}
+
+/*
+ * Enters what Druid has of a trimmed bucket from the history line on, which may be NULL.
+ * True if that is what the table had.
+ */
+bool
+pgd_observe_trimmed(PgdLedger ledger, PgdLedgerEntry *entry,
+					PgdFingerprint *found)
+{
+	bool equal;
+
+	if (found == NULL)
+		found = pgd_fingerprint_new(entry->start, NIL, NULL);
+	entry->history.rows = Max(entry->druid_rows - found->rows, 0);
+
+	/* A fingerprint with no hash is of a copy, and says nothing of the table. */
+	equal = entry->history.rows > 0 &&
+			(entry->fingerprint->hash != 0 || entry->fingerprint->rows == 0) &&
+			!pgd_totals_value_difference(ledger.definition, entry->fingerprint,
+										 found);
+	entry->exact = equal;
+	entry->state = entry->foreign ? PGD_BUCKET_ADOPTED
+				   : equal		  ? PGD_BUCKET_VERIFIED
+								  : PGD_BUCKET_PROVISIONAL;
+	if (!equal)
+	{
+		assume_latest(ledger.definition, found);
+		entry->fingerprint =
+			pgd_fingerprint_with_fields(found, entry->fingerprint);
+		entry->history.hash = 0;
+	}
+	if (entry->history.rows == 0 && entry->gap != PGD_GAP_MISSING)
+		entry->history = (PgdBucketHistory){0};
+	pgd_ledger_write(ledger, entry, NULL);
+	return equal;
 }

@@ -3,10 +3,20 @@
 
 #include "catalog/ledger.h"
 
-extern void pgd_observe_audit(PgdLedger ledger, PgdRange range,
-							  const List *found);
+/* What Druid says of a datasource's segments. */
+typedef struct PgdSegmentsSeen
+{
+	bool any;
+	bool all_served;
+} PgdSegmentsSeen;
+
+extern bool pgd_observe_audit(PgdLedger ledger, PgdRange range,
+							  const List *found,
+							  const PgdSegmentsSeen *segments);
+extern bool pgd_observe_trimmed(PgdLedger ledger, PgdLedgerEntry *entry,
+								PgdFingerprint *found);
 extern void pgd_observe_compacted(PgdLedger ledger, const List *found);
-extern bool pgd_observe_streamed(PgdLedger ledger, PgdRange range,
+extern bool pgd_observe_streamed(PgdLedger ledger, const List *ranges,
 								 const List *found, bool recheck);
 
 #endif

@@ -21,6 +21,7 @@
 #include "model/overrides.h"
 #include "util/compat.h"
 #include "util/guc.h"
+#include "util/ranges.h"
 
 /* A request for a range, as druid_load would make it now. */
 PgdPlanRequest
@@ -68,27 +69,40 @@ pgd_plan_frozen_ranges(const PgdPlanRequest *request, PgdRange range)
 	return pgd_compacted_read(contract->id, range, NULL);
 }
 
+/* Adds one of the previous version's buckets to the new one that holds it. */
 static void
 add_entry(PgdLedgerEntry *sum, const PgdLedgerEntry *old, bool countable)
 {
-	sum->druid_rows += old->druid_rows;
-	sum->source_rows += Min(old->source_rows, old->druid_rows);
-	if (old->state == PGD_BUCKET_KEPT &&
-		(old->source_rows < old->druid_rows || old->gap == PGD_GAP_GAINED))
+	if (old->history.length > 0)
 	{
-		sum->state = PGD_BUCKET_KEPT;
-		sum->gap = Max(sum->gap, old->gap == PGD_GAP_GAINED ? old->gap : 0);
+		sum->history.length = pgd_entry_line(old) - sum->start;
+		sum->history.rows = sum->druid_rows + old->history.rows;
+		sum->fingerprint = NULL;
 	}
-	if (old->state == PGD_BUCKET_ADOPTED && !countable &&
-		!pgd_bucket_matches_table(old) && sum->state != PGD_BUCKET_KEPT)
+	sum->druid_rows += old->druid_rows;
+	sum->source_rows += old->history.length > 0
+							? old->source_rows
+							: Min(old->source_rows, old->druid_rows);
+	if (old->state == PGD_BUCKET_KEPT &&
+		(old->history.length > 0 || old->source_rows < old->druid_rows))
+		sum->state =
+			old->history.length > 0 ? PGD_BUCKET_VERIFIED : PGD_BUCKET_KEPT;
+	if (old->gap == PGD_GAP_GAINED ||
+		(old->history.length > 0 && old->gap == PGD_GAP_CHANGED))
+		sum->gap = old->gap;
+	if (pgd_entry_is_unproven(old) && !countable &&
+		sum->state != PGD_BUCKET_KEPT)
 		sum->state = PGD_BUCKET_ADOPTED;
+	sum->foreign |= old->foreign;
 	if (old->fingerprint == NULL)
 		return;
-	if (sum->fingerprint == NULL)
+	if (sum->fingerprint == NULL ||
+		sum->druid_rows - old->druid_rows == sum->history.rows)
 	{
 		sum->fingerprint = pgd_fingerprint_new(sum->start, NIL, NULL);
 		sum->fingerprint->first = old->fingerprint->first;
 	}
+	sum->fingerprint->rows += old->fingerprint->rows;
 	sum->fingerprint->last = old->fingerprint->last;
 }
 

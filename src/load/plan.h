@@ -10,6 +10,8 @@ typedef struct PgdPlanRequest
 	const PgdContract *contract;
 	const PgdDefinition *definition;
 	PgdRange range;
+	const List
+		*within; /* a set of ranges, if the table is compared only in those */
 	bool mirror;
 	bool revive; /* expired and compacted buckets are loaded again */
 	bool staged; /* staging has rows that the table may yet lose */
@@ -28,7 +30,9 @@ typedef struct PgdPlan
 {
 	PgdRange window;
 	List *task_plans;
-	List *entries;	 /* that are new or have changed */
+	List
+		*archives; /* tasks that must be done first; the job then plans again */
+	List *entries; /* that are new or have changed */
 	List *forgotten; /* entries that emptied before their first load */
 	List *anomalies; /* if there are any, nothing is to be loaded */
 	int64 timeless;	 /* as in PgdScanResult */

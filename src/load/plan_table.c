@@ -8,26 +8,34 @@
 #include "postgres.h"
 
 #include "catalog/compacted.h"
-#include "druid/broker.h"
+#include "changelog/follow.h"
+#include "druid/totals.h"
+#include "load/archive.h"
 #include "load/plan_table.h"
 #include "load/row_drift.h"
 #include "load/staging_replay.h"
+#include "model/encode.h"
 #include "model/input.h"
 #include "model/overrides.h"
-#include "source/split.h"
+#include "model/task_plan.h"
+#include "source/fingerprint_scan.h"
 #include "util/compat.h"
+#include "util/ranges.h"
 
 typedef struct TablePlanning
 {
 	PgdRowSource rows;
 	bool skipped; /* no rows to read from the table, or to copy */
 	int64 horizon;
-	const PgdFingerprint *first; /* the window's first bucket that has rows */
-	List *revisions;			 /* of the previous version, once needed */
-	List *buckets;	/* a PgdBucketPlan for each that is to be loaded */
-	bool after_gap; /* the last bucket with rows needs no load */
-	bool asked_earlier;
-	bool has_earlier; /* rows, before the window */
+	int64 newest;	 /* where the bucket that is being written starts */
+	List *written;	 /* as the change log has it, after the scan */
+	List *revisions; /* of the previous version, once needed */
+	List *buckets;	 /* a PgdBucketPlan for each that is to be loaded */
+	PgdArchiving archiving;
+
+	/* What is known of the table's oldest row. */
+	int64 first;	  /* there is one in the bucket that starts here */
+	int64 none_until; /* and none before this, except in the scan's buckets */
 } TablePlanning;
 
 static TablePlanning *
@@ -43,10 +51,21 @@ begin(PgdPlanning *p)
 	const PgdDefinition *definition = p->request->definition;
 
 	p->state = palloc0(sizeof(TablePlanning));
-	state_of(p)->rows = (PgdRowSource){definition, definition->fields,
-									   pgd_replay_scan, p->ledger.contract};
+	state_of(p)->rows =
+		(PgdRowSource){definition, definition->fields, pgd_replay_scan,
+					   p->ledger.contract, p->request->within};
+	state_of(p)->archiving = (PgdArchiving){p->request->contract, definition};
+	state_of(p)->first = PGD_TIME_MAX;
+	state_of(p)->none_until = PGD_TIME_MIN;
 	p->plan->window = pgd_ledger_window(p->ledger, p->plan->window);
 	return p->state;
+}
+
+static bool
+is_compared(const PgdPlanning *p, int64 start)
+{
+	return p->request->within == NIL ||
+		   pgd_ranges_find(p->request->within, Max(start, PGD_TIME_MIN));
 }
 
 /* The list_buckets callback: scans the table, and looks for drift in its rows. */
@@ -68,6 +87,9 @@ pgd_plan_table_list(PgdPlanning *p)
 			p->unit, pgd_ledger_window(history, plan->window));
 	}
 	state->horizon = pgd_ledger_horizon(history, p->request->now);
+	state->newest = pgd_calendar_floor(
+		p->unit,
+		Max(PGD_TIME_FIRST, pgd_ledger_newest(history, p->request->now)));
 
 	if (definition->settings->input->reads_table(definition))
 	{
@@ -76,7 +98,9 @@ pgd_plan_table_list(PgdPlanning *p)
 
 		fingerprints = scanned->fingerprints;
 		plan->window.until = scanned->until;
-		plan->timeless = scanned->timeless;
+		if (is_compared(p, PGD_TIME_MAX - 1))
+			plan->timeless = scanned->timeless;
+		state->written = pgd_follow_written(p->ledger.contract, definition);
 	}
 	else
 		state->skipped = p->previous == NULL;
@@ -85,7 +109,8 @@ pgd_plan_table_list(PgdPlanning *p)
 		plan->anomalies =
 			pgd_row_drift_find(p->ledger, definition, definition->fields,
 							   plan->window, fingerprints, state->horizon);
-	state->first = fingerprints ? linitial(fingerprints) : NULL;
+	if (fingerprints)
+		state->first = ((PgdFingerprint *) linitial(fingerprints))->start;
 	return fingerprints;
 }
 
@@ -127,99 +152,153 @@ copied_revision(PgdPlanning *p, int64 start)
 	return written_as(old, state_of(p)->revisions);
 }
 
-/* Is the previous bucket in Druid but gone from the table, as by retention? */
+/* Has the table no row before a bucket?  It queries at most once for each range. */
 static bool
-follows_history(const PgdPlanning *p, int64 start)
+is_oldest(PgdPlanning *p, int64 start)
 {
-	PgdRange before = {pgd_calendar_floor(p->unit, start - 1), start};
-	PgdLedger ledger = {p->request->contract->id,
-						p->previous ? p->previous : p->request->definition};
+	TablePlanning *state = state_of(p);
+	const PgdRange *range = pgd_ranges_find(p->request->within, start);
+	PgdRange unknown = {
+		state->none_until,
+		Max(p->plan->window.since, range ? range->since : PGD_TIME_MIN)};
 
-	return pgd_ledger_entry(ledger, before.since)->druid_rows > 0 &&
-		   !pgd_scan_has_rows(p->request->definition, before);
-}
-
-/* Has the table no row before a bucket? Queries it at most once per plan. */
-static bool
-is_edge(PgdPlanning *p, int64 start)
-{
-	if (state_of(p)->first && state_of(p)->first->start < start)
+	if (state->first < start)
 		return false;
-	if (!state_of(p)->asked_earlier)
-		state_of(p)->has_earlier =
-			pgd_scan_has_rows(p->request->definition,
-							  (PgdRange){PGD_TIME_MIN, p->plan->window.since});
-	state_of(p)->asked_earlier = true;
-	return !state_of(p)->has_earlier;
+	if (unknown.since < unknown.until &&
+		pgd_scan_has_rows(p->request->definition, unknown))
+		state->first = PG_INT64_MIN;
+	state->none_until = Max(unknown.since, range ? range->until : PGD_TIME_MAX);
+	return state->first >= start;
 }
 
-static bool
-needs_load(PgdPlanning *p, PgdLedgerEntry *entry, const PgdFingerprint *source)
+static PgdFingerprint *
+scan_part(PgdRange range, void *planning)
 {
-	PgdRetention retention = {p->request->mirror,
-							  entry->start < state_of(p)->horizon};
+	return pgd_fingerprint_part(&state_of(planning)->rows, range);
+}
+
+/*
+ * The history line can divide a bucket only where the Broker can count the rows on each
+ * side, and no stream appends to it.
+ */
+static const PgdGranularity *
+step_of(const PgdPlanning *p, const PgdLedgerEntry *entry)
+{
+	const PgdDefinition *definition = p->request->definition;
+
+	return p->request->policy.stream ||
+				   definition->settings->input->has_supervisor ||
+				   !pgd_overrides_comparable(definition) ||
+				   entry->state == PGD_BUCKET_EXPIRED
+			   ? p->unit
+			   : definition->settings->query_granularity;
+}
+
+static PgdBucketFacts
+facts_of(PgdPlanning *p, const PgdLedgerEntry *entry,
+		 const PgdFingerprint *source)
+{
+	const PgdPlanRequest *request = p->request;
+	const PgdSettings *settings = request->definition->settings;
+	const TablePlanning *state = state_of(p);
+	PgdBucketFacts facts = {
+		.unit = p->unit,
+		.step = step_of(p, entry),
+		.writes = pgd_writes_in(state->written,
+								pgd_calendar_bucket(p->unit, entry->start)),
+		.mirror = request->mirror,
+		.has_retention = settings->has_retention,
+		.retained_from = request->now - settings->retention_ms,
+		.old = entry->start < state->horizon,
+		.newest = entry->start >= state->newest && !request->policy.stream,
+		.future = entry->start > request->now,
+		.compacted = pgd_compacted_has(p->compacted, p->unit, entry->start),
+		.captured = request->policy.captures_table,
+		.extra_columns =
+			entry->foreign &&
+			pgd_overrides_extra_columns(request->definition, entry->start)};
+
+	/* A stream has brought the new rows itself, so they hide no loss. */
+	if (request->policy.stream && (facts.writes & PGD_WRITE_INSERTED))
+		facts.writes &= source->rows > 0 || (facts.writes & ~PGD_WRITE_INSERTED)
+							? ~PGD_WRITE_INSERTED
+							: ~0;
 
 	/* A producer that repeats itself does not explain that many rows more. */
-	if (p->request->policy.stream && !p->request->policy.captures_table)
-		retention.old |= source->rows * 2 < entry->druid_rows;
-
-	retention.extra_columns =
-		entry->foreign &&
-		pgd_overrides_extra_columns(p->request->definition, entry->start);
-	retention.compacted =
-		pgd_compacted_has(p->compacted, p->unit, entry->start);
-	retention.may_duplicate = p->request->policy.captures_table;
-	retention.future = entry->start > p->request->now;
-	retention.edge = !retention.mirror &&
-					 pgd_bucket_depends_on_edge(entry, source, retention.old) &&
-					 (is_edge(p, entry->start) ||
-					  (source->rows > 0 && source->rows < entry->druid_rows &&
-					   follows_history(p, entry->start)));
-	return pgd_bucket_needs_load(entry, source, retention);
+	if (request->policy.stream && !request->policy.captures_table)
+		facts.old |= source->rows * 2 < entry->druid_rows;
+	facts.oldest = !facts.mirror && !pgd_entry_has(entry, source) &&
+				   is_oldest(p, entry->start);
+	return facts;
 }
 
 static PgdBucketPlan *
 add_bucket(PgdPlanning *p, PgdFingerprint *fingerprint, PgdTaskKind kind)
 {
 	PgdBucketPlan *bucket = palloc0(sizeof(PgdBucketPlan));
-	const PgdBucketPlan *last =
-		state_of(p)->buckets ? llast(state_of(p)->buckets) : NULL;
 
 	bucket->fingerprint = fingerprint;
 	bucket->kind = kind;
-	bucket->after_gap =
-		kind == PGD_TASK_FROM_DRUID
-			? last && pgd_calendar_next(p->unit, last->fingerprint->start) !=
-						  fingerprint->start
-			: state_of(p)->after_gap;
-	state_of(p)->after_gap = false;
 	state_of(p)->buckets = lappend(state_of(p)->buckets, bucket);
 	return bucket;
 }
 
-static void
-load_from_table(PgdPlanning *p, const PgdLedgerEntry *entry,
-				PgdFingerprint *source, int64 druid_rows)
+/* The losses that Druid's read must refuse, as this plan would have. */
+static PgdPartBucket
+guard_of(const PgdPlanning *p, const PgdFingerprint *source,
+		 const PgdBucketFacts *facts, int64 druid_rows)
 {
 	const PgdPlanRequest *request = p->request;
-	PgdBucketPlan *bucket = add_bucket(p, source, PGD_TASK_FROM_TABLE);
+	bool followed = facts->mirror || (facts->has_retention &&
+									  source->first >= facts->retained_from);
 
 	/* A rewrite of the table takes every row out of a snapshot's sight. */
-	if (request->policy.captures_table ||
-		(!request->mirror && (request->staged || druid_rows > 0)))
-		bucket->least = source->rows;
-	bucket->recent = !request->staged && entry->start >= state_of(p)->horizon &&
-					 source->first < source->last;
+	bool guarded = request->policy.captures_table ||
+				   (!followed && (request->staged || druid_rows > 0));
+
+	return (PgdPartBucket){
+		.least = guarded ? source->rows : 0,
+		.recent =
+			!request->staged && !facts->old &&
+			(source->first < source->last || !facts->oldest || facts->newest),
+		.first = facts->oldest ? source->first : PGD_TIME_MAX};
+}
+
+/* Compares a bucket, and plans its load if it needs one.  Druid has druid_rows of it. */
+static void
+compare_bucket(PgdPlanning *p, PgdLedgerEntry *entry, PgdFingerprint *source,
+			   int64 druid_rows)
+{
+	PgdBucketFacts facts = facts_of(p, entry, source);
+	PgdBucketRows rows = {source, scan_part, p};
+	PgdBucketPlan *bucket;
+
+	if (!pgd_bucket_needs_load(entry, &rows, &facts))
+		return;
+	if (source->rows > 0)
+		pgd_archive_plan_bucket(&state_of(p)->archiving, entry);
+	bucket = add_bucket(p, rows.after, PGD_TASK_FROM_TABLE);
+	bucket->history = entry->history.length;
+	bucket->guard = guard_of(p, rows.after, &facts, druid_rows);
 	bucket->changing =
 		(entry->fingerprint &&
-		 !pgd_fingerprint_same(entry->fingerprint, source)) ||
-		entry->start == pgd_calendar_floor(p->unit, request->now);
+		 !pgd_fingerprint_same(entry->fingerprint, rows.after)) ||
+		entry->start == pgd_calendar_floor(p->unit, p->request->now);
+
 	/* A stream waits for the recent buckets only. */
-	if (request->policy.stream)
+	if (p->request->policy.stream)
 		bucket->changing = entry->start >= state_of(p)->horizon;
-	if (source->bytes > request->query_bytes)
-		bucket->parts =
-			pgd_split_bucket(&state_of(p)->rows, bucket, request->query_bytes);
+}
+
+/* What a comparison would make of an entry. */
+static PgdLedgerEntry
+tried(PgdPlanning *p, PgdLedgerEntry entry, PgdFingerprint *source)
+{
+	PgdBucketFacts facts = facts_of(p, &entry, source);
+
+	pgd_bucket_needs_load(&entry, &(PgdBucketRows){source, scan_part, p},
+						  &facts);
+	return entry;
 }
 
 /*
@@ -238,7 +317,7 @@ compare_adopted(const PgdPlanning *p, PgdLedgerEntry *entry,
 	if (!pgd_overrides_comparable(definition) &&
 		!pgd_overrides_filters(definition) &&
 		source->rows >= entry->druid_rows &&
-		pgd_broker_same_sums(definition, source, entry->fingerprint))
+		pgd_totals_same_sums(definition, source, entry->fingerprint))
 	{
 		entry->exact = true;
 		entry->druid_rows = source->rows;
@@ -247,8 +326,8 @@ compare_adopted(const PgdPlanning *p, PgdLedgerEntry *entry,
 		entry->exact = entry->start < state_of(p)->horizon &&
 					   source->rows >= entry->druid_rows;
 	else
-		entry->exact =
-			!pgd_broker_difference(definition, source, entry->fingerprint);
+		entry->exact = !pgd_totals_value_difference(definition, source,
+													entry->fingerprint);
 	if (entry->exact)
 		entry->fingerprint = source;
 }
@@ -261,7 +340,6 @@ is_left_to_stream(PgdPlanning *p, PgdLedgerEntry *entry, PgdFingerprint *source,
 	const PgdPlanRequest *request = p->request;
 	bool closed = pgd_calendar_next(p->unit, entry->start) <=
 				  request->policy.closed_until;
-	PgdLedgerEntry trial;
 
 	if (entry->state == PGD_BUCKET_ADOPTED && !entry->exact &&
 		entry->start >= state_of(p)->horizon &&
@@ -270,11 +348,11 @@ is_left_to_stream(PgdPlanning *p, PgdLedgerEntry *entry, PgdFingerprint *source,
 		entry->state = PGD_BUCKET_STREAMED;
 		entry->fingerprint = NULL;
 	}
-	/* An update of a dimension changes no total. */
+	/* An update of an array or a document changes no total. */
 	if (entry->state == PGD_BUCKET_STREAMED && !entry->exact &&
 		entry->fingerprint && !request->policy.distrust_totals &&
 		entry->fingerprint->updates == source->updates &&
-		!pgd_broker_difference(request->definition, source, entry->fingerprint))
+		!pgd_totals_difference(request->definition, source, entry->fingerprint))
 	{
 		entry->exact = true;
 		entry->fingerprint = source;
@@ -284,9 +362,7 @@ is_left_to_stream(PgdPlanning *p, PgdLedgerEntry *entry, PgdFingerprint *source,
 		return true;
 
 	/* It is too early to call a bucket kept that has more rows to come. */
-	trial = *entry;
-	if (closed || needs_load(p, &trial, source) ||
-		trial.state != PGD_BUCKET_KEPT)
+	if (closed || tried(p, *entry, source).state != PGD_BUCKET_KEPT)
 		return false;
 	p->plan->partial = true;
 	return entry->state == PGD_BUCKET_STREAMED;
@@ -320,52 +396,67 @@ compacted_gap(const PgdPlanning *p, const PgdLedgerEntry *entry,
 											 : Max(entry->gap, last->gap);
 }
 
-/* The plan_bucket callback of an input whose rows the table has. */
-void
-pgd_plan_table_bucket(PgdPlanning *p, PgdBucketSides *bucket)
+/*
+ * Plans a copy of the previous version's bucket, if that has history or may have: the
+ * table is not known to have had the rows that others wrote.
+ */
+static bool
+copy_history(PgdPlanning *p, PgdLedgerEntry *entry, PgdLedgerEntry inherited,
+			 PgdFingerprint *source)
 {
-	PgdLedgerEntry *entry = bucket->entry;
-	PgdLedgerEntry *inherited = bucket->inherited;
-	PgdFingerprint *source = bucket->listed;
 	int64 start = entry->start;
-	PgdLedgerEntry before = *entry;
-	PgdGap inherited_gap = inherited ? inherited->gap : PGD_GAP_NONE;
-	bool unloaded =
-		entry->druid_rows == 0 &&
-		(entry->fingerprint == NULL || entry->state == PGD_BUCKET_PROVISIONAL);
+	PgdFingerprint *copy = pgd_fingerprint_new(start, NIL, NULL);
+	PgdLedgerEntry judged;
 
-	if (state_of(p)->skipped)
-		return;
-	if (source == NULL)
-		source = pgd_fingerprint_new(start, state_of(p)->rows.fields, NULL);
-	if (p->request->revive && entry->state == PGD_BUCKET_EXPIRED)
-		entry->exact = false;
+	if (inherited.history.length > 0)
+		inherited.history.length =
+			pgd_calendar_ceiling(step_of(p, entry),
+								 pgd_entry_line(&inherited)) -
+			start;
+	judged = tried(p, inherited, source);
+	if (judged.history.length == 0 &&
+		!(judged.state == PGD_BUCKET_KEPT && inherited.foreign))
+		return false;
 
-	if (entry->state == PGD_BUCKET_ADOPTED && !entry->exact)
-		compare_adopted(p, entry, source);
+	copy->rows = inherited.druid_rows;
+	copy->first = inherited.fingerprint ? inherited.fingerprint->first : start;
+	copy->last =
+		inherited.fingerprint ? inherited.fingerprint->last : PGD_TIME_MAX;
+	add_bucket(p, copy, PGD_TASK_FROM_DRUID)->from_revision =
+		copied_revision(p, start);
+	if (pgd_compacted_has(p->compacted, p->unit, start))
+		judged.gap =
+			inherited.gap ? inherited.gap : compacted_gap(p, entry, source);
+	*entry = (PgdLedgerEntry){
+		start,
+		PGD_BUCKET_QUEUED,
+		judged.gap,
+		0,
+		source->rows,
+		.history = {judged.history.length, .remains = judged.history.remains}};
+	return true;
+}
 
-	if (p->request->policy.stream &&
-		is_left_to_stream(p, entry, source, before.stored))
-		state_of(p)->after_gap = true;
-	else if (inherited && unloaded && !needs_load(p, inherited, source))
-	{
-		PgdFingerprint *history = pgd_fingerprint_new(start, NIL, NULL);
+static bool
+has_changed(const PgdLedgerEntry *before, const PgdLedgerEntry *entry)
+{
+	const PgdFingerprint *remains = entry->history.remains;
 
-		history->rows = inherited->druid_rows;
-		history->first =
-			inherited->fingerprint ? inherited->fingerprint->first : start;
-		history->last = inherited->fingerprint ? inherited->fingerprint->last
-											   : PGD_TIME_MAX;
-		add_bucket(p, history, PGD_TASK_FROM_DRUID)->from_revision =
-			copied_revision(p, start);
-		if (pgd_compacted_has(p->compacted, p->unit, start))
-			inherited->gap =
-				inherited_gap ? inherited_gap : compacted_gap(p, entry, source);
-		*entry = (PgdLedgerEntry){start, PGD_BUCKET_QUEUED, inherited->gap, 0,
-								  source->rows};
-	}
-	else if (unloaded && source->rows > 0 &&
-			 pgd_compacted_has(p->compacted, p->unit, start))
+	return !before->stored || entry->state != before->state ||
+		   entry->gap != before->gap || entry->exact != before->exact ||
+		   entry->source_rows != before->source_rows ||
+		   entry->fingerprint != before->fingerprint ||
+		   entry->history.length != before->history.length ||
+		   (remains && !pgd_fingerprint_same(before->history.remains, remains));
+}
+
+/* Decides on a bucket that is neither left to a stream nor copied.  False to forget it. */
+static bool
+plan_from_table(PgdPlanning *p, PgdLedgerEntry *entry, PgdFingerprint *source,
+				const PgdLedgerEntry *inherited, bool unloaded)
+{
+	if (unloaded && source->rows > 0 &&
+		pgd_compacted_has(p->compacted, p->unit, entry->start))
 	{
 		entry->gap = compacted_gap(p, entry, source);
 		entry->state = PGD_BUCKET_KEPT;
@@ -374,24 +465,64 @@ pgd_plan_table_bucket(PgdPlanning *p, PgdBucketSides *bucket)
 	else if (unloaded && source->rows == 0 &&
 			 !(p->request->mirror && entry->state == PGD_BUCKET_LOADING))
 	{
-		if (entry->state == PGD_BUCKET_KEPT && entry->gap == PGD_GAP_NONE)
-			entry->source_rows = 0; /* Druid has them, in an earlier bucket */
+		/* No row is lost if Druid has them in an earlier bucket, or an UPDATE moved them. */
+		int writes = pgd_writes_in(state_of(p)->written,
+								   pgd_calendar_bucket(p->unit, entry->start));
+
+		if ((entry->state == PGD_BUCKET_KEPT && entry->gap == PGD_GAP_NONE) ||
+			!(writes & (PGD_WRITE_DELETED | PGD_WRITE_UNKNOWN)))
+			entry->source_rows = 0;
+		return false;
+	}
+	else
+	{
+		/* A copy that was planned earlier has not come about. */
+		if (unloaded)
+			entry->history = (PgdBucketHistory){0};
+		compare_bucket(p, entry, source,
+					   inherited && unloaded ? inherited->druid_rows
+											 : entry->druid_rows);
+	}
+	return true;
+}
+
+/* The plan_bucket callback of an input whose rows the table has. */
+void
+pgd_plan_table_bucket(PgdPlanning *p, PgdBucketSides *bucket)
+{
+	PgdLedgerEntry *entry = bucket->entry;
+	PgdFingerprint *source = bucket->listed;
+	PgdLedgerEntry before = *entry;
+	bool unloaded =
+		entry->druid_rows == 0 && (entry->fingerprint == NULL ||
+								   (entry->state == PGD_BUCKET_PROVISIONAL &&
+									entry->history.length == 0));
+
+	if (state_of(p)->skipped || !is_compared(p, entry->start))
+		return;
+	if (source == NULL)
+		source =
+			pgd_fingerprint_new(entry->start, state_of(p)->rows.fields, NULL);
+	if (p->request->revive && entry->state == PGD_BUCKET_EXPIRED)
+		entry->exact = false;
+	if (entry->state == PGD_BUCKET_ADOPTED && !entry->exact &&
+		entry->history.length == 0)
+		compare_adopted(p, entry, source);
+
+	if (!(p->request->policy.stream &&
+		  is_left_to_stream(p, entry, source, before.stored)) &&
+		!(bucket->inherited && unloaded &&
+		  copy_history(p, entry, *bucket->inherited, source)) &&
+		!plan_from_table(p, entry, source, bucket->inherited, unloaded))
+	{
 		p->plan->forgotten = lappend(p->plan->forgotten, entry);
 		return;
 	}
-	else if (needs_load(p, entry, source))
-		load_from_table(p, entry, source,
-						inherited && unloaded ? inherited->druid_rows
-											  : entry->druid_rows);
-	else
-		state_of(p)->after_gap |= source->rows > 0;
 
 	/* A task that failed may have published all the same. */
 	if (before.state == PGD_BUCKET_LOADING && entry->state == PGD_BUCKET_QUEUED)
 		entry->state = PGD_BUCKET_LOADING;
-	if (!before.stored || entry->state != before.state ||
-		entry->gap != before.gap || entry->exact != before.exact ||
-		entry->source_rows != before.source_rows)
+	if (has_changed(&before, entry))
 		p->plan->entries = lappend(p->plan->entries, entry);
 }
 
@@ -400,6 +531,7 @@ void
 pgd_plan_table_finish(PgdPlanning *p)
 {
 	const PgdPlanRequest *request = p->request;
+	List *archives = pgd_archive_planned(&state_of(p)->archiving);
 	List *tasks = pgd_task_plan_group(request->definition, state_of(p)->buckets,
 									  request->query_bytes, request->task_rows,
 									  request->max_tasks);
@@ -409,6 +541,9 @@ pgd_plan_table_finish(PgdPlanning *p)
 		tasks = lcons(llast(tasks),
 					  list_truncate(list_copy(tasks), list_length(tasks) - 1));
 	p->plan->task_plans = tasks;
+	p->plan->archives =
+		pgd_task_plan_group(request->definition, archives, request->query_bytes,
+							request->task_rows, request->max_tasks);
 }
 
 /* Plans a copy of each bucket that Druid holds onto itself, in the current revision. */

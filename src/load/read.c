@@ -6,7 +6,8 @@
  * shows its password to Druid's users.  The token grants access to these rows
  * only, and only while the task lasts.
  *
- * The rows are gathered in a subtransaction that is then rolled back, so no
+ * A task's rows come from one scan, and so are one snapshot.  If it has several
+ * queries, spool.c keeps them.  They are gathered in a subtransaction that is then rolled back, so no
  * lock is held while they are sent to a client that may be slow.  If the
  * gathering blocks anyone, the launcher cancels it (worker/lock_yield.c), and
  * it starts again.
@@ -24,10 +25,13 @@
 
 #include "catalog/extension.h"
 #include "catalog/task.h"
+#include "changelog/follow.h"
 #include "ddl/drift.h"
 #include "druid/errors.h"
+#include "load/spool.h"
 #include "load/staging_replay.h"
 #include "source/fingerprint_scan.h"
+#include "util/ranges.h"
 #include "util/subxact.h"
 #include "worker/lock_yield.h"
 #include "worker/logins.h"
@@ -36,14 +40,14 @@
 #define REPLAY_WAIT_MS 60000
 #define REPLAY_POLL_MS 20
 
-/* What was read of one of the part's buckets. */
+/* What was read of one of the task's buckets. */
 typedef struct Found
 {
-	const PgdPartBucket *part_bucket;
-	PgdFingerprint *scratch;
-	int64 seen;
-	int64 rows;
-	uint64 hash;
+	const PgdFingerprint *planned;
+	const PgdPartBucket *guard;
+	int part; /* the first that has its rows */
+	int parts;
+	PgdFingerprint *rows;
 } Found;
 
 typedef struct Reading
@@ -55,9 +59,10 @@ typedef struct Reading
 	ReturnSetInfo *result;
 	bool known;
 
-	const PgdTaskPart *part;
 	const PgdGranularity *unit;
 	Found *found;
+	int count;
+	PgdSpool *spool; /* NULL if the task has one query */
 	Datum *datums;
 	bool *nulls;
 } Reading;
@@ -116,30 +121,41 @@ current_fields(const PgdDefinition *planned, const PgdDefinition *current,
 static int
 compare_found(const void *start, const void *found)
 {
-	int64 other = ((const Found *) found)->part_bucket->start;
+	int64 other = ((const Found *) found)->planned->start;
 
 	return (*(const int64 *) start > other) - (*(const int64 *) start < other);
+}
+
+static Found *
+found_at(const Reading *reading, int64 start)
+{
+	return bsearch(&start, reading->found, reading->count, sizeof(Found),
+				   compare_found);
+}
+
+/* Sends reading->datums in one of the queries that have a bucket. */
+static void
+send_row(Reading *reading, const Found *found)
+{
+	TupleDesc desc = reading->result->setDesc;
+
+	if (reading->spool)
+		pgd_spool_put(reading->spool, found->part, found->parts,
+					  heap_form_tuple(desc, reading->datums, reading->nulls));
+	else
+		tuplestore_putvalues(reading->result->setResult, desc, reading->datums,
+							 reading->nulls);
 }
 
 static bool
 put_row(PgdScan *scan, PgdValue *values)
 {
 	Reading *reading = scan->arg;
-	const PgdTaskPart *part = reading->part;
-	int64 start = pgd_calendar_floor(reading->unit, values[0].integer);
-	Found *found = bsearch(&start, reading->found, list_length(part->buckets),
-						   sizeof(Found), compare_found);
+	Found *found =
+		found_at(reading, pgd_calendar_floor(reading->unit, values[0].integer));
 	int column = 0;
-	uint64 hash;
 
-	if (found == NULL)
-		return true;
-	hash = pgd_fingerprint_add(found->scratch, scan->fields, values);
-	if (!pgd_task_plan_takes(part, hash, &found->seen))
-		return true;
-	found->rows++;
-	found->hash += hash;
-
+	pgd_fingerprint_add(found->rows, scan->fields, values);
 	foreach_ptr(PgdField, field, scan->fields)
 	{
 		const PgdValue *value = values++;
@@ -153,8 +169,7 @@ put_row(PgdScan *scan, PgdValue *values)
 			: jdbc_type == PGD_JDBC_BIGINT ? Int64GetDatum(value->integer)
 										   : Float8GetDatum(value->real);
 	}
-	tuplestore_putvalues(reading->result->setResult, reading->result->setDesc,
-						 reading->datums, reading->nulls);
+	send_row(reading, found);
 	return true;
 }
 
@@ -164,28 +179,57 @@ put_row(PgdScan *scan, PgdValue *values)
  * row outside the task's intervals, and reports how many it threw away.
  */
 static void
-check_buckets(Reading *reading)
+check_buckets(Reading *reading, const PgdRowSource *rows)
 {
-	TupleDesc desc = reading->result->setDesc;
+	List *written = NIL;
 
-	memset(reading->nulls, true, desc->natts);
+	memset(reading->nulls, true, reading->result->setDesc->natts);
 	reading->nulls[0] = false;
 	reading->datums[0] = Int64GetDatum(PGD_TIME_OUTSIDE);
-	for (int i = 0; i < list_length(reading->part->buckets); i++)
+	for (int i = 0; i < reading->count; i++)
 	{
 		const Found *found = &reading->found[i];
 
-		if (pgd_task_plan_shrank(found->part_bucket, found->rows,
-								 found->scratch->first))
+		if (found->rows->hash == found->planned->hash)
+			continue;
+		if (written == NIL)
+			written = pgd_follow_written(rows->contract, rows->definition);
+		if (pgd_task_plan_shrank(
+				found->guard, found->rows,
+				pgd_writes_in(
+					written,
+					pgd_calendar_bucket(reading->unit, found->planned->start))))
 			ereport(ERROR,
 					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					 errmsg(PGD_READ_SHRANK),
 					 errdetail("Loading the bucket at %s would erase history.",
-							   pgd_calendar_iso(found->part_bucket->start))));
-		if ((int64) found->hash != found->part_bucket->hash)
-			tuplestore_putvalues(reading->result->setResult, desc,
-								 reading->datums, reading->nulls);
+							   pgd_calendar_iso(found->planned->start))));
+		send_row(reading, found);
 	}
+}
+
+/* Sets up reading->found, with the parts that each bucket is in. */
+static void
+list_buckets(Reading *reading, const PgdTaskPlan *plan, const List *fields)
+{
+	reading->count = 0;
+	reading->found = palloc(list_length(plan->fingerprints) * sizeof(Found));
+	foreach_ptr(PgdFingerprint, planned, plan->fingerprints)
+		reading->found[reading->count++] =
+			(Found){planned, .rows = pgd_fingerprint_new(planned->start, fields,
+														 planned)};
+	for (int i = 0; i < list_length(plan->parts); i++)
+		foreach_ptr(PgdPartBucket, guard,
+					((PgdTaskPart *) list_nth(plan->parts, i))->buckets)
+		{
+			Found *found = found_at(reading, guard->start);
+
+			if (found->parts++ == 0)
+			{
+				found->part = i;
+				found->guard = guard;
+			}
+		}
 }
 
 static void
@@ -193,33 +237,35 @@ gather_part(Reading *reading, const PgdContract *contract, const PgdTask *task)
 {
 	PgdDefinition *planned = pgd_contract_revision(contract, task->revision);
 	TupleDesc desc = reading->result->setDesc;
-	const PgdTaskPart *part = reading->part;
-	PgdRowSource rows = {.reader = pgd_replay_scan, .contract = contract->id};
+	int parts = list_length(task->plan->parts);
+	PgdRowSource rows = {.reader = pgd_replay_scan,
+						 .contract = contract->id,
+						 .within = pgd_task_plan_ranges(planned, task->plan)};
 	PgdDefinition *current;
-	int next = 0;
 
 	pgd_scan_lock(contract->seen->shape, true);
 	current = current_definition(contract->id, planned->version);
 	current->boundary = task->plan->boundary;
 	rows.definition = current;
 	rows.fields = current_fields(planned, rows.definition, desc);
-	reading->unit = planned->settings->bucket;
-	reading->datums = palloc0(desc->natts * sizeof(Datum));
-	reading->nulls = palloc0(desc->natts * sizeof(bool));
-	reading->found = palloc0(list_length(part->buckets) * sizeof(Found));
-	foreach_ptr(PgdPartBucket, part_bucket, part->buckets)
-		reading->found[next++] = (Found){
-			part_bucket,
-			pgd_fingerprint_new(part_bucket->start, rows.fields,
-								pgd_fingerprint_find(task->plan->fingerprints,
-													 part_bucket->start))};
-	pgd_scan_rows(&rows, (PgdRange){part->since, part->until}, put_row,
-				  reading);
+	reading->spool = parts > 1 ? pgd_spool_create(task->id, parts) : NULL;
+	if (parts == 1 || reading->spool)
+	{
+		reading->unit = planned->settings->bucket;
+		reading->datums = palloc0(desc->natts * sizeof(Datum));
+		reading->nulls = palloc0(desc->natts * sizeof(bool));
+		list_buckets(reading, task->plan, rows.fields);
+		pgd_scan_rows(&rows, pgd_ranges_span(rows.within), put_row, reading);
 
-	/* An enum's label or a function can change under the table's lock. */
-	AcceptInvalidationMessages();
-	current_definition(contract->id, planned->version);
-	check_buckets(reading);
+		/* An enum's label or a function can change under the table's lock. */
+		AcceptInvalidationMessages();
+		current_definition(contract->id, planned->version);
+		check_buckets(reading, &rows);
+	}
+	if (reading->spool)
+		pgd_spool_finish(reading->spool);
+	if (parts > 1)
+		pgd_spool_read(task->id, reading->number, reading->result->setResult);
 }
 
 static void
@@ -239,8 +285,7 @@ gather(void *arg)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("the task has no part %d", reading->number),
 						errhint("Use the query as it stands in the task.")));
-	reading->part = list_nth(task->plan->parts, reading->number);
-	if (reading->part->buckets)
+	if (task->plan->fingerprints)
 		gather_part(reading, contract, task);
 }
 

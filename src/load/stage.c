@@ -13,6 +13,7 @@
 #include "catalog/alert.h"
 #include "catalog/ledger.h"
 #include "catalog/staging.h"
+#include "changelog/follow.h"
 #include "load/stage.h"
 #include "load/staging_replay.h"
 #include "model/revision.h"
@@ -176,19 +177,28 @@ horizon_of(const PgdDefinition *definition, const List *staged, int64 now)
 
 /* Would Druid keep these rows, if it had them and the table only those left? */
 static bool
-is_history(const PgdDefinition *definition, int64 horizon, PgdFingerprint *copy,
-		   const PgdFingerprint *left)
+is_history(int contract, const PgdDefinition *definition, int64 horizon,
+		   const PgdStagedBucket *staged, PgdFingerprint *left)
 {
+	PgdFingerprint *copy = staged->fingerprint;
 	PgdLedgerEntry entry = {copy->start, PGD_BUCKET_VERIFIED,
 							.druid_rows = copy->rows, .source_rows = copy->rows,
 							.fingerprint = copy};
-	PgdRetention retention = {.old = copy->start < horizon};
+	PgdBucketFacts facts = {staged->unit, staged->unit,
+							.has_retention =
+								definition->settings->has_retention,
+							.retained_from = pgd_calendar_now() -
+											 definition->settings->retention_ms,
+							.old = copy->start < horizon};
 
 	if (left->rows >= copy->rows)
 		return false;
-	retention.edge =
+	facts.writes =
+		pgd_writes_in(pgd_follow_written(contract, definition),
+					  pgd_calendar_bucket(staged->unit, copy->start));
+	facts.oldest =
 		!pgd_scan_has_rows(definition, (PgdRange){PGD_TIME_MIN, copy->start});
-	return !pgd_bucket_needs_load(&entry, left, retention);
+	return !pgd_bucket_needs_load(&entry, &(PgdBucketRows){left}, &facts);
 }
 
 /* Updates a staged bucket.  Usually that only appends new rows at its end. */
@@ -197,10 +207,10 @@ follow_bucket(Staging *staging, const PgdStagedBucket *staged)
 {
 	PgdFingerprint *copy = staged->fingerprint;
 	Pass *pass = copy_rows(staging, copy->start, copy->last);
-	bool frozen =
-		staged->frozen ||
-		(!staging->mirror && is_history(staging->rows.definition,
-										staging->horizon, copy, pass->earlier));
+	bool frozen = staged->frozen ||
+				  (!staging->mirror &&
+				   is_history(staging->contract, staging->rows.definition,
+							  staging->horizon, staged, pass->earlier));
 
 	if (pass->bytes > 0 && !keep_pass(pass))
 		return;
@@ -277,6 +287,26 @@ comparable_rows(const PgdContract *contract, PgdRowSource rows)
 	return rows;
 }
 
+/* Has a bucket rows that a load would bring?  If so, its entry is marked as queued. */
+static bool
+is_due(PgdLedger ledger, const PgdFingerprint *rows)
+{
+	PgdLedgerEntry *entry = pgd_ledger_entry(ledger, rows->start);
+
+	if (pgd_entry_has(entry, rows))
+		return false;
+
+	/* It keeps its state, which says that Druid has rows that the table may lack. */
+	if (entry->state == PGD_BUCKET_KEPT || entry->state == PGD_BUCKET_TRIMMED ||
+		pgd_entry_is_unproven(entry))
+		return rows->rows > entry->source_rows ||
+			   (entry->fingerprint && rows->last > entry->fingerprint->last);
+	entry->state = PGD_BUCKET_QUEUED;
+	entry->source_rows = rows->rows;
+	pgd_ledger_write(ledger, entry, NULL);
+	return true;
+}
+
 static void
 stage_due(const PgdContract *contract, Staging *staging, const List *staged,
 		  int64 now)
@@ -294,20 +324,13 @@ stage_due(const PgdContract *contract, Staging *staging, const List *staged,
 
 		foreach_ptr(PgdFingerprint, fingerprint, counted->fingerprints)
 		{
-			PgdLedgerEntry *entry =
-				pgd_ledger_entry(ledger, fingerprint->start);
 			bool known = false;
 
 			foreach_ptr(PgdStagedBucket, bucket, staged)
 				known |= bucket->fingerprint->start == fingerprint->start;
-			if (known || staging->room < 0 ||
-				(same_buckets &&
-				 !pgd_bucket_needs_load(entry, fingerprint,
-										(PgdRetention){staging->mirror})))
-				continue;
-			if (same_buckets)
-				pgd_ledger_write(ledger, entry, NULL);
-			replace_bucket(staging, fingerprint->start, 0, 1);
+			if (!known && staging->room >= 0 &&
+				(!same_buckets || is_due(ledger, fingerprint)))
+				replace_bucket(staging, fingerprint->start, 0, 1);
 		}
 		range.since = counted->until;
 	}
@@ -369,8 +392,8 @@ pgd_stage_freeze(const PgdContract *contract, int64 now)
 			continue;
 		pgd_scan_rows(&times, (PgdRange){copy->start, copy->last + 1},
 					  count_row, left);
-		if (is_history(definition, horizon_of(definition, staged, now), copy,
-					   left))
+		if (is_history(contract->id, definition,
+					   horizon_of(definition, staged, now), bucket, left))
 		{
 			bucket->frozen = true;
 			pgd_staging_write(contract->id, bucket);

@@ -253,10 +253,10 @@ scan_rows(const Batch *batch, Jsonb *rows, const List *changed,
 	{
 		Replay replay = {scan, .lost = lost};
 		PgdScan inner = {
-			scan->definition, scan->fields,
-			scan->range,	  pass_row,
-			&replay,		  .from = as_table(batch, batch->columns, lost),
-			.parameter = rows};
+			scan->definition,  scan->fields,
+			scan->range,	   pass_row,
+			&replay,		   .from = as_table(batch, batch->columns, lost),
+			.parameter = rows, .within = scan->within};
 
 		pgd_scan_source(&inner);
 		return;
@@ -316,8 +316,8 @@ void
 pgd_replay_scan(PgdScan *scan, int contract)
 {
 	Replay replay = {scan};
-	PgdScan table = {scan->definition, scan->fields, scan->range, pass_row,
-					 &replay};
+	PgdScan table = {scan->definition, scan->fields, scan->range,
+					 pass_row,		   &replay,		 .within = scan->within};
 
 	scan->context = CurrentMemoryContext;
 	foreach_ptr(PgdStagedBucket, bucket,

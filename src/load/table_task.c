@@ -27,7 +27,7 @@ has_totals(const PgdDefinition *definition)
 
 /*
  * Druid may throw away only the markers that druid.read() adds, one for each bucket
- * of a part that moved.  An adopted filter throws rows away too, so with one only the
+ * that moved.  An adopted filter throws rows away too, so with one only the
  * sum of the counts can tell.
  */
 static bool
@@ -35,10 +35,8 @@ check_counts(PgdStep *step, const PgdTaskReport *report)
 {
 	PgdTaskRuntime *runtime = step->runtime;
 	int64 planned = pgd_task_plan_rows(step->task->plan);
-	int markers = 0;
+	int markers = list_length(step->task->plan->fingerprints);
 
-	foreach_ptr(PgdTaskPart, part, step->task->plan->parts)
-		markers += list_length(part->buckets);
 	runtime->moved =
 		has_totals(step->definition)
 			? report->thrown_away

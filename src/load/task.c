@@ -23,6 +23,7 @@
 #include "load/job.h"
 #include "load/task.h"
 #include "load/task_verify.h"
+#include "model/history.h"
 #include "model/input.h"
 #include "util/text.h"
 #include "worker/logins.h"
@@ -58,6 +59,7 @@ routine_for(const PgdDefinition *definition, const PgdTaskPlan *plan)
 		[PGD_TASK_FROM_TABLE] = &pgd_table_task,
 		[PGD_TASK_PROBE] = &pgd_probe_task,
 		[PGD_TASK_FROM_DRUID] = &pgd_copy_task,
+		[PGD_TASK_ARCHIVE] = &pgd_archive_task,
 		[PGD_TASK_FROM_INPUT] = definition->settings->input->load->task,
 	};
 
@@ -88,6 +90,9 @@ load_context(PgdStep *step)
 		return false;
 	step->definition =
 		pgd_contract_revision(step->contract, step->task->revision);
+	if (step->task->plan->kind == PGD_TASK_ARCHIVE)
+		step->definition->datasource =
+			pgd_history_archive_name(step->definition);
 	step->cluster = pgd_contract_cluster(step->contract);
 	return true;
 }
@@ -116,8 +121,7 @@ pgd_task_poll(PgdStep *step, TimestampTz since, PgdStepFunction next)
 List *
 pgd_task_intervals(const PgdStep *step)
 {
-	return pgd_task_plan_intervals(step->definition,
-								   step->task->plan->fingerprints);
+	return pgd_task_plan_intervals(step->definition, step->task->plan);
 }
 
 /* Was the task submitted more than pg_druid.task_timeout ago? */
@@ -178,11 +182,10 @@ pgd_task_spec(const PgdContract *contract, const PgdDefinition *definition,
 {
 	const PgdTaskPlan *plan = task->plan;
 	const PgdTaskRoutine *routine = routine_for(definition, plan);
-	List *intervals =
-		routine->record
-			? pgd_task_plan_intervals(definition, plan->fingerprints)
-			: list_make1(
-				  pgd_calendar_interval(pgd_task_plan_range(definition, plan)));
+	List *intervals = routine->record
+						  ? pgd_task_plan_intervals(definition, plan)
+						  : list_make1(pgd_calendar_interval(
+								pgd_task_plan_range(definition, plan)));
 
 	return pgd_spec_task(
 		plan->unpartitioned ? without_partitions(definition) : definition,
@@ -199,6 +202,8 @@ is_current(const PgdStep *step)
 	if (step->contract->quarantined || !step->job->open ||
 		step->definition->version != accepted->version)
 		return false;
+	if (step->task->plan->kind == PGD_TASK_ARCHIVE)
+		return true;
 	foreach_ptr(PgdField, field, step->definition->fields)
 		if (pgd_definition_field(accepted, field->name) == NULL)
 			return false;
@@ -227,7 +232,8 @@ pgd_task_submit(PgdStep *step)
 			return;
 		}
 	}
-	if (step->job->kind != PGD_JOB_REINDEX)
+	if (step->job->kind != PGD_JOB_REINDEX &&
+		task->plan->kind != PGD_TASK_ARCHIVE)
 		foreach_ptr(PgdFingerprint, planned, task->plan->fingerprints)
 			pgd_ledger_loading((PgdLedger){task->contract, step->definition},
 							   planned->start);

@@ -53,10 +53,20 @@ typedef struct PgdTaskRoutine
 	bool replaces_all; /* its intervals, even buckets that it has no rows for */
 } PgdTaskRoutine;
 
-/* In table_task.c and copy_task.c. */
+/* In table_task.c, copy_task.c and archive.c. */
 extern const PgdTaskRoutine pgd_table_task;
 extern const PgdTaskRoutine pgd_probe_task;
 extern const PgdTaskRoutine pgd_copy_task;
+extern const PgdTaskRoutine pgd_archive_task;
+
+/* The callbacks that the last two share. */
+extern PgdInputSpec *pgd_copy_input_spec(const PgdContract *contract,
+										 const PgdDefinition *definition,
+										 const PgdTask *task,
+										 const PgdCluster *cluster,
+										 const char *token);
+extern bool pgd_copy_check_counts(PgdStep *step, const PgdTaskReport *report);
+extern bool pgd_copy_has_totals(const PgdDefinition *definition);
 
 extern const PgdWorkKind pgd_task_work;
 extern const PgdTaskRoutine *pgd_task_routine(const PgdStep *step);

@@ -13,6 +13,7 @@
 
 #include "catalog/ledger.h"
 #include "druid/broker.h"
+#include "druid/totals.h"
 #include "load/task.h"
 #include "load/task_verify.h"
 #include "model/input.h"
@@ -132,15 +133,15 @@ on_segments(PgdStep *step)
 	wrong = pgd_broker_wrong_type(step->definition, segments);
 	if (wrong)
 		pgd_task_mismatch(step, psprintf("Druid stored %s", wrong));
-	pgd_step_query(step, pgd_broker_totals_query(step->definition, intervals),
+	pgd_step_query(step, pgd_totals_query(step->definition, intervals),
 				   on_totals);
 }
 
 static List *
 totals_of(const PgdStep *step)
 {
-	return pgd_broker_totals(step->definition,
-							 ((PgdTaskRuntime *) step->runtime)->totals);
+	return pgd_totals_read(step->definition,
+						   ((PgdTaskRuntime *) step->runtime)->totals);
 }
 
 /* With nothing left to load, what the Broker lacks is dropped by a rule. */
@@ -208,7 +209,7 @@ difference(const PgdStep *step, const PgdFingerprint *planned,
 {
 	if (!has_totals(step) || is_expired(step, planned, found))
 		return NULL;
-	return pgd_broker_difference(step->definition, planned, found);
+	return pgd_totals_difference(step->definition, planned, found);
 }
 
 static void
@@ -284,14 +285,17 @@ loaded_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *arg)
 		pgd_fingerprint_find(step->task->plan->fingerprints, entry->start);
 
 	if (planned && step->job->kind == PGD_JOB_REINDEX)
-		pgd_bucket_reindexed(entry, planned);
+		pgd_entry_reindexed(entry, planned);
 	if (planned == NULL || step->job->kind == PGD_JOB_REINDEX)
 		return planned != NULL;
 
 	if (is_expired(step, planned, found))
 		entry->state = PGD_BUCKET_EXPIRED;
 	else if (pgd_task_routine(step)->copies)
-		entry->state = PGD_BUCKET_KEPT;
+		entry->state =
+			pgd_entry_is_divided(entry, step->definition->settings->bucket)
+				? PGD_BUCKET_TRIMMED
+				: PGD_BUCKET_KEPT;
 	else if (!((Loaded *) arg)->explained || difference(step, planned, found))
 		entry->state = PGD_BUCKET_PROVISIONAL;
 	else
@@ -304,6 +308,10 @@ loaded_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *arg)
 		entry->druid_rows = planned->rows;
 	else
 		entry->druid_rows = found ? found->rows : 0;
+	if (!pgd_task_routine(step)->copies)
+		entry->druid_rows += entry->history.rows;
+	else if (entry->history.length > 0)
+		entry->history.rows = entry->druid_rows;
 	return true;
 }
 

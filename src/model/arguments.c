@@ -16,7 +16,7 @@
 
 #define MAX_ITEMS 1600
 #define MAX_ARGUMENT_SIZE (1024 * 1024)
-#define MAX_SECONDS (100 * 366 * (double) SECS_PER_DAY)
+#define MAX_SECONDS (PGD_MAX_DAYS * (double) SECS_PER_DAY)
 
 typedef struct Setting Setting;
 typedef Jsonb *(*Cleaner)(const Setting *setting, const Jsonb *value,
@@ -420,6 +420,8 @@ static const Setting known_settings[] = {
 	{"on_delete", clean_choice, "'keep'", "keep mirror"},
 	{"refresh", clean_seconds, "300"},
 	{"lookback", clean_seconds, "86400"},
+	{"sweep", clean_seconds},
+	{"retention", clean_seconds},
 	{"datasource", clean_datasource},
 	{"tuning", clean_tuning},
 	{"input", clean_input},
@@ -479,6 +481,10 @@ check_together(const PgdSettings *settings)
 			psprintf("Set segment_granularity => '%s', or use a finer "
 					 "query_granularity.",
 					 query->name));
+	if (settings->has_retention && settings->mirror)
+		pgd_invalid_argument(
+			"retention cannot be used with on_delete => 'mirror'",
+			"A mirror keeps no history. Use on_delete => 'keep', or reset => '{retention}'.");
 	pgd_input_check_settings(settings);
 	foreach_ptr(char, name, settings->exclude)
 		if (pgd_text_in(name, wanted))

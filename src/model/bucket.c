@@ -1,205 +1,155 @@
 /*
  * bucket.c
- *		Whether a bucket is to be loaded, left alone, or kept as history.
+ *		Whether a bucket that differs from the table is loaded, or left as it is.
  *
- * PostgreSQL often keeps weeks where Druid keeps years, so rows that left the
- * table are assumed to have been deleted by retention, unless the deletion
- * looks like a correction.
+ * What is before the history line is history_line.c's.  After it, a loss of rows
+ * is followed only where it cannot be a purge.  Elsewhere Druid's copy stays, and
+ * the bucket has a gap until a person decides.
  */
 #include "postgres.h"
 
 #include "model/bucket.h"
-#include "util/compat.h"
+#include "model/history_line.h"
 
-const char *const pgd_bucket_states[] = {
-	"queued",  "loading", "verified", "provisional", "kept",
-	"expired", "adopted", "empty",	  "streamed",	 NULL};
-const char *const pgd_bucket_gaps[] = {"none",	  "gained",	 "thinned",
-									   "emptied", "changed", NULL};
-
-/* Is the bucket's earliest row gone?  Retention deletes those first. */
+/* Has a stream brought rows to a bucket in which the table has never had any? */
 static bool
-lost_first_row(const PgdLedgerEntry *entry, const PgdFingerprint *source)
+is_foreign(const PgdLedgerEntry *entry, const PgdFingerprint *all,
+		   const PgdBucketFacts *facts)
 {
-	return entry->fingerprint == NULL ||
-		   source->first > entry->fingerprint->first;
+	return entry->gap == PGD_GAP_FOREIGN ||
+		   (facts->captured && entry->state == PGD_BUCKET_STREAMED &&
+			!entry->loaded_at && entry->source_rows == 0 && all->rows == 0 &&
+			facts->writes == 0);
 }
 
+/* Would a load from the line on erase something that may be history? */
 static bool
-has_later_rows(const PgdLedgerEntry *entry, const PgdFingerprint *source)
+must_keep(const PgdLedgerEntry *entry, const PgdFingerprint *after,
+		  const PgdBucketFacts *facts)
 {
-	return entry->fingerprint && source->rows > 0 &&
-		   source->last > entry->fingerprint->last;
-}
-
-/*
- * Has the table lost rows that Druid has?  In its oldest bucket, new rows can
- * hide a loss from the count, so if the earliest row is gone there, any further
- * sign of retention is enough.
- */
-static bool
-lost_rows(const PgdLedgerEntry *entry, const PgdFingerprint *source,
-		  PgdRetention retention)
-{
-	if (source->rows < entry->druid_rows)
+	if (facts->old && facts->extra_columns)
 		return true;
-	return retention.edge && entry->druid_rows > 0 && entry->fingerprint &&
-		   lost_first_row(entry, source) &&
-		   (retention.old || source->rows < entry->source_rows ||
-			has_later_rows(entry, source));
-}
-
-/* Can the verdict depend on PgdRetention.edge, which may cost a query? */
-bool
-pgd_bucket_depends_on_edge(const PgdLedgerEntry *entry,
-						   const PgdFingerprint *source, bool old)
-{
-	if (source->rows == 0 && old)
-		return entry->gap == PGD_GAP_EMPTIED;
-	return entry->state == PGD_BUCKET_ADOPTED ||
-		   lost_rows(entry, source, (PgdRetention){.old = old, .edge = true});
-}
-
-/* Is an adopted bucket known to hold exactly the rows that the table had? */
-bool
-pgd_bucket_matches_table(const PgdLedgerEntry *entry)
-{
-	return entry->exact && entry->fingerprint->rows == entry->druid_rows;
-}
-
-static bool
-would_erase_history(const PgdLedgerEntry *entry, const PgdFingerprint *source,
-					PgdRetention retention)
-{
-	/* A row with a mistyped year has been corrected. */
-	if (retention.future && !retention.edge &&
-		entry->state != PGD_BUCKET_ADOPTED && entry->state != PGD_BUCKET_KEPT)
+	if (!pgd_line_lost_rows(entry, after, facts))
 		return false;
-	if (entry->state == PGD_BUCKET_KEPT &&
-		(entry->source_rows < entry->druid_rows || entry->gap != PGD_GAP_NONE))
+	if (facts->has_retention && !pgd_entry_is_unproven(entry))
+		return false;
+	if (after->rows == 0)
 		return true;
-	if (entry->state == PGD_BUCKET_ADOPTED && !pgd_bucket_matches_table(entry))
-		return retention.old || retention.edge ||
-			   source->rows < entry->druid_rows;
-	if (retention.old &&
-		(pgd_fingerprint_has_more(entry->fingerprint, source) ||
-		 retention.extra_columns))
-		return true;
-	if (!lost_rows(entry, source, retention))
-		return false;
-
-	/* The table lost nothing: the stream has duplicated rows in Druid. */
-	if (retention.may_duplicate && entry->state == PGD_BUCKET_STREAMED &&
-		entry->source_rows > 0 && source->rows >= entry->source_rows &&
-		!retention.edge && !lost_first_row(entry, source))
-		return false;
-
-	/* If all rows have one time, a loss of the earliest cannot be seen. */
-	return source->rows == 0 || retention.old ||
-		   (retention.edge &&
-			(lost_first_row(entry, source) ||
-			 entry->fingerprint->first == entry->fingerprint->last));
+	return !facts->newest && (facts->old || entry->state == PGD_BUCKET_KEPT ||
+							  pgd_entry_is_unproven(entry));
 }
 
 static PgdGap
-find_gap(const PgdLedgerEntry *entry, const PgdFingerprint *source,
-		 PgdRetention retention)
+gap_after_line(const PgdLedgerEntry *entry, const PgdFingerprint *after)
 {
-	int64 before = entry->state == PGD_BUCKET_KEPT ? entry->source_rows
-												   : entry->druid_rows;
+	int64 druid_rows = entry->druid_rows - entry->history.rows;
 
-	/* Compaction mixes buckets' counts, so compare with the table's last. */
-	if (retention.compacted && !entry->exact && entry->gap != PGD_GAP_GAINED)
-		return (entry->state == PGD_BUCKET_KEPT ||
-				entry->state == PGD_BUCKET_VERIFIED) &&
-					   source->rows > entry->source_rows
-				   ? PGD_GAP_GAINED
-				   : PGD_GAP_NONE;
-	if (entry->gap == PGD_GAP_GAINED || source->rows > before ||
-		has_later_rows(entry, source))
+	if (after->rows == 0)
+		return PGD_GAP_EMPTIED;
+	if (entry->history.length > 0)
+		return PGD_GAP_THINNED;
+	if (entry->gap == PGD_GAP_GAINED ||
+		after->rows >
+			(entry->state == PGD_BUCKET_KEPT ? entry->source_rows : druid_rows))
 		return PGD_GAP_GAINED;
-	if (source->rows >= entry->druid_rows ||
-		(source->rows > 0 && pgd_fingerprint_same(entry->fingerprint, source)))
-		return PGD_GAP_CHANGED;
-
-	/* Retention may skip an old row, but never takes a recent bucket first. */
-	if (source->rows == 0 && retention.old && entry->gap != PGD_GAP_EMPTIED)
-		return PGD_GAP_NONE;
-	if (retention.edge)
-		return PGD_GAP_NONE;
-	return source->rows > 0 ? PGD_GAP_THINNED : PGD_GAP_EMPTIED;
+	return after->rows >= druid_rows ||
+				   pgd_fingerprint_same(entry->fingerprint, after)
+			   ? PGD_GAP_CHANGED
+			   : PGD_GAP_THINNED;
 }
 
-/* Updates an entry from the table's fingerprint.  True if it needs a load. */
-bool
-pgd_bucket_needs_load(PgdLedgerEntry *entry, const PgdFingerprint *source,
-					  PgdRetention retention)
+static void
+forget_history(PgdLedgerEntry *entry, PgdBucketRows *rows)
 {
-	bool expired = entry->state == PGD_BUCKET_EXPIRED;
-	PgdBucketState state = PGD_BUCKET_QUEUED;
-	PgdGap gap = PGD_GAP_NONE;
+	entry->history = (PgdBucketHistory){0};
+	entry->gap = PGD_GAP_NONE;
+	pgd_line_divide(rows, entry->start);
+}
 
-	if (entry->exact && pgd_fingerprint_same(entry->fingerprint, source) &&
-		entry->state == PGD_BUCKET_ADOPTED && !retention.mirror)
-		state = PGD_BUCKET_ADOPTED;
-	else if (entry->exact && pgd_fingerprint_same(entry->fingerprint, source) &&
-			 entry->state != PGD_BUCKET_ADOPTED)
-		state = pgd_fingerprint_has_more(entry->fingerprint, source)
-					? PGD_BUCKET_KEPT
-					: PGD_BUCKET_VERIFIED;
-	else if (retention.compacted ||
-			 (!retention.mirror &&
-			  would_erase_history(entry, source, retention)))
+/* True if the table has all that Druid has, before the line too, and no more. */
+static bool
+is_equal(PgdLedgerEntry *entry, const PgdBucketRows *rows,
+		 const PgdBucketFacts *facts)
+{
+	bool divided = pgd_entry_is_divided(entry, facts->unit);
+
+	if (!divided && pgd_entry_has(entry, rows->all))
+		return true;
+	if (!pgd_line_is_restored(entry, rows) ||
+		(divided && !pgd_entry_has(entry, rows->after)))
+		return false;
+	entry->fingerprint = rows->all;
+	entry->exact = true;
+	return true;
+}
+
+static PgdBucketState
+compare(PgdLedgerEntry *entry, PgdBucketRows *rows, const PgdBucketFacts *facts)
+{
+	bool adopted = entry->state == PGD_BUCKET_ADOPTED;
+	bool mirror = facts->mirror && !facts->compacted;
+
+	pgd_line_divide(rows, pgd_entry_line(entry));
+	if (is_equal(entry, rows, facts) && !(adopted && mirror))
 	{
-		state = PGD_BUCKET_KEPT;
-
-		gap = expired ? PGD_GAP_NONE : find_gap(entry, source, retention);
+		forget_history(entry, rows);
+		return adopted ? PGD_BUCKET_ADOPTED : PGD_BUCKET_VERIFIED;
 	}
-	entry->state =
-		expired && state != PGD_BUCKET_QUEUED ? PGD_BUCKET_EXPIRED : state;
-	entry->gap = gap;
-	entry->source_rows = source->rows;
-	return state == PGD_BUCKET_QUEUED;
+	if (mirror)
+	{
+		entry->exact &= !pgd_entry_is_divided(entry, facts->unit);
+		forget_history(entry, rows);
+		return PGD_BUCKET_QUEUED;
+	}
+	if (is_foreign(entry, rows->all, facts))
+	{
+		entry->gap = PGD_GAP_FOREIGN;
+		return PGD_BUCKET_KEPT;
+	}
+
+	if (entry->state != PGD_BUCKET_TRIMMED)
+		pgd_line_follow(entry, rows, facts);
+	else
+	{
+		entry->fingerprint =
+			pgd_fingerprint_with_fields(rows->after, entry->fingerprint);
+		entry->history.hash = 0;
+	}
+	if (entry->state == PGD_BUCKET_TRIMMED)
+		return PGD_BUCKET_TRIMMED;
+	if (pgd_entry_line(entry) == pgd_calendar_next(facts->unit, entry->start))
+		return PGD_BUCKET_KEPT;
+	if (pgd_entry_has(entry, rows->after))
+		return adopted ? PGD_BUCKET_ADOPTED : PGD_BUCKET_VERIFIED;
+	if (!must_keep(entry, rows->after, facts))
+	{
+		if (entry->history.length == 0)
+			entry->gap = PGD_GAP_NONE;
+		return PGD_BUCKET_QUEUED;
+	}
+	if (entry->history.length == 0 || entry->gap == PGD_GAP_NONE)
+		entry->gap = gap_after_line(entry, rows->after);
+	return PGD_BUCKET_KEPT;
 }
 
 /*
- * Updates an entry after its bucket was reindexed. copied has the totals of the
- * current revision's fields.
+ * Updates an entry from the table's rows.  True if the bucket needs a load, which is
+ * then of rows->after, from the entry's line on.
  */
-void
-pgd_bucket_reindexed(PgdLedgerEntry *entry, const PgdFingerprint *copied)
+bool
+pgd_bucket_needs_load(PgdLedgerEntry *entry, PgdBucketRows *rows,
+					  const PgdBucketFacts *facts)
 {
-	List *totals = NIL;
+	bool expired = entry->state == PGD_BUCKET_EXPIRED;
 
-	if (entry->fingerprint == NULL)
+	entry->state = compare(entry, rows, facts);
+	entry->source_rows = rows->all->rows;
+	if (expired && entry->state != PGD_BUCKET_QUEUED)
 	{
-		entry->fingerprint = pgd_fingerprint_new(entry->start, NIL, NULL);
-		entry->fingerprint->first = entry->start - 1;
-		entry->fingerprint->last = PGD_TIME_MAX;
-	}
-	if (pgd_fingerprint_has_more(entry->fingerprint, copied))
-		entry->fingerprint->hash = 0;
-	foreach_ptr(PgdTotal, total, copied->totals)
-	{
-		PgdTotal *known =
-			pgd_fingerprint_total(entry->fingerprint, total->name);
-
-		/* These values have no hash yet; any but 0 records that some exist. */
-		if (known == NULL &&
-			(total->present || total->integer || total->real != 0))
-			total->hash = 1;
-		totals = lappend(totals, known ? known : total);
-	}
-	entry->fingerprint->totals = totals;
-
-	/* It was kept only for the sake of a dropped column. */
-	if (entry->state == PGD_BUCKET_KEPT &&
-		entry->source_rows == entry->druid_rows && entry->gap != PGD_GAP_GAINED)
-	{
-		entry->state =
-			entry->gap ? PGD_BUCKET_PROVISIONAL : PGD_BUCKET_VERIFIED;
+		entry->state = PGD_BUCKET_EXPIRED;
 		entry->gap = PGD_GAP_NONE;
 	}
+	return entry->state == PGD_BUCKET_QUEUED;
 }
 
 /*

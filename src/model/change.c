@@ -32,6 +32,7 @@ const char *const pgd_change_codes[] = {
 	[PGD_CHANGE_SOURCE_DROPPED] = "source dropped",
 	[PGD_CHANGE_SOURCE_RENAMED] = "source renamed",
 	[PGD_CHANGE_SOURCE_REPLACED] = "source replaced",
+	[PGD_CHANGE_BASE_RENAMED] = "base relation renamed",
 	[PGD_CHANGE_ROWS_RESTRICTED] = "rows restricted",
 	[PGD_CHANGE_NO_LONGER_FITS] = "no longer fits",
 	[PGD_CHANGE_BREAK_UNDONE] = "break undone",

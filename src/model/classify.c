@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "model/classify.h"
+#include "model/history.h"
 #include "model/input.h"
 #include "model/mapping.h"
 #include "model/overrides.h"
@@ -148,6 +149,14 @@ compare_dependencies(Comparison *c, const List *before, const List *after,
 			dependency_new(c, before, dependency, retyped);
 		else if (strcmp(old->value, dependency->value) != 0)
 			dependency_changed(c, old, dependency);
+		else if (pgd_shape_relation_of(old) &&
+				 strcmp(old->what, dependency->what) != 0)
+			report(
+				c, PGD_CLASS_COMPATIBLE, PGD_CHANGE_BASE_RENAMED,
+				pgd_shape_relation_of(old), pgd_shape_relation_of(dependency),
+				"The view goes on reading that relation, and not any that takes its old name.")
+				->advice =
+				"If writers are moving to another table, define the view again, or Druid gets none of their rows.";
 	}
 }
 
@@ -323,19 +332,30 @@ field_gone(Comparison *c, const PgdField *old)
 		old->column
 			? pgd_shape_counterpart(c->old->shape, old->column, c->new->shape)
 			: NULL;
-	const char *keeps = psprintf(
-		"Druid keeps the history of \"%s\"; new rows have none.", old->name);
+	bool left_out = old->column == NULL || left;
+	const char *effect = psprintf(
+		"New rows have no \"%s\". A bucket keeps its values until it is next loaded.",
+		old->name);
+	PgdChange *change;
 
-	if (old->column == NULL || left)
-		report(c, PGD_CLASS_NARROWING, PGD_CHANGE_LEFT_OUT,
-			   set_subject_to_field(c, old), NULL, keeps);
-	else if (old->key)
+	if (!left_out && old->key)
+	{
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_DROPPED,
 			   old->column->type->name, NULL,
 			   "It is a key, and new rows would drop out of joins.");
-	else
-		report(c, PGD_CLASS_NARROWING, PGD_CHANGE_DROPPED,
-			   old->column->type->name, NULL, keeps);
+		return;
+	}
+	if (!left_out && c->new->settings->input->reads_table(c->new))
+		effect = psprintf(
+			"New rows have no \"%s\". A bucket keeps its values until it is next loaded, and is first copied to \"%s\".",
+			old->name, pgd_history_archive_name(c->old));
+	change = report(c, PGD_CLASS_NARROWING,
+					left_out ? PGD_CHANGE_LEFT_OUT : PGD_CHANGE_DROPPED,
+					left_out ? set_subject_to_field(c, old)
+							 : old->column->type->name,
+					NULL, effect);
+	change->advice =
+		psprintf("Change any Druid query that uses \"%s\".", old->name);
 }
 
 static void
@@ -373,16 +393,9 @@ compare_fields(Comparison *c, const PgdField *old, const PgdField *new)
 static const char *
 history_of_new(const Comparison *c)
 {
-	bool dropped = c->old->retired != NIL ||
-				   pgd_overrides_extra_columns(c->new, PGD_TIME_MIN) != NIL;
-
 	if (c->new->settings->input->new_field_history)
 		return c->new->settings->input->new_field_history;
-	foreach_ptr(PgdField, old, c->old->fields)
-		dropped |= pgd_definition_field(c->new, old->name) == NULL;
-	if (dropped && !c->new->settings->mirror)
-		return ", and history is backfilled, except in old buckets that are kept for a dropped column or metric, until druid_reindex rewrites them";
-	return ", and history is backfilled";
+	return ", and it is backfilled wherever the table has the rows";
 }
 
 static void
@@ -531,6 +544,24 @@ compare_streams(Comparison *c)
 }
 
 static void
+report_mirror(Comparison *c)
+{
+	int64 rows = c->new->settings->mirror_erases;
+
+	if (rows > 0)
+		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_ON_DELETE, "keep", "mirror",
+			   psprintf("It would erase " INT64_FORMAT
+						" row%s that only Druid has.",
+						rows, rows == 1 ? "" : "s"));
+	else
+		report(
+			c, PGD_CLASS_NARROWING, PGD_CHANGE_ON_DELETE, "keep", "mirror",
+			"It erases 0 rows now. From now on, Druid loses every row that the table does.")
+			->advice =
+			"Before any purge whose rows Druid is to keep, call druid_alter with on_delete => 'keep'.";
+}
+
+static void
 compare_settings(Comparison *c)
 {
 	const PgdInputRoutine *input = c->new->settings->input;
@@ -556,18 +587,11 @@ compare_settings(Comparison *c)
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_ADOPTED_DROPPED, NULL, NULL,
 			   OTHER_VALUES);
 	if (!c->old->settings->mirror && c->new->settings->mirror)
-		report(
-			c, PGD_CLASS_NARROWING, PGD_CHANGE_ON_DELETE, "keep", "mirror",
-			"Druid loses every row that the table lacks, even those that it has kept so far.")
-			->advice =
-			"To keep those, call druid_alter with on_delete => 'keep' at once. They are 'kept' in druid.batches.";
+		report_mirror(c);
 	compare_setting(c, "query_granularity", PGD_CHANGE_QUERY_GRANULARITY,
 					regrouped);
-	compare_setting(
-		c, "segment_granularity", PGD_CHANGE_SEGMENT_GRANULARITY,
-		psprintf(
-			"%s A new bucket that the table no longer has whole is copied, and takes no more rows.",
-			regrouped));
+	compare_setting(c, "segment_granularity", PGD_CHANGE_SEGMENT_GRANULARITY,
+					regrouped);
 	if (rollup != c->old->settings->rollup)
 		report(c, PGD_CLASS_BREAKING, PGD_CHANGE_ROLLUP, rollup ? "off" : "on",
 			   rollup ? "on" : "off", regrouped);

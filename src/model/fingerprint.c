@@ -14,6 +14,7 @@
 #include "common/hashfn.h"
 #include "common/int.h"
 
+#include "model/checksum.h"
 #include "model/fingerprint.h"
 #include "util/text.h"
 
@@ -36,6 +37,8 @@ static const PgdMember total_members[] = {
 	PGD_MEMBER("real", PgdTotal, real, REAL, NULL),
 	PGD_MEMBER("weight", PgdTotal, weight, REAL, NULL),
 	PGD_MEMBER("cap", PgdTotal, cap, INT64, NULL),
+	PGD_MEMBER("checked", PgdTotal, checked, BOOL, NULL),
+	PGD_MEMBER("checksum", PgdTotal, checksum, INT64, NULL),
 };
 static const PgdRecord total_record = PGD_INNER_RECORD(PgdTotal, total_members);
 
@@ -46,6 +49,8 @@ static const PgdMember fingerprint_members[] = {
 	PGD_MEMBER("last", PgdFingerprint, last, INT64, NULL),
 	PGD_MEMBER("hash", PgdFingerprint, hash, INT64, NULL),
 	PGD_MEMBER("updates", PgdFingerprint, updates, INT64, NULL),
+	PGD_MEMBER("checked", PgdFingerprint, checked, BOOL, NULL),
+	PGD_MEMBER("checksum", PgdFingerprint, checksum, INT64, NULL),
 	PGD_MEMBER("totals", PgdFingerprint, totals, RECORDS, &total_record),
 };
 const PgdRecord pgd_fingerprint_record =
@@ -75,9 +80,44 @@ pgd_fingerprint_new(int64 start, const List *fields, const PgdFingerprint *caps)
 		total->name = field->name;
 		total->seed = pgd_text_hash(field->name);
 		total->cap = capped ? capped->cap : 0;
+		total->checked = pgd_checksum_covers(field);
 		fingerprint->totals = lappend(fingerprint->totals, total);
 	}
 	return fingerprint;
+}
+
+/* A fingerprint of no rows, with the same start and fields. */
+PgdFingerprint *
+pgd_fingerprint_emptied(const PgdFingerprint *fingerprint)
+{
+	PgdFingerprint *empty = pgd_fingerprint_new(fingerprint->start, NIL, NULL);
+
+	foreach_ptr(PgdTotal, total, fingerprint->totals)
+	{
+		PgdTotal *nothing = palloc(sizeof(PgdTotal));
+
+		*nothing = (PgdTotal){total->name, .checked = total->checked};
+		empty->totals = lappend(empty->totals, nothing);
+	}
+	return empty;
+}
+
+/*
+ * A copy that also has the totals of the fields that only another one has, which may
+ * be NULL.  They show that Druid still has values of a dropped column.
+ */
+PgdFingerprint *
+pgd_fingerprint_with_fields(const PgdFingerprint *fingerprint,
+							const PgdFingerprint *of)
+{
+	PgdFingerprint *copy = palloc(sizeof(PgdFingerprint));
+
+	*copy = *fingerprint;
+	copy->totals = list_copy(fingerprint->totals);
+	foreach_ptr(PgdTotal, total, of ? of->totals : NIL)
+		if (pgd_fingerprint_total(fingerprint, total->name) == NULL)
+			copy->totals = lappend(copy->totals, total);
+	return copy;
 }
 
 static uint64
@@ -143,6 +183,7 @@ pgd_fingerprint_add(PgdFingerprint *fingerprint, const List *fields,
 	int64 instant = values[0].integer;
 	uint64 when = hash_word((uint64) instant, 0) | 1;
 	uint64 row = 0;
+	uint64 dimensions = 0;
 
 	fingerprint->first =
 		fingerprint->rows ? Min(fingerprint->first, instant) : instant;
@@ -178,11 +219,22 @@ pgd_fingerprint_add(PgdFingerprint *fingerprint, const List *fields,
 			continue;
 		if (field->aggregator && field->aggregator->fold != PGD_FOLD_NONE)
 			fold_value(total, field->aggregator->fold, jdbc_type, value);
+		if (total->checked)
+		{
+			uint64 number = pgd_checksum_value(jdbc_type, value);
+
+			total->checksum = (int64) ((uint64) total->checksum + number);
+			dimensions += number * (uint64) pgd_checksum_factor(total->seed);
+		}
 		total->present++;
 		fingerprint->bytes += VALUE_COST;
 		if (jdbc_type == PGD_JDBC_TEXT)
 			fingerprint->bytes += (int64) VARSIZE_ANY_EXHDR(value->string);
 	}
+	fingerprint->checked = true;
+	fingerprint->checksum =
+		(int64) ((uint64) fingerprint->checksum +
+				 pgd_checksum_row(values[0].rounded, dimensions));
 	row = hash_word(row, 0);
 	fingerprint->hash = (int64) ((uint64) fingerprint->hash + row);
 	if (values[0].updated)

@@ -18,6 +18,7 @@ typedef struct PgdValue
 	bool bad;	  /* null, because Druid cannot hold what was there */
 	bool updated; /* of a stream's time: an UPDATE wrote the row */
 	int64 integer;
+	int64 rounded; /* of the time: as Druid stores it */
 	double real;
 	text *string;
 } PgdValue;
@@ -31,8 +32,10 @@ typedef struct PgdTotal
 	int64 hash;
 	int64 integer; /* the sum, least or greatest, by the metric's fold */
 	double real;
-	double weight; /* the sum of magnitudes, which bounds rounding error */
-	int64 cap;	   /* if not 0, larger values are left out of a long sum */
+	double weight;	/* the sum of magnitudes, which bounds rounding error */
+	int64 cap;		/* if not 0, larger values are left out of a long sum */
+	bool checked;	/* the checksum is known */
+	int64 checksum; /* of a dimension's values; see checksum.c */
 
 	/* Only while counting. */
 	uint64 seed;
@@ -47,9 +50,11 @@ typedef struct PgdFingerprint
 	int64 rows;
 	int64 first; /* the earliest and latest times */
 	int64 last;
-	int64 hash;	   /* of all rows; 0 if only the totals' hashes are known */
-	int64 bytes;   /* of heap, while Druid reads the rows */
-	int64 updates; /* hash of the updated rows, if a stream ignores them */
+	int64 hash;		/* of all rows; 0 if only the totals' hashes are known */
+	int64 bytes;	/* of heap, while Druid reads the rows */
+	int64 updates;	/* hash of the updated rows, if a stream ignores them */
+	bool checked;	/* the checksum is known */
+	int64 checksum; /* of the rows' times, each with its dimensions */
 	List *totals;
 } PgdFingerprint;
 
@@ -57,6 +62,11 @@ extern const PgdRecord pgd_fingerprint_record;
 extern PgdJdbcType pgd_fingerprint_jdbc_type(const PgdField *field);
 extern PgdFingerprint *pgd_fingerprint_new(int64 start, const List *fields,
 										   const PgdFingerprint *caps);
+extern PgdFingerprint *
+pgd_fingerprint_emptied(const PgdFingerprint *fingerprint);
+extern PgdFingerprint *
+pgd_fingerprint_with_fields(const PgdFingerprint *fingerprint,
+							const PgdFingerprint *of);
 extern uint64 pgd_fingerprint_add(PgdFingerprint *fingerprint,
 								  const List *fields, PgdValue *values);
 extern bool pgd_fingerprint_cap(PgdFingerprint *fingerprint);

@@ -126,3 +126,31 @@ pgd_history_lost_fields(const PgdDefinition *from, const PgdDefinition *to)
 			names = lappend(names, name);
 	return names;
 }
+
+/* The fields that a revision has and the next lacks, and whose columns the table now lacks. */
+List *
+pgd_history_dropped_fields(const PgdDefinition *revision,
+						   const PgdDefinition *next,
+						   const PgdDefinition *current)
+{
+	List *fields = NIL;
+
+	foreach_ptr(PgdField, field, revision->fields)
+	{
+		bool gone = field->column && !field->hidden &&
+					!pgd_definition_field(next, field->name);
+
+		foreach_ptr(PgdColumn, column, gone ? current->shape->columns : NIL)
+			gone &= column->id != field->column->id;
+		if (gone)
+			fields = lappend(fields, field);
+	}
+	return fields;
+}
+
+/* The datasource that keeps the values of the columns that were dropped after a revision. */
+char *
+pgd_history_archive_name(const PgdDefinition *revision)
+{
+	return psprintf("%s_archive_r%d", revision->datasource, revision->revision);
+}

@@ -13,6 +13,10 @@ extern PgdField *pgd_history_source_field(const PgdDefinition *from,
 										  const PgdField *field);
 extern bool pgd_history_same_inputs(const PgdDefinition *from,
 									const PgdDefinition *to, const char *name);
+extern List *pgd_history_dropped_fields(const PgdDefinition *revision,
+										const PgdDefinition *next,
+										const PgdDefinition *current);
+extern char *pgd_history_archive_name(const PgdDefinition *revision);
 extern List *pgd_history_lost_fields(const PgdDefinition *from,
 									 const PgdDefinition *to);
 

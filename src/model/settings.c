@@ -66,6 +66,12 @@ pgd_settings_parse(const Jsonb *json)
 	settings->mirror = pgd_json_is(json, "on_delete", "mirror");
 	settings->refresh_ms = (int64) (pgd_json_real(json, "refresh") * 1000);
 	settings->lookback_ms = (int64) (pgd_json_real(json, "lookback") * 1000);
+	settings->sweep_ms = pgd_json_get(json, "sweep")
+							 ? (int64) (pgd_json_real(json, "sweep") * 1000)
+							 : PGD_MILLIS_PER_DAY;
+	settings->has_retention = pgd_json_get(json, "retention") != NULL;
+	settings->retention_ms = (int64) (pgd_json_real(json, "retention") * 1000);
+	settings->mirror_erases = pgd_json_int(json, "mirror_erases");
 	settings->tuning = pgd_json_get(json, "tuning");
 	settings->io_config = pgd_json_get(json, "input");
 	settings->format = pgd_json_text(json, "format");

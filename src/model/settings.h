@@ -54,6 +54,10 @@ typedef struct PgdSettings
 	bool mirror; /* on_delete */
 	int64 refresh_ms;
 	int64 lookback_ms;
+	int64 sweep_ms;
+	bool has_retention;
+	int64 retention_ms;
+	int64 mirror_erases; /* rows, when druid_alter turned mirror on */
 	Jsonb *tuning;
 	Jsonb *io_config; /* the argument "input" */
 	char *format;

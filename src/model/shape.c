@@ -182,3 +182,12 @@ pgd_shape_changed_dependency(const List *before, const List *after)
 	}
 	return NULL;
 }
+
+/* The quoted name of the relation whose rows a dependency stands for, or NULL. */
+char *
+pgd_shape_relation_of(const PgdDependency *dependency)
+{
+	return strncmp(dependency->key, "rows ", strlen("rows ")) == 0
+			   ? strchr(dependency->what, '"')
+			   : NULL;
+}

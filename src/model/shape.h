@@ -102,5 +102,6 @@ extern PgdDependency *pgd_shape_dependency(const List *dependencies,
 										   const char *key);
 extern PgdDependency *pgd_shape_changed_dependency(const List *before,
 												   const List *after);
+extern char *pgd_shape_relation_of(const PgdDependency *dependency);
 
 #endif

@@ -9,7 +9,9 @@
 #include "postgres.h"
 
 #include "model/task_plan.h"
+#include "model/writes.h"
 #include "util/compat.h"
+#include "util/ranges.h"
 
 /* Limits on buckets times fields, which is what plans and answers grow with. */
 #define CELLS_IN_WINDOW 30000
@@ -18,12 +20,12 @@
 /* Fewer rows than this do not pay for a task of their own. */
 #define LEAST_SHARE 250000
 
-static const char *const kinds[] = {"table", "nowhere", "druid", "files", NULL};
+static const char *const kinds[] = {"table", "nowhere", "druid",
+									"files", "archive", NULL};
 
 static const PgdMember bucket_members[] = {
 	PGD_MEMBER("start", PgdPartBucket, start, INT64, NULL),
 	PGD_MEMBER("least", PgdPartBucket, least, INT64, NULL),
-	PGD_MEMBER("hash", PgdPartBucket, hash, INT64, NULL),
 	PGD_MEMBER("recent", PgdPartBucket, recent, BOOL, NULL),
 	PGD_MEMBER("first", PgdPartBucket, first, INT64, NULL),
 };
@@ -31,12 +33,6 @@ static const PgdRecord bucket_record =
 	PGD_INNER_RECORD(PgdPartBucket, bucket_members);
 
 static const PgdMember part_members[] = {
-	PGD_MEMBER("since", PgdTaskPart, since, INT64, NULL),
-	PGD_MEMBER("until", PgdTaskPart, until, INT64, NULL),
-	PGD_MEMBER("low", PgdTaskPart, low, INT64, NULL),
-	PGD_MEMBER("high", PgdTaskPart, high, INT64, NULL),
-	PGD_MEMBER("skip", PgdTaskPart, skip, INT64, NULL),
-	PGD_MEMBER("take", PgdTaskPart, take, INT64, NULL),
 	PGD_MEMBER("pieces", PgdTaskPart, buckets, RECORDS, &bucket_record),
 };
 static const PgdRecord part_record =
@@ -47,6 +43,7 @@ static const PgdMember plan_members[] = {
 	PGD_MEMBER("from_revision", PgdTaskPlan, from_revision, INT, NULL),
 	PGD_MEMBER("tallies", PgdTaskPlan, fingerprints, RECORDS,
 			   &pgd_fingerprint_record),
+	PGD_MEMBER("history", PgdTaskPlan, history, INT64, NULL),
 	PGD_MEMBER("unpartitioned", PgdTaskPlan, unpartitioned, BOOL, NULL),
 	PGD_MEMBER("unconverted", PgdTaskPlan, unconverted, TEXTS, NULL),
 	PGD_MEMBER("parts", PgdTaskPlan, parts, RECORDS, &part_record),
@@ -54,37 +51,22 @@ static const PgdMember plan_members[] = {
 };
 const PgdRecord pgd_task_plan_record = PGD_RECORD(PgdTaskPlan, plan_members, 1);
 
-/* Returns the key by which rows of one instant are divided among parts. */
-int64
-pgd_task_plan_key(uint64 row_hash)
-{
-	return (int64) (row_hash % PGD_KEYS);
-}
-
-/* Does a row in the part's time range belong to it?  *seen starts at 0. */
-bool
-pgd_task_plan_takes(const PgdTaskPart *part, uint64 row_hash, int64 *seen)
-{
-	int64 key = pgd_task_plan_key(row_hash);
-
-	if (part->high && (key < part->low || key >= part->high))
-		return false;
-	++*seen;
-	return !part->take ||
-		   (*seen > part->skip && *seen <= part->skip + part->take);
-}
-
 /*
- * Would it erase history to load a bucket that now has these rows, the earliest
- * at first?  A bucket under steady updates and deletes never matches its plan,
- * so a recent one is refused only if it has lost its earliest rows, as it would
- * to retention.
+ * Would it erase history to load a bucket that has changed since its plan, and now has
+ * these rows?  writes are from the change log.
  */
 bool
-pgd_task_plan_shrank(const PgdPartBucket *part_bucket, int64 rows, int64 first)
+pgd_task_plan_shrank(const PgdPartBucket *guard, const PgdFingerprint *found,
+					 int writes)
 {
-	return rows < part_bucket->least &&
-		   (!part_bucket->recent || rows == 0 || first > part_bucket->first);
+	bool lost = found->rows < guard->least
+					? (writes & (PGD_WRITE_DELETED | PGD_WRITE_UNKNOWN)) ||
+						  !(writes & PGD_WRITE_MOVED)
+					: guard->least > 0 && (writes & PGD_WRITE_DELETED) &&
+						  (writes & PGD_WRITE_INSERTED);
+
+	return lost &&
+		   (!guard->recent || found->rows == 0 || found->first > guard->first);
 }
 
 static int
@@ -119,36 +101,32 @@ pgd_task_plan_rows(const PgdTaskPlan *task_plan)
 
 /*
  * A task reports only how many of its buckets changed, not which. So those that
- * are likely to change are kept apart from the rest, and so is a split one.
+ * are likely to change are kept apart from the rest.
  */
 static bool
-can_share_task(const PgdBucketPlan *a, const PgdBucketPlan *b)
+can_share_task(const PgdGranularity *unit, const PgdBucketPlan *a,
+			   const PgdBucketPlan *b)
 {
 	/* A copy reads one unbroken interval. */
-	if (b->kind == PGD_TASK_FROM_DRUID && b->after_gap)
+	if (b->kind != PGD_TASK_FROM_TABLE &&
+		pgd_calendar_next(unit, a->fingerprint->start) != b->fingerprint->start)
 		return false;
 	return a->kind == b->kind && a->from_revision == b->from_revision &&
-		   a->changing == b->changing && !a->parts && !b->parts;
+		   a->changing == b->changing && !a->history && !b->history;
 }
 
 static void
-add_to_part(PgdTaskPlan *task_plan, const PgdBucketPlan *work, int64 until,
-			bool new_part)
+add_to_part(PgdTaskPlan *task_plan, const PgdBucketPlan *work, bool new_part)
 {
 	PgdPartBucket *part_bucket = palloc(sizeof(PgdPartBucket));
 	PgdTaskPart *part;
 
 	if (new_part)
-	{
-		part = palloc0(sizeof(PgdTaskPart));
-		part->since = work->fingerprint->start;
-		task_plan->parts = lappend(task_plan->parts, part);
-	}
+		task_plan->parts =
+			lappend(task_plan->parts, palloc0(sizeof(PgdTaskPart)));
 	part = llast(task_plan->parts);
-	*part_bucket = (PgdPartBucket){work->fingerprint->start, work->least,
-								   work->fingerprint->hash, work->recent,
-								   work->fingerprint->first};
-	part->until = until;
+	*part_bucket = work->guard;
+	part_bucket->start = work->fingerprint->start;
 	part->buckets = lappend(part->buckets, part_bucket);
 }
 
@@ -180,18 +158,20 @@ pgd_task_plan_group(const PgdDefinition *definition, const List *work,
 	foreach_ptr(PgdBucketPlan, item, work)
 	{
 		PgdFingerprint *fingerprint = item->fingerprint;
+		int64 parts = Max(1, Min(fingerprint->rows,
+								 (fingerprint->bytes - 1) / query_bytes + 1));
 		bool new_part = true;
 
-		if (previous && can_share_task(previous, item) && rows < share &&
+		if (previous && can_share_task(unit, previous, item) && rows < share &&
 			rows + fingerprint->rows <= task_rows &&
 			list_length(task_plan->fingerprints) < most)
-			new_part =
-				item->after_gap || bytes + fingerprint->bytes > query_bytes;
+			new_part = bytes + fingerprint->bytes > query_bytes;
 		else
 		{
 			task_plan = palloc0(sizeof(PgdTaskPlan));
 			task_plan->kind = item->kind;
 			task_plan->from_revision = item->from_revision;
+			task_plan->history = item->history;
 			task_plans = lappend(task_plans, task_plan);
 			rows = 0;
 		}
@@ -200,16 +180,13 @@ pgd_task_plan_group(const PgdDefinition *definition, const List *work,
 		bytes = (new_part ? 0 : bytes) + fingerprint->bytes;
 		previous = item;
 
-		if (item->parts)
-			task_plan->parts = item->parts;
-		else if (item->kind == PGD_TASK_FROM_TABLE)
-			add_to_part(task_plan, item,
-						pgd_calendar_next(unit, fingerprint->start), new_part);
+		for (int64 i = 0; item->kind == PGD_TASK_FROM_TABLE && i < parts; i++)
+			add_to_part(task_plan, item, new_part);
 	}
 	return task_plans;
 }
 
-/* Returns the time from its first bucket to the end of its last. */
+/* Returns the time from the start of what a task replaces to its end. */
 PgdRange
 pgd_task_plan_range(const PgdDefinition *definition,
 					const PgdTaskPlan *task_plan)
@@ -217,29 +194,32 @@ pgd_task_plan_range(const PgdDefinition *definition,
 	if (task_plan->fingerprints == NIL)
 		return (PgdRange){PGD_TIME_OUTSIDE, PGD_TIME_OUTSIDE + 1};
 	return (PgdRange){
-		((PgdFingerprint *) linitial(task_plan->fingerprints))->start,
+		((PgdFingerprint *) linitial(task_plan->fingerprints))->start +
+			task_plan->history,
 		pgd_calendar_next(
 			definition->settings->bucket,
 			((PgdFingerprint *) llast(task_plan->fingerprints))->start)};
 }
 
-/* Returns Druid intervals that cover exactly these buckets. */
+/* Returns the set of ranges that a task replaces. */
+List *
+pgd_task_plan_ranges(const PgdDefinition *definition,
+					 const PgdTaskPlan *task_plan)
+{
+	List *ranges = NIL;
+
+	foreach_ptr(PgdFingerprint, fingerprint, task_plan->fingerprints)
+		ranges = pgd_ranges_add(
+			ranges, (PgdRange){fingerprint->start + task_plan->history,
+							   pgd_calendar_next(definition->settings->bucket,
+												 fingerprint->start)});
+	return pgd_ranges_merge(ranges);
+}
+
+/* The same, as Druid's intervals. */
 List *
 pgd_task_plan_intervals(const PgdDefinition *definition,
-						const List *fingerprints)
+						const PgdTaskPlan *task_plan)
 {
-	const PgdGranularity *unit = definition->settings->bucket;
-	List *intervals = NIL;
-	PgdRange run = {0};
-
-	foreach_ptr(PgdFingerprint, fingerprint, fingerprints)
-	{
-		if (intervals && fingerprint->start == run.until)
-			intervals = list_delete_last(intervals);
-		else
-			run.since = fingerprint->start;
-		run.until = pgd_calendar_next(unit, fingerprint->start);
-		intervals = lappend(intervals, pgd_calendar_interval(run));
-	}
-	return intervals;
+	return pgd_ranges_intervals(pgd_task_plan_ranges(definition, task_plan));
 }

@@ -3,46 +3,38 @@
 
 #include "model/fingerprint.h"
 
-/* Rows of one instant are told apart by a key below this. */
-#define PGD_KEYS (INT64CONST(1) << 62)
-
 /* Where a task gets its rows. */
 typedef enum PgdTaskKind
 {
 	PGD_TASK_FROM_TABLE,
 	PGD_TASK_PROBE, /* it only shows where jdbc_url leads */
 	PGD_TASK_FROM_DRUID,
-	PGD_TASK_FROM_INPUT
+	PGD_TASK_FROM_INPUT,
+	PGD_TASK_ARCHIVE /* copies from_revision's buckets to its archive */
 } PgdTaskKind;
 
-/* What one query should find of one bucket. */
+/* Which losses, between a bucket's plan and its read, would make the load erase history. */
 typedef struct PgdPartBucket
 {
 	int64 start;
-	int64 least; /* with fewer rows, the load would erase history */
-	int64 hash;
-	bool recent; /* rows may go, as long as the first one stays */
-	int64 first;
+	int64 least; /* the rows that it had; 0 if any loss is followed */
+	bool recent; /* rows may go, as long as some stay */
+	int64 first; /* and one of those is no later than this */
 } PgdPartBucket;
 
-/* One query of a task. */
+/* One query of a task.  Those that name the same bucket share its rows. */
 typedef struct PgdTaskPart
 {
-	int64 since;
-	int64 until;
-	int64 low; /* if high is not 0, only rows with keys from low up to high */
-	int64 high;
-	int64 skip; /* if take is not 0, only so many of these identical rows */
-	int64 take;
 	List *buckets;
 } PgdTaskPart;
 
-/* One task, which replaces each of its buckets entirely. */
+/* One task, which replaces its buckets from the history line on. */
 typedef struct PgdTaskPlan
 {
 	PgdTaskKind kind;
 	int from_revision;	/* whose datasource a copy reads */
 	List *fingerprints; /* one for each bucket, in order */
+	int64 history; /* how much of its one bucket is before the line, in ms */
 	List *parts;
 	PgdBoundary *boundary; /* if a stream brings the other rows */
 	List *unconverted;	   /* names of fields that a copy must leave null */
@@ -55,11 +47,9 @@ typedef struct PgdBucketPlan
 	PgdFingerprint *fingerprint;
 	PgdTaskKind kind;
 	int from_revision;
-	int64 least;	/* rows that it must still have when Druid reads it */
-	bool recent;	/* a delete in it is a correction, unless it is retention */
-	bool changing;	/* it will probably change during the load */
-	bool after_gap; /* rows that need no load lie just before it */
-	List *parts;	/* if it is too large for one */
+	int64 history; /* as in PgdTaskPlan */
+	PgdPartBucket guard;
+	bool changing; /* it will probably change during the load */
 } PgdBucketPlan;
 
 extern const PgdRecord pgd_task_plan_record;
@@ -67,17 +57,16 @@ extern const PgdRecord pgd_task_plan_record;
 extern List *pgd_task_plan_group(const PgdDefinition *definition,
 								 const List *work, int64 query_bytes,
 								 int64 task_rows, int max_tasks);
-extern int64 pgd_task_plan_key(uint64 row_hash);
-extern bool pgd_task_plan_takes(const PgdTaskPart *part, uint64 row_hash,
-								int64 *seen);
-extern bool pgd_task_plan_shrank(const PgdPartBucket *part_bucket, int64 rows,
-								 int64 first);
+extern bool pgd_task_plan_shrank(const PgdPartBucket *guard,
+								 const PgdFingerprint *found, int writes);
 extern int pgd_task_plan_buckets(const PgdTaskPlan *task_plan);
 extern int64 pgd_task_plan_rows(const PgdTaskPlan *task_plan);
 extern PgdRange pgd_task_plan_range(const PgdDefinition *definition,
 									const PgdTaskPlan *task_plan);
+extern List *pgd_task_plan_ranges(const PgdDefinition *definition,
+								  const PgdTaskPlan *task_plan);
 extern List *pgd_task_plan_intervals(const PgdDefinition *definition,
-									 const List *fingerprints);
+									 const PgdTaskPlan *task_plan);
 extern int pgd_task_plan_window(const PgdDefinition *definition);
 
 #endif

@@ -290,8 +290,8 @@ add_function(PgdDependencies *into, Oid function)
 }
 
 /* A view's query, and the OID of the rule that holds it; NULL for a table. */
-static Query *
-view_query(Oid relid, Oid *rule)
+Query *
+pgd_dependencies_view_query(Oid relid, Oid *rule)
 {
 	HeapTuple tuple = SearchSysCacheCopy2(RULERELNAME, ObjectIdGetDatum(relid),
 										  CStringGetDatum(ViewSelectRuleName));
@@ -338,7 +338,7 @@ add_reference(PgdDependencies *into, Oid relid, int attnum)
 	char *column_key = psprintf("column %u %d", relid, attnum);
 	char *name = get_rel_name(relid);
 	Oid rule = InvalidOid;
-	Query *query = view_query(relid, &rule);
+	Query *query = pgd_dependencies_view_query(relid, &rule);
 
 	if (name && !is_known(into, table_key))
 	{
@@ -398,7 +398,7 @@ void
 pgd_dependencies_of_view(PgdDependencies *into, Oid relid, const List *columns)
 {
 	Oid rule = InvalidOid;
-	Query *query = view_query(relid, &rule);
+	Query *query = pgd_dependencies_view_query(relid, &rule);
 
 	if (query == NULL)
 		return;

@@ -24,5 +24,6 @@ extern void pgd_dependencies_of_foreign_column(PgdDependencies *into, Oid relid,
 extern void pgd_dependencies_of_table(PgdDependencies *into, Oid relid);
 extern void pgd_dependencies_of_view(PgdDependencies *into, Oid relid,
 									 const List *columns);
+extern struct Query *pgd_dependencies_view_query(Oid relid, Oid *rule);
 
 #endif

@@ -36,7 +36,8 @@ pgd_scan_rows(const PgdRowSource *rows, PgdRange range, PgdRowVisitor visit,
 {
 	PgdScan *scan = palloc(sizeof(PgdScan));
 
-	*scan = (PgdScan){rows->definition, rows->fields, range, visit, arg};
+	*scan = (PgdScan){rows->definition,		 rows->fields, range, visit, arg,
+					  .within = rows->within};
 	if (rows->reader)
 		rows->reader(scan, rows->contract);
 	else
@@ -101,6 +102,31 @@ recount_row(PgdScan *scan, PgdValue *values)
 	return true;
 }
 
+/* Counts a range again, for as long as a sum overflows. */
+static void
+cap_sums(const PgdRowSource *rows, PgdRange range, PgdFingerprint *fingerprint)
+{
+	while (pgd_fingerprint_cap(fingerprint))
+	{
+		*fingerprint =
+			*pgd_fingerprint_new(fingerprint->start, rows->fields, fingerprint);
+		pgd_scan_rows(rows, range, recount_row, fingerprint);
+	}
+}
+
+/* Fingerprints a part of one bucket. */
+PgdFingerprint *
+pgd_fingerprint_part(const PgdRowSource *rows, PgdRange range)
+{
+	PgdFingerprint *fingerprint = pgd_fingerprint_new(
+		pgd_calendar_floor(rows->definition->settings->bucket, range.since),
+		rows->fields, NULL);
+
+	pgd_scan_rows(rows, range, recount_row, fingerprint);
+	cap_sums(rows, range, fingerprint);
+	return fingerprint;
+}
+
 /*
  * Fingerprints the buckets in a range that is aligned to buckets, up to one
  * window of them.  The caller has locked the source.
@@ -121,16 +147,8 @@ pgd_fingerprint_scan(const PgdRowSource *rows, PgdRange range)
 	hash_destroy(counting.buckets);
 	pgd_fingerprint_sort(counting.fingerprints);
 	foreach_ptr(PgdFingerprint, fingerprint, counting.fingerprints)
-		while (pgd_fingerprint_cap(fingerprint))
-		{
-			*fingerprint = *pgd_fingerprint_new(fingerprint->start,
-												rows->fields, fingerprint);
-			pgd_scan_rows(rows,
-						  (PgdRange){fingerprint->start,
-									 pgd_calendar_next(counting.unit,
-													   fingerprint->start)},
-						  recount_row, fingerprint);
-		}
+		cap_sums(rows, pgd_calendar_bucket(counting.unit, fingerprint->start),
+				 fingerprint);
 	*counted =
 		(PgdScanResult){counting.fingerprints, scan->range.until,
 						range.until >= PGD_TIME_MAX ? scan->timeless : -1};

@@ -13,6 +13,7 @@ typedef struct PgdRowSource
 	const List *fields;
 	PgdReader reader; /* NULL for the source */
 	int contract;
+	const List *within; /* as in PgdScan */
 } PgdRowSource;
 
 typedef struct PgdScanResult
@@ -26,5 +27,7 @@ extern PgdScan *pgd_scan_rows(const PgdRowSource *rows, PgdRange range,
 							  PgdRowVisitor visit, void *arg);
 extern PgdScanResult *pgd_fingerprint_scan(const PgdRowSource *rows,
 										   PgdRange range);
+extern PgdFingerprint *pgd_fingerprint_part(const PgdRowSource *rows,
+											PgdRange range);
 
 #endif

@@ -27,9 +27,13 @@
 #include "source/read_shape.h"
 #include "source/scan.h"
 #include "source/snapshot.h"
+#include "util/ranges.h"
 #include "util/text.h"
 #include "util/timeformat.h"
 #include "util/user.h"
+
+/* A query has no more ranges than this; the rows between them are skipped here. */
+#define MAX_RANGES 100
 
 static const char *const fixed_settings[][2] = {
 	{"row_security", "off"}, /* a policy that would hide rows is an error */
@@ -146,8 +150,11 @@ encode_row(Receiver *receiver, TupleTableSlot *slot)
 	}
 	if (values[0].integer < scan->range.since ||
 		values[0].integer >= scan->range.until ||
+		(scan->within && !pgd_ranges_find(scan->within, values[0].integer)) ||
 		is_past_boundary(receiver, slot, &values[0]))
 		return false;
+	values[0].rounded = pgd_calendar_floor(
+		scan->definition->settings->query_granularity, values[0].integer);
 	for (int i = 1; i < count; i++)
 	{
 		values[i] = (PgdValue){.null = true};
@@ -224,14 +231,30 @@ bound(const PgdColumn *column, const PgdTimeSettings *clock, int64 instant,
 	return psprintf("%s %s " INT64_FORMAT, name, operator, number);
 }
 
+/* A condition that lets through at least the rows in a range. */
+static char *
+condition(const PgdColumn *time, const PgdTimeSettings *clock, PgdRange range)
+{
+	char *since = bound(time, clock, range.since, true);
+	char *until = bound(time, clock, range.until, false);
+	char *too_early = bound(
+		time, clock, pgd_encode_earliest(clock) + PGD_MILLIS_PER_DAY, false);
+
+	if (since && range.until >= PGD_TIME_MAX)
+		since = psprintf("(%s OR %s IS NULL OR %s)", since,
+						 quote_identifier(time->name),
+						 too_early ? too_early : "false");
+	return psprintf("%s AND %s", since ? since : "true",
+					until ? until : "true");
+}
+
 static char *
 build_query(const PgdScan *scan, const PgdTimeSettings *clock)
 {
 	const PgdColumn *time = ((PgdField *) linitial(scan->fields))->column;
-	char *since = bound(time, clock, scan->range.since, true);
-	char *until = bound(time, clock, scan->range.until, false);
-	char *too_early = bound(
-		time, clock, pgd_encode_earliest(clock) + PGD_MILLIS_PER_DAY, false);
+	List *ranges = scan->within ? pgd_ranges_clip(scan->within, scan->range)
+								: pgd_ranges_add(NIL, scan->range);
+	List *conditions = list_make1("false");
 	List *values = NIL;
 
 	foreach_ptr(PgdField, field, scan->fields)
@@ -241,15 +264,12 @@ build_query(const PgdScan *scan, const PgdTimeSettings *clock)
 		values = lappend(values, (char *) scan->extra);
 	if (needs_ctid(scan))
 		values = lappend(values, "tableoid, ctid");
-	if (since && scan->range.until >= PGD_TIME_MAX)
-		since = psprintf("(%s OR %s IS NULL OR %s)", since,
-						 quote_identifier(time->name),
-						 too_early ? too_early : "false");
-	return psprintf("SELECT %s FROM %s AS source WHERE %s AND %s",
-					pgd_text_join(values, ", "),
-					scan->from ? scan->from
-							   : pgd_shape_name(scan->definition->shape),
-					since ? since : "true", until ? until : "true");
+	foreach_ptr(PgdRange, range, pgd_ranges_reduce(ranges, MAX_RANGES))
+		conditions = lappend(conditions, condition(time, clock, *range));
+	return psprintf(
+		"SELECT %s FROM %s AS source WHERE %s", pgd_text_join(values, ", "),
+		scan->from ? scan->from : pgd_shape_name(scan->definition->shape),
+		pgd_text_join(conditions, " OR "));
 }
 
 /*

@@ -19,8 +19,9 @@ struct PgdScan
 	void *arg;
 	MemoryContext context; /* the caller's; set by the scan */
 
-	const char *extra; /* SQL of a jsonb value to get with each row */
-	bool first_only;   /* the visitor will stop at once */
+	const List *within; /* a set of ranges, if only some of range is wanted */
+	const char *extra;	/* SQL of a jsonb value to get with each row */
+	bool first_only;	/* the visitor will stop at once */
 
 	/* To read other rows than the source's: SQL for FROM, and its $1. */
 	const char *from;

@@ -12,17 +12,19 @@
 #include "postgres.h"
 
 #include "catalog/alert.h"
+#include "catalog/change_log.h"
 #include "catalog/server.h"
 #include "druid/broker.h"
+#include "druid/totals.h"
 #include "load/job.h"
-#include "load/job_check.h"
-#include "load/job_scan.h"
+#include "load/job_ranges.h"
 #include "load/observe.h"
 #include "model/history.h"
 #include "model/input.h"
 #include "model/overrides.h"
 #include "source/snapshot.h"
 #include "stream/backfill.h"
+#include "util/ranges.h"
 #include "util/text.h"
 
 /* A row that is dated no further ahead may be a new one, from a fast clock. */
@@ -43,7 +45,7 @@ is_fresh(const PgdStream *stream, const PgdDefinition *definition)
 static bool
 is_strict(const PgdJob *job)
 {
-	return !pgd_job_is_periodic(job) && job->range.since != PGD_FROM_LOOKBACK;
+	return !pgd_job_is_periodic(job) && job->range.since != PGD_FROM_DUE;
 }
 
 static bool
@@ -64,7 +66,7 @@ repairs_skips(const PgdJob *job, const PgdStream *stream)
 	if (job->range.since == PGD_TIME_MIN)
 		return stream->repair != PGD_REPAIR_NONE;
 	return stream->repair == PGD_REPAIR_SKIPPED &&
-		   job->range.since == PGD_FROM_LOOKBACK;
+		   job->range.since == PGD_FROM_DUE;
 }
 
 /* The topic and the brokers, which a supervisor's offsets are valid for. */
@@ -158,19 +160,15 @@ on_streamed_totals(PgdStep *step)
 {
 	const PgdContract *contract = step->contract;
 	const PgdDefinition *streamed = streamed_version(contract);
-	PgdRange range;
 
 	if (streamed == NULL)
 		return;
-
-	/* What is entered now moves lookback on, past buckets yet to be compared. */
-	range = pgd_job_checked_range(step, streamed);
-	pgd_job_set_done_until(step->job,
-						   pgd_job_range_left(step->job, contract).since);
 	if (pgd_observe_streamed(
-			(PgdLedger){contract->id, streamed}, range,
-			pgd_broker_totals(streamed, pgd_broker_rows(step->answer)),
-			step->job->kind == PGD_JOB_LOAD) &&
+			(PgdLedger){contract->id, streamed},
+			pgd_job_checked_ranges(step, streamed),
+			pgd_totals_read(streamed, pgd_broker_rows(step->answer)),
+			step->job->kind == PGD_JOB_LOAD ||
+				step->job->kind == PGD_JOB_SWEEP) &&
 		pgd_stream_end_silence(contract->id))
 		pgd_alert_close(contract, "silent");
 	pgd_job_clear_error(step->job, false);
@@ -188,11 +186,20 @@ await_supervisor(const PgdJob *job, PgdWait wait)
 void
 pgd_backfill_before_scan(PgdStep *step)
 {
+	const PgdDefinition *streamed;
+	List *ranges;
+
 	if (!stop_supervisors(step->job, step->contract))
+	{
 		await_supervisor(step->job, PGD_WAIT_SUPERVISOR_STOP);
-	else if (streamed_version(step->contract))
-		pgd_job_ask_totals(step, streamed_version(step->contract),
-						   on_streamed_totals);
+		return;
+	}
+	streamed = streamed_version(step->contract);
+	ranges = streamed ? pgd_job_checked_ranges(step, streamed) : NIL;
+	if (ranges)
+		pgd_step_query(step,
+					   pgd_totals_query(streamed, pgd_ranges_intervals(ranges)),
+					   on_streamed_totals);
 	else
 		pgd_job_start_scan(step);
 }
@@ -364,6 +371,7 @@ store_boundary(const PgdJob *job, const PgdPlanRequest *request,
 	bool fresh = is_fresh(stream, request->definition);
 	bool repaired =
 		repairs_skips(job, stream) && plan->window.until >= PGD_TIME_MAX;
+	const PgdRange *lookback = llast(request->within);
 	List *boundaries = contract->sent ? stream->boundaries : NIL;
 
 	/* All that came before a version's first snapshot is history, in any shape. */
@@ -403,10 +411,10 @@ store_boundary(const PgdJob *job, const PgdPlanRequest *request,
 		note_silence(contract, stream, plan);
 
 	/* A skipped record may have been for any bucket. */
-	if (repaired && job->range.since == PGD_FROM_LOOKBACK &&
-		plan->window.since > PGD_TIME_MIN && !pgd_job_is_periodic(job))
+	if (repaired && job->range.since == PGD_FROM_DUE &&
+		lookback->since > PGD_TIME_MIN && !pgd_job_is_periodic(job))
 		pgd_job_add(contract, PGD_JOB_CHANGE,
-					(PgdRange){PGD_TIME_MIN, plan->window.since}, false);
+					(PgdRange){PGD_TIME_MIN, lookback->since}, false);
 	if (!fresh && job->attempts == 0 && !is_recheck(job))
 		release(job, request, boundary);
 }
@@ -470,6 +478,8 @@ pgd_backfill_plan(const PgdJob *job, PgdPlanRequest *request,
 	if (stopped && is_fresh(stream, definition) &&
 		awaits_offsets(request, plan))
 		return NULL;
+	if (stopped && plan->archives)
+		return plan;
 	if (stopped)
 		store_boundary(job, request, stream, boundary, plan);
 	else if (plan->task_plans && may_load(job, stream))
@@ -479,7 +489,10 @@ pgd_backfill_plan(const PgdJob *job, PgdPlanRequest *request,
 		return NULL;
 	}
 	else if (plan->task_plans)
-		plan->task_plans = plan->entries = NIL;
+	{
+		plan->task_plans = plan->archives = plan->entries = NIL;
+		pgd_change_log_release(job->contract, job->id);
+	}
 
 	/* A record may be skipped only while the table can make up for it. */
 	if (request->policy.captures_table && plan->window.until >= PGD_TIME_MAX &&

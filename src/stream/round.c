@@ -90,7 +90,7 @@ pgd_round_note_skipped(PgdStep *step)
 	pgd_stream_set_repair(stream, PGD_REPAIR_SKIPPED);
 	if (stream->version == step->contract->accepted->version &&
 		stream->boundary_revision < step->definition->revision)
-		pgd_job_add(step->contract, PGD_JOB_CHANGE, PGD_RECENT, false);
+		pgd_job_add(step->contract, PGD_JOB_CHANGE, PGD_DUE, false);
 }
 
 static TimestampTz

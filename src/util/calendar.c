@@ -129,11 +129,27 @@ pgd_calendar_next(const PgdGranularity *unit, int64 start)
 	return unit->months ? month_start(unit, start, 1) : start + unit->millis;
 }
 
+/* The first start of a bucket that is not before an instant. */
+int64
+pgd_calendar_ceiling(const PgdGranularity *unit, int64 instant)
+{
+	return pgd_calendar_next(unit, pgd_calendar_floor(unit, instant - 1));
+}
+
+/* The bucket that holds an instant. */
+PgdRange
+pgd_calendar_bucket(const PgdGranularity *unit, int64 instant)
+{
+	int64 start = pgd_calendar_floor(unit, instant);
+
+	return (PgdRange){start, pgd_calendar_next(unit, start)};
+}
+
 /* Extends a range to the bounds of the buckets that it touches. */
 PgdRange
 pgd_calendar_widen(const PgdGranularity *unit, PgdRange range)
 {
-	if (range.since > PGD_TIME_MIN)
+	if (range.since > PGD_TIME_MIN && range.since < PGD_TIME_MAX)
 		range.since = pgd_calendar_floor(unit, range.since);
 	if (range.until < PGD_TIME_MAX)
 		range.until =

@@ -45,6 +45,8 @@ extern bool pgd_calendar_nests(const PgdGranularity *inner,
 extern int64 pgd_calendar_divide(int64 value, int64 divisor);
 extern void pgd_calendar_split(int64 instant, struct pg_tm *tm);
 extern int64 pgd_calendar_floor(const PgdGranularity *unit, int64 instant);
+extern int64 pgd_calendar_ceiling(const PgdGranularity *unit, int64 instant);
+extern PgdRange pgd_calendar_bucket(const PgdGranularity *unit, int64 instant);
 extern int64 pgd_calendar_next(const PgdGranularity *unit, int64 start);
 extern PgdRange pgd_calendar_widen(const PgdGranularity *unit, PgdRange range);
 extern int64 pgd_calendar_instant(TimestampTz timestamp);

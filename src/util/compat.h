@@ -32,6 +32,8 @@
 #define pgd_current_timeline() GetWALInsertionTimeLine()
 #define PGD_SCHEMA_PUBLISHED                                                   \
 	"(p.oid, relnamespace) IN (SELECT pnpubid, pnnspid FROM pg_publication_namespace)"
+#define pgd_heap_fetch(table, snapshot, tuple, buffer)                         \
+	heap_fetch(table, snapshot, tuple, buffer, false)
 #define pgd_typmod_scale(bits) ((((bits) &0x7ff) ^ 1024) - 1024)
 #else
 /* Only for a function that returns a composite type or has a column list. */
@@ -60,6 +62,7 @@ InitMaterializedSRF(FunctionCallInfo fcinfo, bits32 flags)
 #define pgd_on_shmem_request(previous, request) (request)()
 #define pgd_current_timeline() (RecoveryInProgress() ? 0 : ThisTimeLineID)
 #define PGD_SCHEMA_PUBLISHED "false"
+#define pgd_heap_fetch heap_fetch
 #define pgd_typmod_scale(bits) ((bits) &0xffff)
 #endif
 

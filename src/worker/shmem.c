@@ -106,6 +106,39 @@ pgd_shmem_wake(Oid database, int64 job)
 		SetLatch(latch);
 }
 
+/*
+ * Asks this database's worker to refresh a contract, from a session that cannot commit a
+ * job.  The request may be lost, so repeat it until the job shows.
+ */
+void
+pgd_shmem_ask_refresh(int contract)
+{
+	LWLockAcquire(pgd_shmem->lock, LW_EXCLUSIVE);
+	pgd_shmem
+		->refreshes[pgd_shmem->nrefreshes++ % lengthof(pgd_shmem->refreshes)] =
+		(PgdRefresh){MyDatabaseId, contract};
+	LWLockRelease(pgd_shmem->lock);
+	pgd_shmem_wake(MyDatabaseId, 0);
+}
+
+/* Removes those requests for this database, and returns their contracts' ids. */
+List *
+pgd_shmem_take_refreshes(void)
+{
+	List *contracts = NIL;
+
+	LWLockAcquire(pgd_shmem->lock, LW_EXCLUSIVE);
+	for (size_t i = 0; i < lengthof(pgd_shmem->refreshes); i++)
+		if (pgd_shmem->refreshes[i].database == MyDatabaseId)
+		{
+			contracts = list_append_unique_int(
+				contracts, pgd_shmem->refreshes[i].contract);
+			pgd_shmem->refreshes[i].database = InvalidOid;
+		}
+	LWLockRelease(pgd_shmem->lock);
+	return contracts;
+}
+
 /* The jobs that have a scanner, as a List of int64 pointers. */
 List *
 pgd_shmem_scans(Oid database)

@@ -18,6 +18,13 @@ typedef struct PgdWorkerKey
 	int64 job;
 } PgdWorkerKey;
 
+/* A refresh that druid_wait has asked for. */
+typedef struct PgdRefresh
+{
+	Oid database;
+	int contract;
+} PgdRefresh;
+
 typedef struct PgdSlot
 {
 	PgdWorkerKey what; /* the slot is free if its database is invalid */
@@ -61,6 +68,8 @@ typedef struct PgdShmem
 	bool overflow;	 /* a request was lost: visit every database */
 	int nrequests;
 	PgdWorkerKey requests[128];
+	uint32 nrefreshes;
+	PgdRefresh refreshes[128]; /* the latest, in a ring */
 	PgdSlot slots[2 * PGD_MAX_WORKERS];
 	PgdEviction evictions[32];
 	PgdReaderSlot readers[512];
@@ -78,6 +87,8 @@ extern PgdShmem *pgd_shmem;
 extern void pgd_shmem_install(void);
 extern void pgd_shmem_require(void);
 extern void pgd_shmem_wake(Oid database, int64 job);
+extern void pgd_shmem_ask_refresh(int contract);
+extern List *pgd_shmem_take_refreshes(void);
 extern List *pgd_shmem_scans(Oid database);
 extern PgdSlot *pgd_shmem_slot(Oid database, int64 job);
 extern bool pgd_shmem_has_process(Oid database, int64 job);

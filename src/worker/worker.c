@@ -23,6 +23,7 @@
 #include "catalog/agenda.h"
 #include "catalog/binding.h"
 #include "catalog/extension.h"
+#include "catalog/progress.h"
 #include "util/compat.h"
 #include "worker/lock_yield.h"
 #include "worker/shmem.h"
@@ -195,6 +196,9 @@ read_agenda(void *arg)
 	if (worker->unwanted || !pgd_binding_any())
 		return;
 	pgd_binding_ensure(false);
+	for (List *asked = pgd_shmem_take_refreshes(); asked;
+		 asked = list_delete_first(asked))
+		pgd_progress_refresh_now(linitial_int(asked));
 
 	foreach_ptr(PgdAgendaItem, item, pgd_agenda_read())
 		if (item->run_at > now)

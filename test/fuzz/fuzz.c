@@ -26,6 +26,7 @@
 #include "druid/redact.h"
 #include "druid/spec_check.h"
 #include "druid/spec_secrets.h"
+#include "druid/totals.h"
 #include "input/files.h"
 #include "input/io_config.h"
 #include "input/jq_convert.h"
@@ -345,7 +346,7 @@ parse_answer(const char *option, const char *text)
 	Jsonb *answer = pgd_json_parse(text);
 	PgdSegments segments = {0};
 
-	pgd_broker_totals(draft, answer);
+	pgd_totals_read(draft, answer);
 	pgd_broker_wrong_type(
 		draft, pgd_broker_new_segments(answer, "2024-01-01T00:00:00.000Z"));
 	pgd_broker_missing_column(draft, answer);

@@ -1,0 +1,34 @@
+#ifndef PGD_CATALOG_CHANGE_LOG_H
+#define PGD_CATALOG_CHANGE_LOG_H
+
+#include "model/writes.h"
+#include "util/json.h"
+
+/* A row of druid.logged_table. */
+typedef struct PgdLoggedTable
+{
+	Oid relid;
+	int contract;
+	Jsonb *clock;
+	int64 storage;
+	PgdRange range;
+} PgdLoggedTable;
+
+extern Oid pgd_change_log_relid(void);
+extern int pgd_change_log_covered(int contract, PgdRange range);
+extern void pgd_change_log_add(int contract, PgdRange range, int writes);
+extern List *pgd_change_log_read(int contract, bool taken);
+extern void pgd_change_log_take(int contract, int64 job);
+extern void pgd_change_log_release(int contract, int64 job);
+extern void pgd_change_log_remove(int contract, int64 job, PgdRange range);
+extern void pgd_change_log_await_writers(void);
+extern void pgd_change_log_keep_grants(void);
+
+extern List *pgd_logged_tables_of(int contract);
+extern List *pgd_logged_tables_for(Oid relid);
+extern void pgd_logged_table_write(const PgdLoggedTable *table);
+extern void pgd_logged_table_retire(const PgdLoggedTable *table);
+extern List *pgd_logged_tables_retired(void);
+extern void pgd_logged_table_end_retired(Oid relid, bool done);
+
+#endif

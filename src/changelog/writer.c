@@ -1,0 +1,425 @@
+/*
+ * writer.c
+ *		Notes the buckets that a transaction writes, and logs them as it commits.
+ *
+ * This runs in every session that writes a logged table, once for each row and once at
+ * the commit.  In the usual case the log already has the bucket, and the session knows
+ * that, so nothing is read or written.  catalog/change_log.c says why that is safe.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "common/hashfn.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/change_log.h"
+#include "changelog/clock.h"
+#include "changelog/writer.h"
+#include "util/compat.h"
+#include "util/subxact.h"
+
+/* A transaction that writes more buckets than this logs all time. */
+#define MAX_NOTES 4096
+
+/* How many of the log's rows a session remembers. */
+#define KNOWN_ROWS 512
+
+/* Stands for the rows with no time, which a scan that has no end counts. */
+#define TIMELESS ((PgdRange){PGD_TIME_LAST, PGD_TIME_MAX})
+
+/* One contract that logs a table. */
+typedef struct Logger
+{
+	int contract;
+	PgdClock *clock;
+	PgdRange bucket; /* of the last row */
+} Logger;
+
+typedef struct Table
+{
+	Oid relid; /* the hash key */
+	List *loggers;
+} Table;
+
+/* What one level of subtransactions has done to one bucket. */
+typedef struct Note
+{
+	int level;
+	int contract;
+	PgdRange range;
+	int writes;
+	int64 gained; /* rows, less those that left */
+} Note;
+
+static MemoryContext tables_context;
+static HTAB *tables;
+static bool tables_are_stale;
+
+/* In order of level, contract and range. */
+static Note *notes;
+static int note_count;
+
+static Oid log_relid;
+static Note
+	*known; /* writes that the log has, by a hash of contract and range */
+
+static void
+on_invalidation(Datum arg, Oid relid)
+{
+	if (!OidIsValid(relid) ||
+		(tables && hash_search(tables, &relid, HASH_FIND, NULL)))
+		tables_are_stale = true;
+	if (!OidIsValid(relid) || relid == log_relid)
+	{
+		log_relid = InvalidOid;
+		if (known)
+			memset(known, 0, KNOWN_ROWS * sizeof(Note));
+	}
+}
+
+static void
+reset_tables(void)
+{
+	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Table)};
+
+	tables = NULL;
+	if (tables_context == NULL)
+		tables_context = AllocSetContextCreate(
+			TopMemoryContext, "pg_druid logged tables", ALLOCSET_SMALL_SIZES);
+	if (notes == NULL)
+		notes = MemoryContextAlloc(TopMemoryContext, 16 * sizeof(Note));
+	if (known == NULL)
+		known =
+			MemoryContextAllocZero(TopMemoryContext, KNOWN_ROWS * sizeof(Note));
+	MemoryContextReset(tables_context);
+	control.hcxt = tables_context;
+	tables = hash_create("pg_druid logged tables", 16, &control,
+						 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	tables_are_stale = false;
+}
+
+/* The Loggers of a table, which last until the next call. */
+static const List *
+loggers_of(Oid relid)
+{
+	MemoryContext caller;
+	List *loggers = NIL;
+	List *logged;
+	Table *table;
+
+	if (tables == NULL || tables_are_stale)
+		reset_tables();
+	table = hash_search(tables, &relid, HASH_FIND, NULL);
+	if (table)
+		return table->loggers;
+
+	logged = pgd_logged_tables_for(relid);
+	caller = MemoryContextSwitchTo(tables_context);
+	foreach_ptr(PgdLoggedTable, one, logged)
+	{
+		Logger *logger = palloc(sizeof(Logger));
+
+		*logger = (Logger){one->contract, pgd_clock_open(one->clock, relid),
+						   PGD_NO_TIME};
+		loggers = lappend(loggers, logger);
+	}
+	MemoryContextSwitchTo(caller);
+	((Table *) hash_search(tables, &relid, HASH_ENTER, NULL))->loggers =
+		loggers;
+	return loggers;
+}
+
+static bool
+precedes(const Note *a, const Note *b)
+{
+	if (a->level != b->level)
+		return a->level < b->level;
+	if (a->contract != b->contract)
+		return a->contract < b->contract;
+	if (a->range.since != b->range.since)
+		return a->range.since < b->range.since;
+	return a->range.until < b->range.until;
+}
+
+/* Adds a note to the first count of notes, and returns their new number. */
+static int
+merge_note(Note note, int count)
+{
+	int low = 0;
+
+	for (int high = count; low < high;)
+		if (precedes(&notes[(low + high) / 2], &note))
+			low = (low + high) / 2 + 1;
+		else
+			high = (low + high) / 2;
+	if (low < count && !precedes(&note, &notes[low]))
+	{
+		notes[low].writes |= note.writes;
+		notes[low].gained += note.gained;
+		return count;
+	}
+	if (count >= MAX_NOTES && note.range.since > PGD_TIME_MIN)
+		return merge_note(
+			(Note){note.level, note.contract, PGD_ALL_TIME, note.writes},
+			count);
+	memmove(&notes[low + 1], &notes[low], (count - low) * sizeof(Note));
+	notes[low] = note;
+	return count + 1;
+}
+
+static void
+note(const Logger *logger, PgdRange range, int writes, int gained)
+{
+	static int room = 16;
+
+	if (note_count == room)
+	{
+		notes = repalloc(notes, 2 * (Size) room * sizeof(Note));
+		room *= 2;
+	}
+	note_count = merge_note((Note){GetCurrentTransactionNestLevel(),
+								   logger->contract, range, writes, gained},
+							note_count);
+}
+
+/* Returns a row's bucket, and sets *instant. */
+static PgdRange
+bucket_of(Logger *logger, Relation table, HeapTuple row, int64 *instant)
+{
+	bool null = true;
+	Datum time;
+
+	*instant = PGD_TIME_MAX;
+	if (logger->clock->field.column == NULL)
+		return PGD_ALL_TIME;
+	time = heap_getattr(row, logger->clock->attnum, RelationGetDescr(table),
+						&null);
+	if (null || !pgd_clock_read(logger->clock, time, instant))
+		return TIMELESS;
+	if (*instant < logger->bucket.since || *instant >= logger->bucket.until)
+		logger->bucket = pgd_calendar_bucket(logger->clock->unit, *instant);
+	return logger->bucket;
+}
+
+/* What the end of a row, with no new version in its table, is to Druid. */
+static int
+removal_of(HeapTupleHeader header)
+{
+	if (HeapTupleHeaderIndicatesMovedPartitions(header))
+		return PGD_WRITE_MOVED;
+
+	/* Druid never had a row that this transaction inserted. */
+	if (!(header->t_infomask & HEAP_UPDATED) &&
+		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)))
+		return PGD_WRITE_INSERTED;
+	return PGD_WRITE_DELETED;
+}
+
+static void
+note_row(Logger *logger, Relation table, HeapTuple old, HeapTuple new)
+{
+	int64 old_time = 0;
+	int64 new_time = 0;
+	PgdRange from =
+		old ? bucket_of(logger, table, old, &old_time) : PGD_NO_TIME;
+	PgdRange to = new ? bucket_of(logger, table, new, &new_time) : PGD_NO_TIME;
+
+	if (logger->clock->field.column == NULL)
+		note(logger, PGD_ALL_TIME, PGD_WRITE_UNLOGGED, 0);
+	else if (old == NULL)
+		note(logger, to, PGD_WRITE_INSERTED, 1);
+	else if (new == NULL)
+		note(logger, from, removal_of(old->t_data), -1);
+	else if (from.since == to.since)
+		note(logger, to,
+			 old_time == new_time ? PGD_WRITE_UPDATED : PGD_WRITE_MOVED, 0);
+	else
+	{
+		note(logger, from, PGD_WRITE_MOVED, -1);
+		note(logger, to, PGD_WRITE_INSERTED, 1);
+	}
+}
+
+/* Notes a row that this transaction has just written.  Either ctid may be NULL. */
+static Datum
+note_write(Oid relid, const void *old, const void *new)
+{
+	const List *loggers = loggers_of(relid);
+	const ItemPointerData *ctids[2] = {old, new};
+	Buffer buffers[2] = {InvalidBuffer, InvalidBuffer};
+	HeapTupleData rows[2];
+	Relation table;
+
+	if (loggers == NIL)
+		return BoolGetDatum(false);
+	table = RelationIdGetRelation(relid);
+	for (int i = 0; i < 2; i++)
+	{
+		if (ctids[i] == NULL)
+			continue;
+		rows[i].t_self = *ctids[i];
+		if (!pgd_heap_fetch(table, SnapshotAny, &rows[i], &buffers[i]))
+			elog(ERROR, "could not fetch a row that was just written");
+	}
+	foreach_ptr(Logger, logger, loggers)
+		note_row(logger, table, old ? &rows[0] : NULL, new ? &rows[1] : NULL);
+	for (int i = 0; i < 2; i++)
+		if (BufferIsValid(buffers[i]))
+			ReleaseBuffer(buffers[i]);
+	RelationClose(table);
+	return BoolGetDatum(false);
+}
+
+PG_FUNCTION_INFO_V1(pgd_log_insert);
+Datum
+pgd_log_insert(PG_FUNCTION_ARGS)
+{
+	return note_write(PG_GETARG_OID(0), NULL, PG_GETARG_POINTER(1));
+}
+
+PG_FUNCTION_INFO_V1(pgd_log_update);
+Datum
+pgd_log_update(PG_FUNCTION_ARGS)
+{
+	return note_write(PG_GETARG_OID(0), PG_GETARG_POINTER(1),
+					  PG_GETARG_POINTER(2));
+}
+
+PG_FUNCTION_INFO_V1(pgd_log_delete);
+Datum
+pgd_log_delete(PG_FUNCTION_ARGS)
+{
+	return note_write(PG_GETARG_OID(0), PG_GETARG_POINTER(1), NULL);
+}
+
+static Note *
+known_slot(const Note *note)
+{
+	return &known[murmurhash32((uint32) (note->range.since / 1000) +
+							   note->contract) %
+				  KNOWN_ROWS];
+}
+
+static bool
+is_known(const Note *note)
+{
+	const Note *slot = known_slot(note);
+
+	return slot->contract == note->contract &&
+		   slot->range.since == note->range.since &&
+		   slot->range.until == note->range.until &&
+		   !(note->writes & ~slot->writes);
+}
+
+/* A prepared transaction logs everything, as it keeps no lock for a job to wait for. */
+static void
+log_notes(void *preparing)
+{
+	for (int i = 0; i < note_count; i++)
+	{
+		Note covered = notes[i];
+
+		if (!*(bool *) preparing && !is_known(&notes[i]))
+		{
+			covered.writes =
+				pgd_change_log_covered(covered.contract, covered.range);
+
+			/* It is unset if a job has taken rows while we were looking. */
+			if (OidIsValid(log_relid))
+				*known_slot(&covered) = covered;
+		}
+		if (*(bool *) preparing || (notes[i].writes & ~covered.writes))
+			pgd_change_log_add(covered.contract, covered.range,
+							   notes[i].writes);
+	}
+}
+
+/* Locks the log, and forgets the rows that a job has taken.  False if there is no log. */
+static bool
+lock_log(void)
+{
+	do
+	{
+		if (!OidIsValid(log_relid))
+			log_relid = pgd_change_log_relid();
+		if (!OidIsValid(log_relid))
+			return false;
+		LockRelationOid(log_relid, RowExclusiveLock);
+		AcceptInvalidationMessages();
+	} while (!OidIsValid(log_relid));
+	return true;
+}
+
+static void
+before_commit(bool preparing)
+{
+	bool all_known = !preparing;
+	ErrorData *error;
+
+	if (preparing ? !OidIsValid(pgd_change_log_relid()) : !lock_log())
+		return;
+	for (int i = 0; i < note_count; i++)
+	{
+		/* To delete a bucket's rows and insert as many is to reload it, not to purge it. */
+		if ((notes[i].writes & PGD_WRITE_DELETED) && notes[i].gained >= 0 &&
+			notes[i].range.since > PGD_TIME_MIN)
+			notes[i].writes =
+				(notes[i].writes & ~PGD_WRITE_DELETED) | PGD_WRITE_REPLACED;
+		all_known &= is_known(&notes[i]);
+	}
+	error = all_known ? NULL : pgd_subxact_try(log_notes, &preparing, true);
+	if (error && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	if (error)
+		ereport(
+			WARNING,
+			(errcode(error->sqlerrcode),
+			 errmsg("pg_druid could not log this transaction's writes: %s",
+					error->message),
+			 errhint(
+				 "They reach Druid with the next sweep, or with druid_load.")));
+}
+
+static void
+on_transaction(XactEvent event, void *arg)
+{
+	if (note_count > 0 &&
+		(event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE))
+		before_commit(event == XACT_EVENT_PRE_PREPARE);
+	note_count = 0;
+}
+
+/* A subtransaction's notes are the last ones.  Its commit hands them to its parent. */
+static void
+on_subtransaction(SubXactEvent event, SubTransactionId subtransaction,
+				  SubTransactionId parent, void *arg)
+{
+	int level = GetCurrentTransactionNestLevel();
+	int end = note_count;
+
+	if (event != SUBXACT_EVENT_COMMIT_SUB && event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	while (note_count > 0 && notes[note_count - 1].level >= level)
+		note_count--;
+	for (int i = note_count; event == SUBXACT_EVENT_COMMIT_SUB && i < end; i++)
+	{
+		notes[i].level--;
+		note_count = merge_note(notes[i], note_count);
+	}
+}
+
+void
+pgd_writer_install(void)
+{
+	CacheRegisterRelcacheCallback(on_invalidation, 0);
+	RegisterXactCallback(on_transaction, NULL);
+	RegisterSubXactCallback(on_subtransaction, NULL);
+}

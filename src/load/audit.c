@@ -1,0 +1,200 @@
+/*
+ * audit.c
+ *		A job's steps that ask whether Druid has what the ledger says.
+ *
+ * Rows that the Broker lacks count as lost only while it serves every segment.  Each
+ * function ends by calling next, or by ending the job.
+ */
+#include "postgres.h"
+
+#include "druid/broker.h"
+#include "druid/segments.h"
+#include "druid/totals.h"
+#include "load/alerts.h"
+#include "load/audit.h"
+#include "load/job.h"
+#include "load/job_ranges.h"
+#include "load/observe.h"
+#include "model/input.h"
+#include "model/overrides.h"
+#include "util/ranges.h"
+
+static PgdLedger
+ledger_of(const PgdStep *step)
+{
+	return (PgdLedger){step->contract->id, step->contract->accepted};
+}
+
+static void
+go_on(PgdStep *step)
+{
+	pgd_job_clear_error(step->job, false);
+	((PgdJobRuntime *) step->runtime)->next(step);
+}
+
+static void
+ask_published(PgdStep *step, PgdStepFunction next)
+{
+	pgd_step_query(step, pgd_broker_published_query(step->contract->accepted),
+				   next);
+}
+
+static void
+ask_totals(PgdStep *step, PgdRange range, PgdStepFunction next)
+{
+	pgd_step_query(step,
+				   pgd_totals_query(step->contract->accepted,
+									list_make1(pgd_calendar_interval(range))),
+				   next);
+}
+
+static void
+on_newest_missing(PgdStep *step)
+{
+	if (pgd_broker_unserved(pgd_broker_rows(step->answer)))
+		go_on(step);
+	else
+		pgd_task_cancel_job(
+			step->job,
+			psprintf("Druid has lost the newest bucket, so job " INT64_FORMAT
+					 " compares them all",
+					 pgd_job_add(step->contract, PGD_JOB_LOAD, PGD_ALL_TIME,
+								 false)));
+}
+
+static void
+on_newest(PgdStep *step)
+{
+	if (JB_ROOT_COUNT(pgd_broker_rows(step->answer)) > 0)
+		go_on(step);
+	else
+		ask_published(step, on_newest_missing);
+}
+
+/* In a refresh: notices a datasource that has been dropped, long before a sweep would. */
+void
+pgd_audit_newest(PgdStep *step, PgdStepFunction next)
+{
+	const PgdDefinition *definition = step->contract->accepted;
+	List *newest = NIL;
+
+	((PgdJobRuntime *) step->runtime)->next = next;
+	if (step->job->kind == PGD_JOB_REFRESH &&
+		!definition->settings->input->is_external &&
+		!pgd_overrides_filters(definition))
+		newest = pgd_ledger_read_newest(ledger_of(step), 1);
+	if (newest == NIL || ((PgdLedgerEntry *) linitial(newest))->druid_rows == 0)
+		next(step);
+	else
+		pgd_step_query(
+			step,
+			pgd_segments_units_query(
+				definition->datasource,
+				pgd_ranges_add(
+					NIL, pgd_calendar_bucket(
+							 definition->settings->bucket,
+							 ((PgdLedgerEntry *) linitial(newest))->start))),
+			on_newest);
+}
+
+/* False if some rows are missing, and what that means depends on the segments. */
+static bool
+enter_totals(PgdStep *step, const PgdSegmentsSeen *segments)
+{
+	const PgdDefinition *definition = step->contract->accepted;
+
+	return pgd_observe_audit(
+		ledger_of(step), pgd_job_checked_range(step, definition),
+		pgd_totals_read(definition, ((PgdJobRuntime *) step->runtime)->totals),
+		segments);
+}
+
+static void
+on_window_published(PgdStep *step)
+{
+	Jsonb *answer = pgd_broker_rows(step->answer);
+	PgdSegmentsSeen segments = {pgd_broker_any_published(answer),
+								!pgd_broker_unserved(answer)};
+
+	/* Whoever asks for a load may want segments replaced that cannot be served. */
+	if (segments.all_served || step->job->kind == PGD_JOB_LOAD)
+		enter_totals(step, &segments);
+	pgd_alerts_gaps(step->contract);
+	go_on(step);
+}
+
+static void
+on_window_totals(PgdStep *step)
+{
+	pgd_step_keep(step, &((PgdJobRuntime *) step->runtime)->totals,
+				  pgd_broker_rows(step->answer));
+	if (enter_totals(step, NULL))
+		go_on(step);
+	else
+		ask_published(step, on_window_published);
+}
+
+/* Compares the window that the job is about to scan. */
+void
+pgd_audit_window(PgdStep *step, PgdStepFunction next)
+{
+	((PgdJobRuntime *) step->runtime)->next = next;
+	ask_totals(step, pgd_job_checked_range(step, step->contract->accepted),
+			   on_window_totals);
+}
+
+static PgdRange
+window_of(const PgdJob *job)
+{
+	return (PgdRange){job->left.since, job->window_until};
+}
+
+static void
+on_trimmed_totals(PgdStep *step)
+{
+	PgdLedgerEntry *entry =
+		pgd_ledger_find_trimmed(ledger_of(step), window_of(step->job));
+	List *found = pgd_totals_read(step->contract->accepted,
+								  pgd_broker_rows(step->answer));
+
+	if (entry && !pgd_observe_trimmed(ledger_of(step), entry,
+									  found ? linitial(found) : NULL))
+		pgd_job_set_window(step->job, window_of(step->job), 1, 0);
+	pgd_job_clear_error(step->job, false);
+	pgd_step_after(step, 0, ((PgdJobRuntime *) step->runtime)->next);
+}
+
+static void
+on_trimmed_published(PgdStep *step)
+{
+	PgdLedgerEntry *entry =
+		pgd_ledger_find_trimmed(ledger_of(step), window_of(step->job));
+
+	pgd_broker_require_served(step->contract->accepted,
+							  pgd_broker_rows(step->answer));
+	if (entry)
+		ask_totals(step,
+				   (PgdRange){pgd_entry_line(entry),
+							  pgd_calendar_next(
+								  step->contract->accepted->settings->bucket,
+								  entry->start)},
+				   on_trimmed_totals);
+}
+
+/*
+ * After a window in which the history line has moved into a bucket: compares the rest of
+ * that bucket, and leaves the job work to do if it differs.  False, and next is not
+ * called, if there is no such bucket.
+ */
+bool
+pgd_audit_trimmed(PgdStep *step, PgdStepFunction next)
+{
+	PgdJobRuntime *runtime = step->runtime;
+
+	if (pgd_ledger_find_trimmed(ledger_of(step), window_of(step->job)) == NULL)
+		return false;
+	runtime->revision = step->contract->accepted->revision;
+	runtime->next = next;
+	ask_published(step, on_trimmed_published);
+	return true;
+}

@@ -1,0 +1,28 @@
+/*
+ * cleanup.c
+ *		Removes what a contract leaves on a table that it no longer reads.
+ *
+ * The worker does it, so that druid_unpin and DETACH PARTITION need no stronger lock.
+ */
+#include "postgres.h"
+
+#include "changelog/follow.h"
+#include "load/cleanup.h"
+#include "load/spool.h"
+
+static void
+clean_up(PgdStep *step)
+{
+	pgd_spool_remove_unused();
+	pgd_follow_drop_retired();
+}
+
+static void
+on_error(PgdStep *step)
+{
+	pgd_step_warn("drop its triggers", step->error);
+	pgd_step_restart(step);
+}
+
+const PgdWorkKind pgd_cleanup_work = {
+	.name = "cleanup", .first = clean_up, .on_error = on_error};

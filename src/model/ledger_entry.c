@@ -1,0 +1,77 @@
+/*
+ * ledger_entry.c
+ *		What the ledger records about one bucket.
+ */
+#include "postgres.h"
+
+#include "model/ledger_entry.h"
+#include "util/compat.h"
+
+const char *const pgd_bucket_states[] = {
+	"queued",  "loading", "verified", "provisional", "kept", "expired",
+	"adopted", "empty",	  "streamed", "trimmed",	 NULL};
+const char *const pgd_bucket_gaps[] = {"none",	  "gained",	 "thinned",
+									   "emptied", "changed", "missing",
+									   "foreign", NULL};
+
+/* The history line, or the bucket's start if the line is earlier. */
+int64
+pgd_entry_line(const PgdLedgerEntry *entry)
+{
+	return entry->start + entry->history.length;
+}
+
+/* Is the history line inside the bucket, and at neither end? */
+bool
+pgd_entry_is_divided(const PgdLedgerEntry *entry, const PgdGranularity *unit)
+{
+	return entry->history.length > 0 &&
+		   pgd_entry_line(entry) < pgd_calendar_next(unit, entry->start);
+}
+
+/* Did someone else load it, with rows that the table is not known to have had? */
+bool
+pgd_entry_is_unproven(const PgdLedgerEntry *entry)
+{
+	return entry->state == PGD_BUCKET_ADOPTED &&
+		   !(entry->exact && entry->fingerprint->rows ==
+								 entry->druid_rows - entry->history.rows);
+}
+
+/* Is Druid known to have exactly these rows? */
+bool
+pgd_entry_has(const PgdLedgerEntry *entry, const PgdFingerprint *rows)
+{
+	return entry->exact && pgd_fingerprint_same(entry->fingerprint, rows);
+}
+
+/*
+ * Updates an entry after its bucket was reindexed. copied has the totals of the
+ * current revision's fields.
+ */
+void
+pgd_entry_reindexed(PgdLedgerEntry *entry, const PgdFingerprint *copied)
+{
+	List *totals = NIL;
+
+	if (entry->fingerprint == NULL)
+	{
+		entry->fingerprint = pgd_fingerprint_new(entry->start, NIL, NULL);
+		entry->fingerprint->first = entry->start - 1;
+		entry->fingerprint->last = PGD_TIME_MAX;
+	}
+	if (pgd_fingerprint_has_more(entry->fingerprint, copied))
+		entry->fingerprint->hash = 0;
+	foreach_ptr(PgdTotal, total, copied->totals)
+	{
+		PgdTotal *known =
+			pgd_fingerprint_total(entry->fingerprint, total->name);
+
+		/* These values have no hash yet; any but 0 records that some exist. */
+		if (known == NULL &&
+			(total->present || total->integer || total->real != 0))
+			total->hash = 1;
+		totals = lappend(totals, known ? known : total);
+	}
+	entry->fingerprint->totals = totals;
+}
