@@ -21,7 +21,7 @@ DECLARE
 BEGIN
     FOR f IN
         WITH member AS (
-            SELECT p.* FROM pg_proc p
+            SELECT p.tableoid, p.oid, p.proname, p.proacl FROM pg_proc p
             JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = (p.tableoid, p.oid, 'e')
             JOIN pg_extension e ON (e.tableoid, e.oid) = (d.refclassid, d.refobjid)
             WHERE e.extname = 'pg_druid')

@@ -12,7 +12,7 @@ FROM druid.bucket,
 WHERE contract = $1 AND version = $2 AND druid_rows > 0 AND state <> 'expired'
     AND (
         until <= start
-        OR gap IN ('thinned', 'emptied')
+        OR gap <> 'none' AND history_until IS NULL AND source_rows < druid_rows
         OR NOT $4 AND (
             state = 'kept' AND source_rows < druid_rows
             OR $5 AND (tally -> 'first')::int8 < first

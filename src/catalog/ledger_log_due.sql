@@ -8,5 +8,6 @@ WHERE contract = $1 AND version = $2
 UNION ALL
 SELECT $1, since, until, 0
 FROM druid.bucket
-WHERE contract = $1 AND version = $2 AND gap <> 'none' AND gap IN ('thinned', 'emptied')
+WHERE contract = $1 AND version = $2 AND gap <> 'none'
+    AND state = 'kept' AND history_until IS DISTINCT FROM until
     AND EXISTS (SELECT FROM druid.change_log WHERE contract = $1 AND writes & $3 <> 0)

@@ -77,6 +77,8 @@ add_entry(PgdLedgerEntry *sum, const PgdLedgerEntry *old, bool countable)
 	{
 		sum->history.length = pgd_entry_line(old) - sum->start;
 		sum->history.rows = sum->druid_rows + old->history.rows;
+		sum->history.remains =
+			sum->druid_rows == 0 ? old->history.remains : NULL;
 		sum->fingerprint = NULL;
 	}
 	sum->druid_rows += old->druid_rows;
@@ -88,7 +90,8 @@ add_entry(PgdLedgerEntry *sum, const PgdLedgerEntry *old, bool countable)
 		sum->state =
 			old->history.length > 0 ? PGD_BUCKET_VERIFIED : PGD_BUCKET_KEPT;
 	if (old->gap == PGD_GAP_GAINED ||
-		(old->history.length > 0 && old->gap == PGD_GAP_CHANGED))
+		(old->history.length > 0 &&
+		 (old->gap == PGD_GAP_CHANGED || old->gap == PGD_GAP_MOVED)))
 		sum->gap = old->gap;
 	if (pgd_entry_is_unproven(old) && !countable &&
 		sum->state != PGD_BUCKET_KEPT)

@@ -39,20 +39,29 @@ must_keep(const PgdLedgerEntry *entry, const PgdFingerprint *after,
 							  pgd_entry_is_unproven(entry));
 }
 
+/*
+ * The gap of a bucket whose copy in Druid stays; was is its last.  Any write but a delete
+ * is remembered, as it is still missing once the losses have become history.
+ */
 static PgdGap
-gap_after_line(const PgdLedgerEntry *entry, const PgdFingerprint *after)
+gap_after_line(const PgdLedgerEntry *entry, const PgdFingerprint *after,
+			   PgdGap was, int writes)
 {
 	int64 druid_rows = entry->druid_rows - entry->history.rows;
+	bool compared =
+		entry->state == PGD_BUCKET_KEPT && entry->history.length == 0;
 
+	if (was == PGD_GAP_MOVED || (writes & PGD_WRITE_MOVED))
+		return PGD_GAP_MOVED;
+	if (entry->history.length > 0 && entry->gap != PGD_GAP_NONE)
+		return entry->gap;
 	if (after->rows == 0)
 		return PGD_GAP_EMPTIED;
-	if (entry->history.length > 0)
-		return PGD_GAP_THINNED;
-	if (entry->gap == PGD_GAP_GAINED ||
-		after->rows >
-			(entry->state == PGD_BUCKET_KEPT ? entry->source_rows : druid_rows))
+	if (was == PGD_GAP_GAINED || (writes & PGD_WRITE_INSERTED) ||
+		after->rows > (compared ? entry->source_rows : druid_rows))
 		return PGD_GAP_GAINED;
-	return after->rows >= druid_rows ||
+	return was == PGD_GAP_CHANGED || (writes & PGD_WRITE_UPDATED) ||
+				   after->rows >= druid_rows ||
 				   pgd_fingerprint_same(entry->fingerprint, after)
 			   ? PGD_GAP_CHANGED
 			   : PGD_GAP_THINNED;
@@ -87,6 +96,7 @@ static PgdBucketState
 compare(PgdLedgerEntry *entry, PgdBucketRows *rows, const PgdBucketFacts *facts)
 {
 	bool adopted = entry->state == PGD_BUCKET_ADOPTED;
+	PgdGap was = entry->state == PGD_BUCKET_KEPT ? entry->gap : PGD_GAP_NONE;
 	bool mirror = facts->mirror && !facts->compacted;
 
 	pgd_line_divide(rows, pgd_entry_line(entry));
@@ -127,8 +137,7 @@ compare(PgdLedgerEntry *entry, PgdBucketRows *rows, const PgdBucketFacts *facts)
 			entry->gap = PGD_GAP_NONE;
 		return PGD_BUCKET_QUEUED;
 	}
-	if (entry->history.length == 0 || entry->gap == PGD_GAP_NONE)
-		entry->gap = gap_after_line(entry, rows->after);
+	entry->gap = gap_after_line(entry, rows->after, was, facts->writes);
 	return PGD_BUCKET_KEPT;
 }
 

@@ -215,10 +215,10 @@ find_gap(const PgdLedgerEntry *entry, const PgdFingerprint *before, int64 line,
 
 	/* Druid may have a row both here and at its new time. */
 	if ((facts->writes & PGD_WRITE_MOVED) && (rose || before->rows < last_rows))
-		return PGD_GAP_CHANGED;
+		return PGD_GAP_MOVED;
 	if (facts->mirror && before->rows < last_rows)
 		return before->rows > 0 ? PGD_GAP_THINNED : PGD_GAP_EMPTIED;
-	if (before->rows == 0 && gap == PGD_GAP_GAINED)
+	if (before->rows == 0 && (gap == PGD_GAP_GAINED || gap == PGD_GAP_CHANGED))
 		return PGD_GAP_NONE;
 	if (before->rows == 0 || gap != PGD_GAP_NONE || (last_rows < 0 && !rose))
 		return gap;

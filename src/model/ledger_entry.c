@@ -11,8 +11,8 @@ const char *const pgd_bucket_states[] = {
 	"queued",  "loading", "verified", "provisional", "kept", "expired",
 	"adopted", "empty",	  "streamed", "trimmed",	 NULL};
 const char *const pgd_bucket_gaps[] = {"none",	  "gained",	 "thinned",
-									   "emptied", "changed", "missing",
-									   "foreign", NULL};
+									   "emptied", "changed", "moved",
+									   "missing", "foreign", NULL};
 
 /* The history line, or the bucket's start if the line is earlier. */
 int64

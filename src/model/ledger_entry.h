@@ -25,6 +25,7 @@ typedef enum PgdGap
 	PGD_GAP_THINNED,
 	PGD_GAP_EMPTIED,
 	PGD_GAP_CHANGED,
+	PGD_GAP_MOVED,	 /* Druid may have a row at its old time, too */
 	PGD_GAP_MISSING, /* Druid has lost history */
 	PGD_GAP_FOREIGN	 /* a stream brought rows that the table never had */
 } PgdGap;

@@ -12,7 +12,7 @@ my $node = PgDruid::Node->create(
 	server => { overlord => $proxy->url },
 	conf => "pg_druid.query_size = 64kB\npg_druid.task_rows = 200\n");
 my %table = map { $_ => $druid->unique_name($_) }
-  qw(spread instant identical mixed days wide busy restart);
+  qw(spread instant identical mixed days wide busy updated restart);
 
 # A row of these tables is reckoned at 144 bytes of Druid's heap.
 my $rows_in_query = int(64 * 1024 / 144);
@@ -131,6 +131,32 @@ $node->sql('INSERT INTO stop DEFAULT VALUES');
 $writer->quit;
 evolve('busy');
 exact('busy', 'once the writer stops');
+
+# One time, so that no cut of the bucket can go by it, and updates while it is read.
+create('updated', 3000, "interval '0'", 'i');
+$writer = $node->background_psql('postgres');
+$writer->query_until(qr/writing/, <<~"SQL");
+	TRUNCATE stop;
+	\\echo writing
+	DO \$\$ BEGIN
+		WHILE NOT EXISTS (TABLE stop) LOOP
+			UPDATE $table{updated} SET m = m + 1 WHERE random() < 0.1;
+			COMMIT;
+			PERFORM pg_sleep(0.005);
+		END LOOP;
+	END \$\$;
+	SQL
+for my $tuning ('{}', '{"maxNumConcurrentSubTasks": 2, "partitionsSpec": {"type": "hashed"}}')
+{
+	$node->sql("SELECT druid_alter('$table{updated}', tuning => '$tuning')");
+	evolve('updated');
+	unlike($node->messages("SELECT druid_wait('$table{updated}')"), qr/retrying/, "with tuning $tuning, a load under updates does not fail");
+	same_rows($node, "SELECT n FROM $table{updated}", "SELECT n FROM $table{updated}", 'and has each row once');
+}
+$node->sql('INSERT INTO stop DEFAULT VALUES');
+$writer->quit;
+exact('updated', 'once the updates stop');
+is(join(' ', glob $node->data_dir . '/base/pgsql_tmp/*'), '', 'no temporary file is left');
 
 # Four tasks: two finish, and two are held up until PostgreSQL has crashed.
 create('restart', 800, "i / 200 * interval '1 day'", 'i');

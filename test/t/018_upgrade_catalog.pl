@@ -101,6 +101,7 @@ for my $kind (keys %installs)
 	$node->sql("CREATE DATABASE ${kind}_fresh; CREATE DATABASE ${kind}_updated");
 	$node->sql($installs{$kind}, "${kind}_updated");
 }
+$node->sql('REVOKE ALL ON FUNCTION druid_pin FROM PUBLIC; GRANT EXECUTE ON FUNCTION druid_pin TO app');
 $node->upgrade;
 $node->backup('base');
 my $standby = PgDruid::Node->new('standby');
@@ -131,6 +132,11 @@ is($node->sql($call, 'plain_updated'), 0, 'the functions work');
 like($node->error($call), qr/ALTER EXTENSION pg_druid UPDATE/, 'but not in a database that was left out');
 $node->wait_for_catchup($standby);
 is($standby->sql($call, 'plain_updated'), 0, 'the update reaches the standby');
+
+$node->sql('ALTER EXTENSION pg_druid UPDATE');
+$node->command_like([qw(pg_dump --schema-only postgres)],
+	qr/^REVOKE ALL ON FUNCTION public.druid_pin.* FROM PUBLIC;\nGRANT ALL ON FUNCTION public.druid_pin.* TO app;/m,
+	"a function that gains arguments keeps a DBA's grants, in a dump too");
 
 isnt(difference('plain_fresh', 'plain_updated', $_), '', "the comparison would see $_")
   for 'ALTER TABLE druid.progress ALTER sent SET DEFAULT 1',

@@ -82,19 +82,25 @@ story counted => { pin => q{metrics => '[{"type": "count", "name": "n"}]'} },
   sub { $_[0]->sql(q{SELECT druid_alter('{t}', metrics => '[{"type": "count", "name": "n"}, {"type": "count", "name": "m"}]')}) },
   sub { $_[0]->settle; $_[0]->same('SELECT count(*) FROM {t}', 'SELECT SUM(m) FROM {t}', 'a new count is backfilled') };
 
-story swept => { pin => $often },
+# A view that joins has no change log.
+my $joined = <<~'SQL';
+	ALTER TABLE {t} RENAME TO {t}_rows;
+	CREATE VIEW {t} AS SELECT r.* FROM {t}_rows r, (SELECT) one;
+	SQL
+
+story swept => { pin => $often, before => $joined },
   sub {
 	my ($s) = @_;
 	$s->sql(<<~'SQL');
 		BEGIN;
-		INSERT INTO {t} VALUES (25, '2024-01-02 12:00', 'late', 7), (1, '2019-06-09', 'ancient', 1);
-		UPDATE {t} SET qty = 100 WHERE id = 31;
+		INSERT INTO {t}_rows VALUES (25, '2024-01-02 12:00', 'late', 7), (1, '2019-06-09', 'ancient', 1);
+		UPDATE {t}_rows SET qty = 100 WHERE id = 31;
 		COMMIT;
 		SQL
   },
   sub {
 	my ($s) = @_;
-	$s->holds('{t}', 'changes older than lookback arrive', eventually => 1);
+	$s->holds('{t}', 'with no change log, a sweep brings changes older than lookback', eventually => 1);
 	$s->wait_for(<<~'SQL');
 		SELECT count(*) = 1 FROM druid.jobs WHERE contract = '{t}' AND kind = 'sweep' AND state = 'done'
 		SQL
@@ -105,6 +111,22 @@ story swept => { pin => $often },
 		WHERE c.name = '{t}' AND j.kind = 'sweep' AND NOT j.open
 		SQL
   };
+
+story unlogged => { before => $joined },
+  sub {
+	my ($s) = @_;
+	my $synced = $s->status('synced_at');
+	$s->sql('UPDATE {t}_rows SET qty = 0 WHERE id > 40');
+	$s->holds('{t}', 'druid_wait covers the lookback');
+	$s->expect($s->status('synced_at'), $synced, 'which does not show that all rows are equal');
+	$s->expect($s->sql(q{SELECT change_log FROM druid.contracts WHERE name = '{t}'}), 'f', 'and druid.contracts says why');
+  };
+
+story filtered => {
+	before => 'ALTER TABLE {t} RENAME TO {t}_rows; CREATE VIEW {t} AS SELECT * FROM {t}_rows WHERE qty > 0'
+  },
+  sub { $_[0]->sql('UPDATE {t}_rows SET qty = 0 WHERE id IN (11, 22)') },
+  sub { $_[0]->holds('{t}', "a view of one table has that table's log") };
 
 story late_commit => {},
   sub {
@@ -119,8 +141,10 @@ story late_commit => {},
   },
   sub {
 	my ($s) = @_;
-	$s->holds('(SELECT * FROM {t} WHERE id < 70)', 'a load takes the whole buckets of its range');
-	$s->change(q{COMMIT PREPARED 'slow'});
+	$s->wait_for(q{SELECT state FROM druid.status WHERE name = '{t}'}, 'ready');
+	$s->holds('(SELECT * FROM {t} WHERE id < 70)', 'a load takes the whole buckets of its range', eventually => 1);
+	$s->settle;
+	$s->sql(q{COMMIT PREPARED 'slow'});
   },
   sub { $_[0]->holds('{t}', 'a row that commits behind a load arrives once') };
 

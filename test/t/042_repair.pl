@@ -90,5 +90,52 @@ story damaged => {},
   },
   sub { $_[0]->holds('{t}', 'which mirror removes') };
 
+sub unuse
+{
+	my ($s, $interval) = @_;
+	return $druid->call(POST => "$coordinator/datasources/" . $s->table . '/markUnused', { interval => $interval });
+}
+
+story vanished => { pin => q{refresh => '1 s'} },
+  sub {
+	my ($s) = @_;
+	$s->sql('DELETE FROM {t} WHERE id < 20');
+	$s->settle;
+	unuse($s, '2024/2025');
+  },
+  sub {
+	my ($s) = @_;
+	$s->holds('{t}', 'a datasource that is dropped is loaded again, unasked', eventually => 1);
+	$s->expect($s->settle . ' ' . $s->alert('gap'), qr/^differs .*01T\S+ missing.*lost history/s, 'and its history is reported');
+  };
+
+story swept => { pin => q{refresh => '1 s', sweep => '2 s'} },
+  sub { unuse($_[0], '2024-01-02/2024-01-03') },
+  sub {
+	my ($s) = @_;
+	$s->wait_for(q{SELECT count(*) > 0 FROM druid.jobs WHERE contract = '{t}' AND kind = 'sweep' AND state = 'done'});
+	$s->holds('{t}', 'a sweep finds a day that Druid has lost');
+  };
+
+story verified => { before => q{ALTER TABLE {t} ADD price float8 DEFAULT 1.5} },
+  sub {
+	my ($s) = @_;
+	$s->sql(q{SELECT druid_pause('{t}')});
+	for my $case (
+		[ q{region = 'EU' WHERE id = 22}, 'region' ],
+		[ 'qty = qty + 1 WHERE id = 22', 'qty' ],
+		[ 'price = 1.5000001 WHERE id = 22', 'price' ],
+		[ q{ts = ts + interval '1 ms' WHERE id = 22}, '__time' ],
+		[ 'id = 43 - id WHERE id IN (21, 22)', '__time' ])
+	{
+		$s->expect($s->sql(<<~"SQL"), "02|$case->[1]|checksum", "druid_verify finds $case->[0]");
+			BEGIN;
+			UPDATE {t} SET $case->[0];
+			SELECT to_char(bucket, 'DD'), column_name, measure FROM druid_verify('{t}') WHERE ok IS NOT TRUE;
+			ROLLBACK
+			SQL
+	}
+  };
+
 tell_stories($node);
 done_testing;

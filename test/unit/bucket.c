@@ -7,161 +7,177 @@
 #include "model/bucket.h"
 #include "unit.h"
 
-/* Druid has ten rows, from time 100 to 200, and a column "a". */
-#define LOADED(name)                                                           \
-	.state = PGD_BUCKET_##name, .druid_rows = 10, .source_rows = 10,           \
-	.exact = true
-#define UNPROVEN(name)                                                         \
-	.state = PGD_BUCKET_##name, .druid_rows = 10, .source_rows = 10
-#define KEPT(rows, kind)                                                       \
-	.state = PGD_BUCKET_KEPT, .druid_rows = 10, .source_rows = rows,           \
-	.exact = true, .gap = PGD_GAP_##kind
+#define HOUR (PGD_MILLIS_PER_DAY / 24)
 
-/* What the table has. */
-typedef struct Source
+#define INSERTED PGD_WRITE_INSERTED
+#define UPDATED PGD_WRITE_UPDATED
+#define MOVED PGD_WRITE_MOVED
+#define DELETED PGD_WRITE_DELETED
+#define UNLOGGED PGD_WRITE_UNLOGGED
+
+/*
+ * The table's rows at one comparison.  Each is a letter for its hour, "a" for 01:00, and
+ * a capital has another value.  The verdict is the state, any gap, and the hour of any
+ * history line.  A bucket that is queued is loaded.
+ */
+typedef struct Step
 {
-	int64 rows;
-	int64 first;
-	int64 last;
-	int64 hash;
-	bool dropped; /* the column */
-} Source;
+	const char *rows;
+	PgdBucketFacts facts;
+	const char *verdict;
+} Step;
 
-/* clang-format off */
-#define SAME {10, 100, 200, 1}
-#define UPDATED {10, 100, 200, 2}
-#define GREW {11, 100, 201, 2}
-#define LOST_MIDDLE {9, 100, 200, 2}
-#define LOST_FIRST {9, 101, 200, 2}
-#define EMPTY {0}
-/* clang-format on */
-
-/* The verdict is the state, and any gap.  A bucket that is queued is loaded. */
+/* At first, Druid has the rows "bdfh", unless loaded says otherwise. */
 static const struct
 {
 	const char *name;
-	PgdLedgerEntry entry;
-	Source source;
-	PgdRetention retention;
-	const char *verdict;
-	bool one_time; /* all the loaded rows are at 100 */
-} comparisons[] = {
+	Step steps[3];
+	const char *loaded;
+	PgdBucketState state;
+	bool whole; /* the line cannot divide the bucket */
+} stories[] = {
 	/* clang-format off */
-	{"a new bucket is loaded", {0}, SAME, {0}, "queued"},
-	{"however old", {0}, SAME, {.old = true, .edge = true}, "queued"},
-	{"the same rows are left alone", {LOADED(VERIFIED)}, SAME, {.old = true, .edge = true}, "verified"},
-	{"even by a mirror", {LOADED(VERIFIED)}, SAME, {.mirror = true}, "verified"},
-	{"a provisional bucket is loaded again", {UNPROVEN(PROVISIONAL)}, SAME, {0}, "queued"},
-	{"an update is loaded", {LOADED(VERIFIED)}, UPDATED, {.old = true, .edge = true}, "queued"},
-	{"an insert is loaded", {LOADED(VERIFIED)}, GREW, {.old = true, .edge = true}, "queued"},
+	{"a new bucket is loaded, however old", {{"b", {.old = true, .oldest = true}, "queued"}}, ""},
+	{"the same rows are left alone", {{"bdfh", {.old = true, .oldest = true, .writes = UNLOGGED}, "verified"}}},
+	{"an update is loaded", {{"bDfh", {.old = true, .oldest = true, .writes = UPDATED}, "queued"}}},
+	{"an insert is loaded", {{"abdfh", {.old = true, .oldest = true, .writes = INSERTED}, "queued"}}},
+	{"a move of the oldest row is no loss", {{"dfh", {.old = true, .oldest = true, .writes = MOVED}, "queued"}}},
+	{"nor is a move of all", {{"", {.old = true, .writes = MOVED}, "queued"}}},
+	{"unless the log may lack a delete", {{"", {.old = true, .writes = MOVED | UNLOGGED}, "kept moved"}}},
 
-	{"a recent delete is a correction", {LOADED(VERIFIED)}, LOST_MIDDLE, {0}, "queued"},
-	{"also of the first row", {LOADED(VERIFIED)}, LOST_FIRST, {0}, "queued"},
-	{"also in the oldest bucket, if its first row stays", {LOADED(VERIFIED)}, LOST_MIDDLE, {.edge = true}, "queued"},
-	{"the oldest bucket is kept once its first row is gone", {LOADED(VERIFIED)}, LOST_FIRST, {.edge = true}, "kept"},
-	{"or if all its rows have one time", {LOADED(VERIFIED)}, {9, 100, 100, 2}, {.edge = true}, "kept", true},
-	{"later rows do not hide retention there", {LOADED(VERIFIED)}, {10, 101, 201, 2}, {.edge = true}, "kept gained"},
-	{"elsewhere they read as updates", {LOADED(VERIFIED)}, {10, 101, 201, 2}, {0}, "queued"},
-	{"an old bucket that lost rows is kept", {LOADED(VERIFIED)}, LOST_MIDDLE, {.old = true}, "kept thinned"},
-	{"with no gap at the oldest edge", {LOADED(VERIFIED)}, LOST_FIRST, {.old = true, .edge = true}, "kept"},
-	{"an old bucket that is empty is kept", {LOADED(VERIFIED)}, EMPTY, {.old = true}, "kept"},
-	{"a recent one too, with a gap", {LOADED(VERIFIED)}, EMPTY, {0}, "kept emptied"},
-	{"unless the table has no earlier row", {LOADED(VERIFIED)}, EMPTY, {.edge = true}, "kept"},
-	{"that gap outlasts lookback", {KEPT(0, EMPTIED)}, EMPTY, {.old = true}, "kept emptied"},
-	{"until retention gets there", {KEPT(0, EMPTIED)}, EMPTY, {.old = true, .edge = true}, "kept"},
-	{"a mistyped year is corrected", {LOADED(VERIFIED)}, EMPTY, {.future = true}, "queued"},
-	{"unless the whole table is gone", {LOADED(VERIFIED)}, EMPTY, {.future = true, .edge = true}, "kept"},
-	{"a mirror follows every delete", {LOADED(VERIFIED)}, EMPTY, {.mirror = true, .old = true, .edge = true}, "queued"},
-	{"past ones too", {KEPT(9, THINNED)}, LOST_MIDDLE, {.mirror = true, .old = true}, "queued"},
+	{"a recent delete is followed", {{"bfh", {.writes = DELETED}, "queued"}}},
+	{"also of the first row", {{"dfh", {.writes = DELETED}, "queued"}}},
+	{"also in the oldest bucket, if its first row stays", {{"bfh", {.oldest = true, .writes = DELETED}, "queued"}}},
+	{"but not if it leaves none", {{"", {.writes = DELETED}, "kept emptied"}}},
+	{"an old one differs", {{"bfh", {.old = true, .writes = DELETED}, "kept thinned"}, {"bdfh", {.old = true, .writes = INSERTED}, "verified"}}},
+	{"also in the oldest bucket", {{"bfh", {.old = true, .oldest = true, .writes = DELETED}, "kept thinned"}}},
+	{"also with no log", {{"", {.old = true, .writes = UNLOGGED}, "kept emptied"}}},
+	{"late rows do not hide it", {{"bcefh", {.old = true, .writes = DELETED | INSERTED}, "kept gained"}}},
+	{"a reload in one transaction is followed", {{"bcefh", {.old = true, .writes = PGD_WRITE_REPLACED | INSERTED}, "queued"}}},
+	{"a mistyped year is corrected", {{"", {.future = true, .writes = DELETED}, "queued"}}},
+	{"the newest bucket flows again", {{"", {.newest = true, .writes = DELETED}, "kept emptied"}, {"k", {.newest = true, .writes = INSERTED}, "queued"}}},
 
-	{"a kept bucket takes no new rows", {KEPT(5, NONE)}, GREW, {0}, "kept gained"},
-	{"not even below Druid's count", {KEPT(5, NONE)}, LOST_MIDDLE, {.old = true, .edge = true}, "kept gained"},
-	{"and that gap stays", {KEPT(9, GAINED)}, LOST_MIDDLE, {.old = true, .edge = true}, "kept gained"},
-	{"it is verified if its very rows return", {KEPT(0, EMPTIED)}, SAME, {0}, "verified"},
+	{"a purge of the oldest bucket is history", {{"", {.oldest = true, .writes = DELETED}, "kept 24"}}},
+	{"until the table has its rows again", {{"", {.oldest = true, .writes = DELETED}, "kept 24"}, {"bdfh", {.writes = INSERTED}, "verified"}}},
+	{"a purge into a bucket divides it", {{"fh", {.old = true, .oldest = true, .writes = DELETED}, "trimmed 6"}}},
+	{"unless it cannot be divided", {{"fh", {.oldest = true, .writes = DELETED}, "kept 24"}}, .whole = true},
+	{"new rows do not hide a purge", {{"dfhk", {.oldest = true, .writes = UNLOGGED}, "trimmed 4"}}},
+	{"rows of one time are all the oldest", {{"bb", {.oldest = true, .writes = DELETED}, "trimmed 3"}}, "bbb"},
+	{"the rest of a divided bucket follows", {{"fh", {.oldest = true, .writes = DELETED}, "trimmed 6"}, {"fH", {.old = true, .oldest = true, .writes = UPDATED}, "queued 6"}}},
+	{"its line moves back", {{"fh", {.oldest = true, .writes = DELETED}, "trimmed 6"}, {"bdfh", {.writes = INSERTED}, "verified"}}},
+	{"also from its end", {{"fh", {.oldest = true, .writes = DELETED}, "trimmed 6"}, {"", {.oldest = true, .writes = DELETED}, "kept 24"}, {"bdfh", {.writes = INSERTED}, "verified"}}},
+	{"a row before the line differs, and the rest is loaded", {{"fh", {.oldest = true, .writes = DELETED}, "trimmed 6"}, {"cfhk", {.oldest = true, .writes = INSERTED}, "queued gained 6"}}},
+	{"a late row differs until it is gone", {{"", {.oldest = true, .writes = DELETED}, "kept 24"}, {"c", {.oldest = true, .writes = INSERTED}, "kept gained 24"}, {"", {.oldest = true, .writes = DELETED}, "kept 24"}}},
+	{"a loss becomes history when the purge gets there", {{"bfh", {.old = true, .writes = DELETED}, "kept thinned"}, {"", {.old = true, .oldest = true, .writes = DELETED}, "kept 24"}}},
+	{"but a row that has moved from it stays a gap", {{"bfh", {.old = true, .writes = DELETED}, "kept thinned"}, {"fh", {.old = true, .writes = MOVED}, "kept moved"}, {"", {.old = true, .oldest = true, .writes = DELETED}, "kept moved 24"}}},
+	{"as does a move during a purge", {{"", {.oldest = true, .writes = DELETED | MOVED}, "kept moved 24"}}},
+	{"rows flow into a newest bucket that is history", {{"", {.oldest = true, .newest = true, .writes = DELETED}, "kept 24"}, {"k", {.oldest = true, .newest = true, .writes = INSERTED}, "trimmed 9"}}},
 
-	{"a dropped column is kept", {LOADED(VERIFIED)}, {10, 100, 200, 1, true}, {0}, "kept"},
-	{"through an update, if it is old", {LOADED(VERIFIED)}, {10, 100, 200, 2, true}, {.old = true}, "kept changed"},
-	{"but not if it is recent", {KEPT(10, NONE)}, {10, 100, 200, 2, true}, {0}, "queued"},
-	{"an old bucket with a column that no load fills is kept", {LOADED(VERIFIED)}, UPDATED, {.old = true, .extra_columns = true}, "kept changed"},
+	{"a loss older than retention is history", {{"d", {.has_retention = true, .retained_from = 30 * HOUR, .writes = DELETED}, "kept 24"}, {"D", {.has_retention = true, .retained_from = 30 * HOUR, .writes = UPDATED}, "kept changed 24"}}},
+	{"a younger one is followed", {{"", {.has_retention = true, .retained_from = -HOUR, .old = true, .oldest = true, .writes = DELETED}, "queued"}}},
+	{"retention can divide a bucket", {{"bh", {.has_retention = true, .retained_from = 5 * HOUR, .writes = DELETED}, "trimmed 5"}}},
+	{"it answers a gap", {{"bfh", {.old = true, .writes = DELETED}, "kept thinned"}, {"bfh", {.old = true, .has_retention = true, .retained_from = 30 * HOUR}, "kept 24"}}},
+	{"a mirror has no line", {{"", {.oldest = true, .writes = DELETED}, "kept 24"}, {"", {.mirror = true}, "queued"}}},
 
-	{"an expired bucket is not loaded again", {LOADED(EXPIRED)}, SAME, {.old = true}, "expired"},
-	{"and has no gap", {LOADED(EXPIRED)}, LOST_MIDDLE, {.old = true}, "expired"},
-	{"it is loaded if its rows change", {LOADED(EXPIRED)}, UPDATED, {.old = true}, "queued"},
-
-	{"an adopted bucket is left alone", {LOADED(ADOPTED)}, SAME, {0}, "adopted"},
-	{"but not by a mirror", {LOADED(ADOPTED)}, SAME, {.mirror = true}, "queued"},
-	{"it follows the table if it was known to match", {LOADED(ADOPTED)}, UPDATED, {.old = true}, "queued"},
-	{"if not, it is kept when old", {UNPROVEN(ADOPTED)}, GREW, {.old = true}, "kept gained"},
-	{"or when the table has fewer rows", {UNPROVEN(ADOPTED)}, LOST_MIDDLE, {0}, "kept thinned"},
-	{"and loaded otherwise", {UNPROVEN(ADOPTED)}, GREW, {0}, "queued"},
-
-	{"a compacted bucket is never loaded alone", {LOADED(VERIFIED)}, GREW, {.compacted = true, .mirror = true}, "kept gained"},
-	{"its count in Druid shows no gap", {UNPROVEN(ADOPTED)}, GREW, {.compacted = true}, "kept"},
-	{"a stream's doubles are repaired", {.state = PGD_BUCKET_STREAMED, .druid_rows = 12, .source_rows = 10}, SAME, {.old = true, .may_duplicate = true}, "queued"},
-	{"unless the table has lost rows too", {.state = PGD_BUCKET_STREAMED, .druid_rows = 12, .source_rows = 10}, LOST_MIDDLE, {.old = true, .may_duplicate = true}, "kept thinned"},
+	{"what 0.1 kept at the oldest end is history", {{"", {.old = true, .oldest = true, .writes = UNLOGGED}, "kept 24"}}, .state = PGD_BUCKET_KEPT},
+	{"what it kept elsewhere differs", {{"bfh", {.writes = UNLOGGED}, "kept thinned"}}, .state = PGD_BUCKET_KEPT},
+	{"unless it is equal", {{"bdfh", {.old = true, .writes = UNLOGGED}, "verified"}}, .state = PGD_BUCKET_KEPT},
+	{"an expired bucket has no gap", {{"bfh", {.old = true, .writes = DELETED}, "expired"}}, .state = PGD_BUCKET_EXPIRED},
+	{"and is loaded if its rows change", {{"bdfh", {.old = true}, "expired"}, {"bDfh", {.old = true, .writes = UPDATED}, "queued"}}, .state = PGD_BUCKET_EXPIRED},
+	{"an adopted bucket is left alone, but not by a mirror", {{"bdfh", {0}, "adopted"}, {"bdfh", {.mirror = true}, "queued"}}, .state = PGD_BUCKET_ADOPTED},
+	{"an old one with a column that no load fills is kept", {{"bDfh", {.old = true, .extra_columns = true}, "kept changed"}}, .state = PGD_BUCKET_ADOPTED},
+	{"a compacted bucket is never loaded alone", {{"bdfhk", {.compacted = true, .mirror = true}, "kept gained 24"}}},
+	{"a stream's rows that the table never had differ", {{"", {.captured = true, .oldest = true}, "kept foreign"}, {"", {.captured = true, .oldest = true}, "kept foreign"}}, .state = PGD_BUCKET_STREAMED},
 	/* clang-format on */
 };
 
 static PgdFingerprint *
-fingerprint_of(Source source)
+fingerprint_of(PgdRange range, void *rows)
 {
-	static PgdField time = {.name = PGD_TIME_FIELD};
-	static PgdField column = {.name = "a"};
-	PgdFingerprint *fingerprint = pgd_fingerprint_new(
-		0, source.dropped ? list_make1(&time) : list_make2(&time, &column),
-		NULL);
+	static PgdField time = {PGD_TIME_FIELD, PGD_ROLE_TIME,
+							.encoding = PGD_AS_MILLIS};
+	static PgdField column = {"a", .encoding = PGD_AS_LONG};
+	List *fields = list_make2(&time, &column);
+	PgdFingerprint *fingerprint = pgd_fingerprint_new(0, fields, NULL);
 
-	fingerprint->rows = source.rows;
-	fingerprint->first = source.first;
-	fingerprint->last = source.last;
-	fingerprint->hash = source.hash + 100 * source.dropped;
-	foreach_ptr(PgdTotal, total, fingerprint->totals)
-		total->hash = source.hash;
+	for (const char *row = rows; *row; row++)
+	{
+		PgdValue values[] = {{.integer = (*row & 31) * HOUR},
+							 {.integer = *row}};
+
+		if (values[0].integer >= range.since && values[0].integer < range.until)
+			pgd_fingerprint_add(fingerprint, fields, values);
+	}
 	return fingerprint;
 }
 
 static const char *
 entry_text(const PgdLedgerEntry *entry)
 {
-	return entry->gap ? psprintf("%s %s", pgd_bucket_states[entry->state],
-								 pgd_bucket_gaps[entry->gap])
-					  : pgd_bucket_states[entry->state];
+	List *words = list_make1((char *) pgd_bucket_states[entry->state]);
+
+	if (entry->gap)
+		words = lappend(words, (char *) pgd_bucket_gaps[entry->gap]);
+	if (entry->history.length)
+		words = lappend(words,
+						psprintf("%g", (double) entry->history.length / HOUR));
+	return pgd_text_join(words, " ");
 }
 
+/* Takes an entry through a step, and returns the verdict. */
 static const char *
-verdict(PgdLedgerEntry entry, const PgdFingerprint *source,
-		PgdRetention retention)
+take_step(PgdLedgerEntry *entry, const Step *step, bool whole)
 {
-	if (pgd_bucket_needs_load(&entry, source, retention) !=
-		(entry.state == PGD_BUCKET_QUEUED))
+	PgdBucketRows rows = {fingerprint_of(PGD_ALL_TIME, (char *) step->rows),
+						  fingerprint_of, (char *) step->rows};
+	PgdBucketFacts facts = step->facts;
+
+	facts.unit = pgd_calendar_granularity("day");
+	facts.step = whole ? facts.unit : pgd_calendar_granularity("hour");
+
+	/* As if Druid had been found to have the rest. */
+	if (entry->state == PGD_BUCKET_TRIMMED)
+	{
+		entry->state = PGD_BUCKET_VERIFIED;
+		entry->exact = true;
+		entry->history.rows = entry->druid_rows - entry->fingerprint->rows;
+	}
+	if (pgd_bucket_needs_load(entry, &rows, &facts) !=
+		(entry->state == PGD_BUCKET_QUEUED))
 		return "a result that contradicts the state";
-	return entry.source_rows == source->rows ? entry_text(&entry)
-											 : "a stale count";
+	return entry->source_rows == rows.all->rows ? entry_text(entry)
+												: "a stale count";
 }
 
 static void
-test_comparisons(void)
+test_stories(void)
 {
-	List *unasked = NIL;
-
-	for (EACH_ROW(row, comparisons))
+	for (EACH_ROW(story, stories))
 	{
-		PgdLedgerEntry entry = row->entry;
-		PgdFingerprint *source = fingerprint_of(row->source);
-		PgdRetention flipped = row->retention;
+		PgdFingerprint *loaded = fingerprint_of(
+			PGD_ALL_TIME, (char *) (story->loaded ? story->loaded : "bdfh"));
+		bool streamed = story->state == PGD_BUCKET_STREAMED;
+		PgdLedgerEntry entry = {0,
+								story->state ? story->state
+											 : PGD_BUCKET_VERIFIED,
+								PGD_GAP_NONE,
+								loaded->rows,
+								streamed ? 0 : loaded->rows,
+								!streamed,
+								loaded};
+		List *got = NIL;
+		List *wanted = NIL;
 
-		if (entry.druid_rows)
-			entry.fingerprint =
-				fingerprint_of((Source){10, 100, row->one_time ? 100 : 200, 1});
-		expect(row->name, verdict(entry, source, row->retention), row->verdict);
-
-		flipped.edge = !flipped.edge;
-		if (strcmp(verdict(entry, source, flipped), row->verdict) != 0 &&
-			!pgd_bucket_depends_on_edge(&entry, source, flipped.old))
-			unasked = lappend(unasked, (char *) row->name);
+		for (EACH_ROW(step, story->steps))
+			if (step->rows)
+			{
+				got = lappend(got,
+							  (char *) take_step(&entry, step, story->whole));
+				wanted = lappend(wanted, (char *) step->verdict);
+			}
+		expect(story->name, pgd_text_join(got, ", "),
+			   pgd_text_join(wanted, ", "));
 	}
-	expect("the edge is asked for wherever it matters",
-		   pgd_text_join(unasked, "; "), "");
 }
 
 /* Druid has ten rows. */
@@ -191,27 +207,12 @@ static const struct
 	/* clang-format on */
 };
 
-/* A reindex leaves the dropped column out. */
-static const struct
-{
-	const char *name;
-	PgdLedgerEntry entry;
-	const char *after;
-} reindexes[] = {
-	/* clang-format off */
-	{"a bucket kept for a column is verified by a reindex", {KEPT(10, NONE)}, "verified"},
-	{"or can be loaded again, if its rows changed", {KEPT(10, CHANGED)}, "provisional"},
-	{"one kept for its rows stays kept", {KEPT(9, THINNED)}, "kept thinned"},
-	{"also if new rows make up its count", {KEPT(10, GAINED)}, "kept gained"},
-	/* clang-format on */
-};
-
 UNIT_TESTS(bucket)
 {
 	PgdSettings daily = {.bucket = pgd_calendar_granularity("day"),
 						 .lookback_ms = PGD_MILLIS_PER_DAY};
 
-	test_comparisons();
+	test_stories();
 	for (EACH_ROW(row, differences))
 	{
 		PgdLedgerEntry entry = {.state = row->state,
@@ -225,19 +226,6 @@ UNIT_TESTS(bucket)
 			row->name, psprintf("%d %s", left, entry_text(&entry)),
 			psprintf("%d %s", row->left,
 					 row->left ? "streamed" : pgd_bucket_states[row->state]));
-	}
-	for (EACH_ROW(row, reindexes))
-	{
-		PgdLedgerEntry entry = row->entry;
-
-		entry.fingerprint = fingerprint_of((Source) SAME);
-		pgd_bucket_reindexed(&entry,
-							 fingerprint_of((Source){10, 100, 200, 1, true}));
-		expect(row->name,
-			   pgd_fingerprint_total(entry.fingerprint, "a")
-				   ? "still has the column"
-				   : entry_text(&entry),
-			   row->after);
 	}
 	expect_int("lookback reaches the start of a bucket",
 			   pgd_bucket_horizon(&daily, instant("2026-07-02 15:00")),

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "model/task_plan.h"
+#include "model/writes.h"
 #include "unit.h"
 
 #define QUERY_BYTES 100
@@ -17,7 +18,6 @@ typedef struct Bucket
 	int64 rows;
 	int64 bytes;
 	PgdBucketPlan plan;
-	bool split; /* it comes with two queries of its own */
 } Bucket;
 
 #define COPY .kind = PGD_TASK_FROM_DRUID
@@ -35,7 +35,6 @@ static const struct
 	{"no work makes no task", {{0}}, 2, ""},
 	{"small buckets share a task and a query", {{1, 9, 10}, {2, 9, 10}, {3, 9, 10}}, 4, "1 2 3 [1-3]"},
 	{"a query spans days with no rows", {{1, 9, 10}, {5, 9, 10}}, 1, "1 5 [1-5]"},
-	{"but not rows that need no load", {{1, 9, 10}, {5, 9, 10, {.after_gap = true}}}, 1, "1 5 [1-1] [5-5]"},
 	{"a query is filled to its bytes", {{1, 9, 50}, {2, 9, 50}, {3, 9, 1}, {4, 9, 99}}, 1, "1 2 3 4 [1-2] [3-4]"},
 	{"a task is filled to its rows", {{1, 500000}, {2, 500000}, {3, 1}}, 1, "1 2 [1-2]; 3 [3-3]"},
 	{"a larger bucket is still one task", {{1, 1}, {2, 2000000}, {3, 1}}, 1, "1 [1-1]; 2 [2-2]; 3 [3-3]"},
@@ -43,9 +42,11 @@ static const struct
 	{"a task of its own takes 250,000 rows", {{1, 249999}, {2, 1}, {3, 1}}, 8, "1 2 [1-2]; 3 [3-3]"},
 	{"a wide table has fewer buckets in a task", {{1, 9}, {2, 9}, {3, 9}, {4, 9}}, 1, "1 2 3 [1-3]; 4 [4-4]", 1600},
 	{"buckets that move go apart", {{1, 9}, {2, 9, 0, {.changing = true}}, {3, 9, 0, {.changing = true}}}, 1, "1 [1-1]; 2 3 [2-3]"},
-	{"a bucket of several queries goes alone", {{1, 9}, {2, 9, 0, {0}, true}, {3, 9}}, 1, "1 [1-1]; 2 [2-2] [2-2]; 3 [3-3]"},
+	{"a large bucket has several queries to itself", {{1, 9}, {2, 9, 201}, {3, 9}}, 1, "1 2 3 [1-1] [2-2] [2-2] [2-2] [3-3]"},
+	{"but no more than it has rows", {{1, 2, 900}}, 1, "1 [1-1] [1-1]"},
+	{"a bucket that the history line divides goes alone", {{1, 9, 0, {.history = 1}}, {2, 9}}, 1, "1 [1-1]; 2 [2-2]"},
 	{"a copy has no queries, and goes apart from a load", {{1, 9, 0, {COPY}}, {2, 9, 0, {COPY}}, {3, 9}}, 1, "1 2; 3 [3-3]"},
-	{"a copy reads one unbroken interval", {{1, 9, 0, {COPY}}, {3, 9, 0, {COPY, .after_gap = true}}}, 1, "1; 3"},
+	{"a copy reads one unbroken interval", {{1, 9, 0, {COPY}}, {3, 9, 0, {COPY}}}, 1, "1; 3"},
 	{"and one revision", {{1, 9, 0, {COPY, .from_revision = 1}}, {2, 9, 0, {COPY, .from_revision = 2}}}, 1, "1; 2"},
 	/* clang-format on */
 };
@@ -56,29 +57,18 @@ static const struct
 	PgdPartBucket planned;
 	int64 rows;
 	int64 first;
+	int writes;
 	bool shrank;
 } reads[] = {
 	/* clang-format off */
-	{"a bucket with its rows is read", {.least = 10, .first = 100}, 10, 101, false},
-	{"an old one that lost a row is not", {.least = 10, .first = 100}, 9, 100, true},
-	{"a recent one is", {.least = 10, .first = 100, .recent = true}, 9, 100, false},
-	{"unless that was its first", {.least = 10, .first = 100, .recent = true}, 9, 101, true},
-	{"or it is empty", {.least = 10, .first = 100, .recent = true}, 0, 0, true},
+	{"a bucket with its rows is read", {.least = 10, .first = 100}, 10, 101, PGD_WRITE_UNLOGGED, false},
+	{"an old one that lost a row is not", {.least = 10, .first = 100}, 9, 100, PGD_WRITE_UNLOGGED, true},
+	{"even if new rows hide that", {.least = 10, .first = 100}, 11, 100, PGD_WRITE_DELETED | PGD_WRITE_INSERTED, true},
+	{"one whose rows have moved is", {.least = 10, .first = 100}, 0, 0, PGD_WRITE_MOVED, false},
+	{"a recent one is", {.least = 10, .first = 100, .recent = true}, 9, 100, PGD_WRITE_DELETED, false},
+	{"unless that was the table's first", {.least = 10, .first = 100, .recent = true}, 9, 101, PGD_WRITE_DELETED, true},
+	{"or it is empty", {.least = 10, .first = 100, .recent = true}, 0, 0, PGD_WRITE_DELETED, true},
 	/* clang-format on */
-};
-
-/* Of six rows, whose hashes are 0 to 5. */
-static const struct
-{
-	const char *name;
-	PgdTaskPart part;
-	const char *taken;
-} shares[] = {
-	{"a query takes every row", {0}, "012345"},
-	{"or a range of keys", {.low = 2, .high = 4}, "23"},
-	{"or some of those by position",
-	 {.low = 1, .high = 6, .skip = 1, .take = 2},
-	 "23"},
 };
 
 static int
@@ -95,15 +85,12 @@ work_of(const Bucket *buckets)
 	for (const Bucket *bucket = buckets; bucket->day; bucket++)
 	{
 		PgdBucketPlan *plan = palloc(sizeof(PgdBucketPlan));
-		PgdTaskPart *part = palloc0(sizeof(PgdTaskPart));
 
-		part->since = (bucket->day - 1) * PGD_MILLIS_PER_DAY;
-		part->until = part->since + PGD_MILLIS_PER_DAY;
 		*plan = bucket->plan;
-		plan->fingerprint = pgd_fingerprint_new(part->since, NIL, NULL);
+		plan->fingerprint = pgd_fingerprint_new(
+			(bucket->day - 1) * PGD_MILLIS_PER_DAY, NIL, NULL);
 		plan->fingerprint->rows = bucket->rows;
 		plan->fingerprint->bytes = bucket->bytes;
-		plan->parts = bucket->split ? list_make2(part, part) : NIL;
 		work = lappend(work, plan);
 	}
 	return work;
@@ -121,8 +108,12 @@ tasks_text(const List *plans)
 		foreach_ptr(PgdFingerprint, fingerprint, plan->fingerprints)
 			words = lappend(words, psprintf("%d", day_of(fingerprint->start)));
 		foreach_ptr(PgdTaskPart, part, plan->parts)
-			words = lappend(words, psprintf("[%d-%d]", day_of(part->since),
-											day_of(part->until) - 1));
+			words = lappend(
+				words,
+				psprintf(
+					"[%d-%d]",
+					day_of(((PgdPartBucket *) linitial(part->buckets))->start),
+					day_of(((PgdPartBucket *) llast(part->buckets))->start)));
 		tasks = lappend(tasks, pgd_text_join(words, " "));
 	}
 	return pgd_text_join(tasks, "; ");
@@ -138,8 +129,7 @@ UNIT_TESTS(task_plan)
 
 	expect(
 		"a task replaces no day between its buckets",
-		pgd_text_join(pgd_task_plan_intervals(&definition, plan->fingerprints),
-					  " "),
+		pgd_text_join(pgd_task_plan_intervals(&definition, plan), " "),
 		"1970-01-01T00:00:00.000Z/1970-01-03T00:00:00.000Z 1970-01-04T00:00:00.000Z/1970-01-05T00:00:00.000Z");
 	expect("its range spans them",
 		   pgd_calendar_interval(pgd_task_plan_range(&definition, plan)),
@@ -159,16 +149,9 @@ UNIT_TESTS(task_plan)
 	}
 	for (EACH_ROW(row, reads))
 		expect_int(row->name,
-				   pgd_task_plan_shrank(&row->planned, row->rows, row->first),
+				   pgd_task_plan_shrank(&row->planned,
+										&(PgdFingerprint){.rows = row->rows,
+														  .first = row->first},
+										row->writes),
 				   row->shrank);
-	for (EACH_ROW(row, shares))
-	{
-		char *taken = "";
-		int64 seen = 0;
-
-		for (int hash = 0; hash < 6; hash++)
-			if (pgd_task_plan_takes(&row->part, hash, &seen))
-				taken = psprintf("%s%d", taken, hash);
-		expect(row->name, taken, row->taken);
-	}
 }

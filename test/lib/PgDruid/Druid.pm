@@ -230,20 +230,24 @@ sub _shut_down_tasks
 	return;
 }
 
+# Drops all of this test's datasources.
+sub drop_datasources
+{
+	my ($self) = @_;
+	my $url = $self->overlord . '/druid/coordinator/v1/datasources';
+	my $response = $self->request(GET => $url);
+	my $names = $response->{success} ? decode_json($response->{content}) : [];
+
+	$self->request(DELETE => "$url/" . _escape($_)) for grep { /_$suffix/ } @$names;
+	return;
+}
+
 # A Druid that is kept up slows as segments gather, so a test that passed
 # retires its own. A failed one leaves them to be looked at.
 END
 {
 	__PACKAGE__->new->_shut_down_tasks if $named_datasources;
-	if ($named_datasources && $? == 0 && Test::More->builder->is_passing)
-	{
-		my $self = __PACKAGE__->new;
-		my $url = $self->overlord . '/druid/coordinator/v1/datasources';
-		my $response = $self->request(GET => $url);
-		my $names = $response->{success} ? decode_json($response->{content}) : [];
-
-		$self->request(DELETE => "$url/" . _escape($_)) for grep { /_$suffix/ } @$names;
-	}
+	__PACKAGE__->new->drop_datasources if $named_datasources && $? == 0 && Test::More->builder->is_passing;
 }
 
 1;

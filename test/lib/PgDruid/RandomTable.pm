@@ -11,6 +11,9 @@ use warnings FATAL => 'all';
 use List::Util qw(first);
 use Storable qw(dclone);
 
+# Rows lie within this many days from 10 January 2024: in the four after the last purge.
+my $days = 14;
+
 # For each type: a value made from the number N, and the value as Druid has it.
 my %types = (
 	int => [ 'N % 5', 'C' ],
@@ -64,12 +67,14 @@ sub _fresh
 	return ++$self->{serial};
 }
 
+sub _hour { my ($hours) = @_; return "timestamptz '2024-01-10Z' + ($hours) * interval '1 hour'"; }
+
 sub _value
 {
 	my ($self, $column) = @_;
 	my $n = '(id + ' . $self->_number(60) . ')';
 
-	return "timestamptz '2024-01-10Z' + $n * 5 % 72 * interval '1 hour'" if $column->{role} eq 'time';
+	return _hour("$self->{oldest} + $n * 7 % 96") if $column->{role} eq 'time';
 	return "CASE WHEN $n % 11 > 1 THEN (" . ($types{ $column->{type} }[0] =~ s/\bN\b/$n/r) . ")::$column->{type} END";
 }
 
@@ -114,28 +119,89 @@ sub _old_name
 	return $self->_pick(grep { !$taken{$_} } @{ $self->{unused} });
 }
 
-# Each returns SQL, or nothing if it does not apply now. These never break.
-my %harmless = (
-	insert => sub {
-		my ($self) = @_;
-		my $from = $self->{ids} + 1;
-		my $names = join ', ', map { $_->{name} } $self->columns;
-		my $values = join ', ', map { $self->_value($_) } $self->columns;
+sub _insert
+{
+	my ($self, $count, $into, $time) = @_;
+	my $from = $self->{ids} + 1;
+	my $names = join ', ', map { $_->{name} } $self->columns;
+	my $values = join ', ', map { $_->{role} eq 'time' && $time || $self->_value($_) } $self->columns;
 
-		$self->{ids} += 5 + $self->_number(30);
-		return "INSERT INTO T (id, $names) SELECT id, $values FROM generate_series($from, $self->{ids}) id";
-	},
+	$self->{ids} += $count;
+	return "INSERT INTO $into (id, $names) SELECT id, $values FROM generate_series($from, $self->{ids}) id";
+}
+
+sub _some { my ($self, $one_in) = @_; return "id % $one_in = " . $self->_number($one_in); }
+
+sub _on_day
+{
+	my ($self, $day) = @_;
+	my $time = $self->time_column->{name};
+	return "$time >= @{[ _hour(24 * $day) ]} AND $time < @{[ _hour(24 * $day + 24) ]}";
+}
+
+sub _any_day { my ($self) = @_; return int($self->{oldest} / 24) + $self->_number(5); }
+
+sub _attach
+{
+	my ($day, $table) = @_;
+	return "ALTER TABLE $table RENAME TO T_$day; ALTER TABLE T ATTACH PARTITION T_$day"
+	  . " FOR VALUES FROM (@{[ _hour(24 * $day) ]}) TO (@{[ _hour(24 * $day + 24) ]})";
+}
+
+sub _purge
+{
+	my ($self, $spared) = @_;
+	return if $self->{oldest} > 24 * ($days - 7);
+	$self->{oldest} += 3 + $self->_number(27);
+	return 'DELETE FROM T WHERE ' . $self->time_column->{name} . ' < ' . _hour($self->{oldest}) . $spared;
+}
+
+# Each returns SQL, or nothing if it does not apply now.
+my %writes = (
+	insert => sub { my ($self) = @_; return $self->_insert(1 + $self->_number(12), 'T'); },
+	late_row => sub { my ($self) = @_; return $self->_insert(1, 'T', _hour($self->_number($self->{oldest} + 1))); },
 	update => sub {
 		my ($self) = @_;
-		my $column = $self->_pick($self->columns);
-		return "UPDATE T SET $column->{name} = " . $self->_value($column) . ' WHERE id % 3 = ' . $self->_number(3);
+		my $column = $self->_pick(grep { $_->{role} ne 'time' } $self->columns);
+		return "UPDATE T SET $column->{name} = " . $self->_value($column) . ' WHERE ' . $self->_some($self->_pick(3, 40));
 	},
-	delete => sub {
+	move => sub {
 		my ($self) = @_;
-		return $self->_pick(
-			'DELETE FROM T WHERE id % 4 = ' . $self->_number(4),
-			'DELETE FROM T WHERE extract(day FROM ' . $self->time_column->{name} . ') = ' . (10 + $self->_number(3)));
+		my $time = $self->time_column;
+		return "UPDATE T SET $time->{name} = " . $self->_value($time) . ' WHERE '
+		  . $self->_pick($self->_some(25), $self->_on_day($self->_any_day));
+	});
+
+# These commit by themselves: to delete a day's rows and insert others at once is no loss.
+my %deletes = (
+	purge => sub { my ($self) = @_; return $self->_purge(''); },
+	purge_with_stragglers => sub { my ($self) = @_; return $self->_purge(' AND id % 7 > 0'); },
+	delete_some => sub { my ($self) = @_; return 'DELETE FROM T WHERE ' . $self->_some(20); },
+	delete_day => sub { my ($self) = @_; return 'DELETE FROM T WHERE ' . $self->_on_day($self->_any_day); });
+
+# Each of these is a whole step.
+my %partitions = (
+	detach => sub {
+		my ($self) = @_;
+		my $day = $self->{detached} = $self->_pick(int($self->{oldest} / 24), $self->_any_day);
+		return "DROP TABLE IF EXISTS T_out; ALTER TABLE T DETACH PARTITION T_$day; ALTER TABLE T_$day RENAME TO T_out;"
+		  . ' CREATE TABLE T_in (LIKE T); ' . _attach($day, 'T_in');
 	},
+	attach_again => sub {
+		my ($self) = @_;
+		my $day = delete $self->{detached} // return;
+		return "INSERT INTO T_out TABLE T_$day; DROP TABLE T_$day; " . _attach($day, 'T_out');
+	},
+	attach_rebuilt => sub {
+		my ($self) = @_;
+		my $day = $self->_any_day;
+		return "CREATE TABLE T_in (LIKE T); INSERT INTO T_in TABLE T_$day; "
+		  . $self->_insert(3, 'T_in', _hour("24 * $day + id % 24"))
+		  . "; DROP TABLE T_$day; " . _attach($day, 'T_in');
+	});
+
+# These never break.
+my %harmless = (
 	add => sub { my ($self) = @_; return $self->_add('c' . $self->_fresh); },
 	drop => sub {
 		my ($self) = @_;
@@ -148,7 +214,7 @@ my %harmless = (
 		push @{ $self->{unused} }, $column->{name};
 		return _rename($column, 'c' . $self->_fresh);
 	},
-	cluster => sub { return 'CLUSTER T USING T_id' });
+	cluster => sub { my ($self) = @_; return $self->{partitioned} ? () : 'CLUSTER T USING T_id' });
 
 my %risky = (
 	add_old_name => sub { my ($self) = @_; return $self->_add($self->_old_name // return); },
@@ -180,7 +246,7 @@ my %risky = (
 	},
 	rewrite_time_or_amount => sub {
 		my ($self) = @_;
-		my $column = $self->_pick(grep { $_->{role} ne 'plain' } $self->columns);
+		my $column = $self->_pick(grep { $_->{role} eq 'amount' || $_->{role} eq 'time' && !$self->{partitioned} } $self->columns);
 		my $more = $column->{role} eq 'time' ? "interval '1 hour'" : 1;
 
 		$column->{meaning} = $self->_fresh;
@@ -196,21 +262,29 @@ my %risky = (
 	},
 	swap_table => sub {
 		my ($self) = @_;
+		return if $self->{partitioned};
 		$_->{meaning} = $self->_fresh for $self->columns;
 		return 'CREATE TABLE T_new AS SELECT * FROM T WHERE id % 5 > 0; DROP TABLE T;'
 		  . ' ALTER TABLE T_new RENAME TO T; CREATE INDEX T_id ON T (id)';
 	});
 
+sub _one_of
+{
+	my ($self, $operations, @likelier) = @_;
+	return $operations->{ $self->_pick(sort(keys %$operations), @likelier) }->($self)
+	  // $self->_one_of($operations, @likelier);
+}
+
 sub _operation
 {
 	my ($self) = @_;
-	my $risk = $self->_number(3) == 0;
-	my $from = $risk ? \%risky : \%harmless;
-	my $name = $self->_pick(sort(keys %$from), $risk ? ('retype') x 4 : qw(insert insert add));
-	my $sql = $from->{$name}->($self) // return $self->_operation;
+	return $self->_one_of(\%writes, qw(insert insert insert update)) if $self->_number(4);
 
-	$self->{risked} ||= $risk;
-	return $sql;
+	$self->{did}{ddl} = 1;
+	delete $self->{detached};
+	return $self->_one_of(\%harmless, 'add') if $self->_number(3);
+	$self->{did}{risk} = 1;
+	return $self->_one_of(\%risky, ('retype') x 4);
 }
 
 # Runs $make, whose SQL will be rolled back, and forgets what it did.
@@ -228,9 +302,15 @@ sub _transaction
 {
 	my ($self) = @_;
 	my $one = sub { $self->_operation };
+
+	if ($self->_number(4) == 0)
+	{
+		$self->{did}{delete} = 1;
+		return "BEGIN;\n" . $self->_one_of(\%deletes, qw(purge purge));
+	}
 	my @statements = map {
 		$self->_number(8) ? $one->() : 'SAVEPOINT s; ' . $self->_undone($one) . '; ROLLBACK TO s'
-	} 0 .. $self->_number(3);
+	} 0 .. $self->_number(2);
 
 	return join ";\n", 'BEGIN', @statements;
 }
@@ -243,8 +323,11 @@ sub _named
 
 sub new
 {
-	my ($class, $table, $seed) = @_;
-	my $self = bless { table => $table, state => $seed * 7919, ids => 0, label => 'l', unused => [] }, $class;
+	my ($class, $table, $seed, $partitioned) = @_;
+	my $self = bless {
+		table => $table, state => $seed * 7919, partitioned => $partitioned,
+		ids => 0, oldest => 0, label => 'l', unused => []
+	}, $class;
 
 	$self->{columns} = [
 		{ name => 't', role => 'time', type => 'timestamptz', meaning => $self->_fresh },
@@ -274,23 +357,29 @@ sub in_druid
 sub create_sql
 {
 	my ($self) = @_;
+	my @partitions = map { 'CREATE TABLE T_in (LIKE T); ' . _attach($_, 'T_in') } 0 .. $days;
+
 	return $self->_named(
 		join ";\n", "CREATE TYPE ENUM AS enum ('l', 'm', 'n')",
-		'CREATE TABLE T (id int, t timestamptz, amount int)', 'CREATE INDEX T_id ON T (id)',
-		(map { $harmless{$_}->($self) } qw(add add add add insert)), '');
+		'CREATE TABLE T (id int, t timestamptz, amount int)' . ($self->{partitioned} ? ' PARTITION BY RANGE (t)' : ''),
+		$self->{partitioned} ? @partitions : 'CREATE INDEX T_id ON T (id)',
+		(map { $harmless{add}->($self) } 1 .. 3), $self->_insert(40, 'T'), '');
 }
 
-# SQL for the next few transactions, and whether any of it could be breaking.
+# SQL for the next few transactions, and a hash of what they do: "ddl", "risk" for DDL
+# that could be breaking, and "delete".
 sub step
 {
 	my ($self) = @_;
 	my $one = sub { $self->_transaction };
 
-	$self->{risked} = 0;
+	$self->{did} = {};
+	return ($self->_named('BEGIN; ' . $self->_one_of(\%partitions, 'attach_again') . "; COMMIT;\n"), { delete => 1 })
+	  if $self->{partitioned} && $self->_number(5) == 0;
 	my $sql = join '',
 	  map { $self->_number(8) ? $one->() . ";\nCOMMIT;\n" : $self->_undone($one) . ";\nROLLBACK;\n" }
 	  0 .. $self->_number(2);
-	return ($self->_named($sql), $self->{risked});
+	return ($self->_named($sql), $self->{did});
 }
 
 1;

@@ -21,6 +21,7 @@ use Test::More;
 my $druid = PgDruid::Druid->new;
 
 # Those that are ready on 0.1, and that Druid loads from PostgreSQL.
+my @frozen = qw(changed_emptied changed_dropped);
 my @tables = qw(versioned kept dismissed typed rolled view adopted);
 
 # Returns the database, as yet with no contract.
@@ -206,6 +207,7 @@ sub _pin_all
 		CREATE TABLE {adopted} (at timestamptz, n int);
 		SQL
 	$self->pin($_) for qw(versioned kept view queued paused pinned failed);
+	$self->pin($_ => q{lookback => '0'}) for @frozen;
 	$self->pin(dismissed => q{lookback => '0'});
 	$self->pin(held => q{refresh => '1 s'});
 	$self->pin(typed => q{time_column => 'at', time_zone => 'Europe/Berlin', paths => '{"city": {"column": "props", "path": "$.geo.city"}}'});
@@ -245,7 +247,7 @@ sub _lead_other_to
 sub build
 {
 	my ($self) = @_;
-	my @started = (grep({ $_ ne 'adopted' } $self->_ready), qw(held files queued paused failed sent));
+	my @started = (grep({ $_ ne 'adopted' } $self->_ready), qw(held files queued paused failed sent), @frozen);
 
 	$self->_pin_all;
 	$self->call(evolve => @started);
@@ -262,15 +264,18 @@ sub build
 		ALTER TABLE {held} ALTER n TYPE text;
 		ALTER TABLE {rolled} RENAME qty TO quantity;
 		SELECT druid_pause('{paused}');
+		DELETE FROM {changed_emptied} WHERE at::date = '2024-01-11';
+		ALTER TABLE {changed_dropped} DROP n;
+		UPDATE {changed_dropped} SET at = at + interval '5 hours' WHERE at::date = '2024-01-11';
 		SQL
 	$self->_lead_other_to('/wrong');
 	$self->add_days($_ => 13) for qw(held paused);
 	$self->add_days(held => 14);
-	$self->call(load => qw(kept dismissed failed));
+	$self->call(load => qw(kept dismissed failed), @frozen);
 	$self->wait_for('SELECT count(*) FROM druid.staging', 6);
 	$self->_lose(held => q{at < '2024-01-14'});
 	$self->has_rows($_ => 'it runs on 0.1') for $self->_streams;
-	$self->call(wait => $self->_ready);
+	$self->call(wait => $self->_ready, @frozen);
 	$self->sql(q{SELECT druid_dismiss(id) FROM druid.alerts WHERE contract = '{dismissed}'});
 	$self->wait_for(q{SELECT count(*) FROM druid.alerts WHERE kind = 'failure'}, 1);
 
@@ -436,12 +441,32 @@ sub finishes_and_reloads_nothing
 	return;
 }
 
+# What 0.1 froze by mistake is shown, stays as it is, and is freed by the alert's call.
+sub _frees_frozen
+{
+	my ($self) = @_;
+	my $times = 'TIMESTAMP_TO_MILLIS(__time) FROM THIS';
+
+	$self->call(load => @frozen);
+	for my $stem (@frozen)
+	{
+		is($self->call(wait => $stem) . ' ' . $self->status($stem, 'differing'), 'differs 1', "$stem: its frozen day is shown");
+		$self->agrees($stem, 'extract(epoch FROM at)::int8 * 1000 FROM (' . _rows(10 .. 12) . ') r', $times, "$stem: and kept");
+		$self->sql($self->sql("SELECT hint FROM druid.alerts WHERE contract = '{$stem}' AND closed_at IS NULL") =~ /(SELECT druid_load\(.*?\))/);
+		is($self->call(wait => $stem), 'ready', "$stem: one call frees it");
+		$self->agrees($stem, "extract(epoch FROM at)::int8 * 1000 FROM {$stem}", $times, "$stem: and Druid follows");
+	}
+	is($druid->value($self->expand('SELECT SUM(n) FROM {changed_dropped}_archive_r1')), 336, 'the dropped values are archived');
+	return;
+}
+
 # After that: every contract takes new rows, and follows its source.
 sub carries_on
 {
 	my ($self) = @_;
 	my @loaded = (@tables, 'paused');
 
+	$self->_frees_frozen;
 	$self->add_days($_ => 15) for $self->_ready, qw(held paused files);
 	$self->call(resume => 'paused');
 	$self->call(evolve => qw(held pinned));

@@ -1,0 +1,173 @@
+# What a datasource must hold, worked out row by row from the table and from what the
+# datasource held at the last rest.
+#
+# A row is a hash of "id", "time" in milliseconds, and "values" by their meaning, as
+# RandomTable numbers those. One that the table has lost is marked once it is history.
+package PgDruid::Oracle;
+
+use strict;
+use warnings FATAL => 'all';
+
+use List::Util qw(any max min uniq);
+
+my $day = 86_400_000;
+
+# Options:
+#   mirror          the contract keeps no history
+#   retained_from   the time that its retention reaches back to
+#   summed          the index of the column that is a metric, under rollup
+sub new
+{
+	my ($class, %options) = @_;
+	return bless { %options, held => {}, doubtful => {}, unknown => {}, counts => {} }, $class;
+}
+
+# How often each kind of case has come up.
+sub counts { my ($self) = @_; return $self->{counts}; }
+
+sub _by_day
+{
+	my (@rows) = @_;
+	my %days;
+	push @{ $days{ $_->{time} - $_->{time} % $day } }, $_ for @rows;
+	return \%days;
+}
+
+# Rows as text, summed over those with the same time and dimensions.
+sub _grouped
+{
+	my ($self, $meanings, @rows) = @_;
+	my $summed = defined $self->{summed} ? $self->{meanings}[ $self->{summed} ] : 0;
+	my %groups;
+
+	for my $row (@rows)
+	{
+		my $key = join '|', $row->{time}, $summed ? () : $row->{id},
+		  map { $row->{values}{$_} // 'null' } grep { $_ != $summed } @$meanings;
+		$groups{$key}[0] += $row->{count} // 1;
+		$groups{$key}[1] += (any { $_ == $summed } @$meanings) ? $row->{values}{$summed} // 0 : 0;
+	}
+	return join "\n", map { "$_: @{ $groups{$_} }" } sort keys %groups;
+}
+
+# The next comparison is of a new version. Copied rows may or may not have values in a
+# column whose meaning is new, and nothing is copied from another table or time.
+sub new_version
+{
+	my ($self, $copies) = @_;
+	$self->{held} = {} unless $copies;
+	$self->{rebuilt} = 1;
+	return;
+}
+
+# Someone has asked for these days to be made equal to the table.
+sub mirrored
+{
+	my ($self, @days) = @_;
+	delete @{ $self->{$_} }{@days} for qw(held doubtful unknown);
+	return;
+}
+
+sub _is_history
+{
+	my ($self, $row, $now, $line) = @_;
+	return 0 if $self->{mirror};
+	return $row->{time} < $self->{retained_from} if $self->{retained_from};
+
+	# Of rows with one time, none is older than the others.
+	return $row->{time} < $now->{oldest} || $row->{time} == $now->{oldest} && $row->{time} < $line;
+}
+
+# May the loss of a row that is no history be followed?
+sub _may_follow
+{
+	my ($self, $start, $now) = @_;
+	return $self->{mirror} || $self->{retained_from} || $self->{rebuilt}
+	  || ($start >= $now->{newest} - $day && $now->{table}{$start});
+}
+
+sub _day_faults
+{
+	my ($self, $start, $now) = @_;
+	my ($was, $table, $druid) = map { $_->{$start} // [] } $self->{held}, @$now{qw(table druid)};
+	my ($line, $named) = ($now->{lines}{$start} // $start, $now->{named}{$start});
+	my @lost = grep { !$now->{ids}{ $_->{id} } } @$was;
+
+	$_->{history} = 0 for grep { $now->{ids}{ $_->{id} } } @$was;
+	my @new_history = grep { !$_->{history} && $self->_is_history($_, $now, $line) } @lost;
+	$_->{history} = 1 for @new_history;
+	if ($self->{rebuilt} && @$was && ($line > $start || $named))
+	{
+		my %had = map { %{ $_->{values} } } @$was;
+		$self->{unknown}{$start}{$_} = 1 for grep { !exists $had{$_} } @{ $self->{meanings} };
+	}
+	my @meanings = grep { !$self->{unknown}{$start}{$_} } @{ $self->{meanings} };
+	my $found = $self->_grouped(\@meanings, @$druid);
+
+	# From the line on it is loaded, unless it is named; before the line it never is.
+	my $held = [ grep({ $_->{time} < $line } @$was), grep { $_->{time} >= $line } @$table ];
+	$held = $was if $named && $found ne $self->_grouped(\@meanings, @$held);
+	return "Druid has\n$found\nand not\n" . $self->_grouped(\@meanings, @$held)
+	  if $found ne $self->_grouped(\@meanings, @$held);
+	$self->{held}{$start} = $held;
+
+	my %kept = map { $_->{id} => 1 } @$held;
+	my @erased = grep { !$kept{ $_->{id} } && ($_->{history} || !$self->_may_follow($start, $now)) } @lost;
+	return 'history is lost: ' . join ' ', map { $_->{id} } @erased if @erased;
+
+	# The log does not say on which side of a new line a row was written.
+	$self->{doubtful}{$start} = 1
+	  if $line != ($self->{lines}{$start} // $start) && ($now->{written}{$start} || $self->{named}{$start})
+	  || $self->{rebuilt} && $line > $start;
+	delete $self->{doubtful}{$start} unless $named;
+	my $equal = $found eq $self->_grouped(\@meanings, @$table, grep { $_->{history} } @$held);
+	$self->{counts}{ $named ? $equal ? 'named in doubt' : 'named' : $line > $start ? 'with history' : 'equal' }++;
+	return 'it differs, and is not named' if !$equal && !$named;
+	return 'it is named, and does not differ' if $equal && $named && !$self->{doubtful}{$start};
+	return;
+}
+
+# The days in which a row has been inserted, updated or moved since the last rest.
+sub _written
+{
+	my ($self, $rows) = @_;
+	my %written;
+
+	for my $row (@$rows)
+	{
+		my $old = $self->{table}{ $row->{id} };
+		next if $old && $old->{xmin} == $row->{xmin};
+		$written{$_} = 1 for keys %{ _by_day($row, $old // ()) };
+	}
+	$self->{table} = { map { $_->{id} => $_ } @$rows };
+	return \%written;
+}
+
+# Returns what is wrong at a rest. Arguments:
+#   meanings        of the present columns, but for the time
+#   table, druid    their rows; Druid's have a "count" under rollup
+#   lines, named    by the start of a day: its history line, and whether it has a gap
+#   all_written     rows may have been written and then removed, in any day
+sub faults
+{
+	my ($self, %now) = @_;
+	my @times = map { $_->{time} } @{ $now{table} };
+
+	$self->{meanings} = $now{meanings};
+	$now{ids} = { map { $_->{id} => 1 } @{ $now{table} } };
+	$now{oldest} = min(@times, 1e18);
+	$now{newest} = max(0, grep { @{ $self->{held}{$_} } } keys %{ $self->{held} });
+	$now{written} = $self->_written($now{table});
+	$now{$_} = _by_day(@{ $now{$_} }) for qw(table druid);
+
+	my @days = sort { $a <=> $b } uniq(map { keys %$_ } $self->{held}, @now{qw(table druid named)});
+	$now{written} = { map { $_ => 1 } @days } if $now{all_written};
+	my @faults = map {
+		my $start = $_;
+		map { gmtime($start / 1000) . ": $_" } $self->_day_faults($start, \%now)
+	} @days;
+	@$self{qw(lines named rebuilt)} = (@now{qw(lines named)}, 0);
+	return @faults;
+}
+
+1;
