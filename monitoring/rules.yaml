@@ -1,5 +1,5 @@
-# Prometheus alert rules for the metrics of queries.yaml. docs/runbook.md says
-# what to do about each.
+# Prometheus alert rules for the metrics of pg_druid.collector.yml.
+# docs/runbook.md says what to do about each.
 
 groups:
   - name: pg_druid
@@ -42,6 +42,25 @@ groups:
           summary: Druid is {{ $value | humanizeDuration }} behind {{ $labels.contract }}
           description: druid.jobs in {{ $labels.datname }} shows what the worker is doing.
 
+      - alert: PgDruidUnsynced
+        expr: >
+          pg_druid_contract_unsynced_seconds > 3 * (pg_druid_contract_sync_seconds > 0) + 900
+          unless pg_druid_contract_paused + pg_druid_contract_failed + pg_druid_contract_quarantined + pg_druid_contract_differing > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The rows of {{ $labels.contract }} were last proved equal {{ $value | humanizeDuration }} ago
+          description: druid.status in {{ $labels.datname }} has synced_at, and what the worker waits for.
+
+      - alert: PgDruidDiffers
+        expr: pg_druid_contract_differing > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} buckets of {{ $labels.contract }} differ from the table"
+          description: The gap alert in druid.alerts in {{ $labels.datname }} has both answers.
+
       - alert: PgDruidStreamLagging
         expr: >
           (pg_druid_contract_stream_lag_records > 100000 or pg_druid_contract_stream_lag_seconds > 300)
@@ -54,7 +73,7 @@ groups:
           description: druid.status in {{ $labels.datname }} has its lag.
 
       - alert: PgDruidGap
-        expr: pg_druid_alerts_open{kind!~"quarantine|failure|stream"} > 0
+        expr: pg_druid_alerts_open{kind!~"quarantine|failure|stream|gap"} > 0
         labels:
           severity: warning
         annotations:

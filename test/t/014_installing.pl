@@ -60,7 +60,7 @@ is($node->sql(<<~'SQL', 'trapped'), 0, 'and builds none into a view');
 	SELECT count(*) FROM pg_depend JOIN pg_proc p ON (p.tableoid, p.oid) = (refclassid, refobjid)
 	WHERE proowner = 'app'::regrole::oid AND classid = 'pg_rewrite'::regclass::oid
 	SQL
-is($node->sql(<<~'SQL', 'trapped'), 'alerts,batches,changes,contracts,jobs,staging,status', 'default privileges open nothing private');
+is($node->sql(<<~'SQL', 'trapped'), 'alerts,batches,changes,contracts,jobs,staging,status,versions', 'default privileges open nothing private');
 	SELECT string_agg(relname, ',' ORDER BY relname) FROM pg_class
 	WHERE relnamespace = 'druid'::regnamespace::oid AND relkind IN ('r', 'v') AND has_table_privilege('app', oid, 'SELECT')
 	SQL

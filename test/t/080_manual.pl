@@ -60,19 +60,19 @@ sub same_web
 		qq{SELECT country, browser, SUM("count"), SUM("bytes") FROM $datasource GROUP BY 1, 2}, $name);
 }
 
-# What postgres_exporter would publish about $web.
-my $queries = CPAN::Meta::YAML->read_string(slurp_file('monitoring/queries.yaml'))->[0];
+# What sql_exporter would publish about $web.
+my $collector = CPAN::Meta::YAML->read_string(slurp_file('monitoring/pg_druid.collector.yml'))->[0];
 
 sub metrics
 {
 	my %metrics;
-	for my $family (keys %$queries)
+	for my $query (@{ $collector->{queries} })
 	{
-		my $rows = $node->sql("SET ROLE pg_monitor;
-			SELECT to_json(q) FROM ($queries->{$family}{query}) q WHERE contract = '$web'");
+		my $rows = $node->sql("SET ROLE pg_monitor; SELECT to_json(q) FROM ($query->{query}) q WHERE contract = '$web'");
 		for my $row (map { decode_json($_) } split /\n/, $rows)
 		{
-			$metrics{ "${family}_$_" . ($row->{kind} ? " $row->{kind}" : '') } = $row->{$_} for keys %$row;
+			$metrics{ $_->{metric_name} . ($row->{kind} ? " $row->{kind}" : '') } = $row->{ $_->{values}[0] }
+			  for grep { $_->{query_ref} eq $query->{query_name} } @{ $collector->{metrics} };
 		}
 	}
 	return \%metrics;
@@ -89,8 +89,8 @@ like(run('README'), qr/^ready\|${web}_v2$/m, 'and ends on version 2');
 same_web($_, "$_ equals the table") for $web, "${web}_v2";
 
 my $metrics = metrics();
-is(join(' ', @$metrics{ map { "pg_druid_contract_$_" } qw(quarantined failed paused version refresh_seconds rows_left) }),
-	'0 0 0 2 300 0', 'the metrics of a healthy contract');
+is(join(' ', @$metrics{ map { "pg_druid_contract_$_" } qw(quarantined failed paused version refresh_seconds sync_seconds differing rows_left) }),
+	'0 0 0 2 300 300 0 0', 'the metrics of a healthy contract');
 is(run('runbook'), '', 'and the runbook finds nothing');
 
 # The runbook, with each fault made first.
@@ -127,8 +127,11 @@ is(run('runbook'), "$web|", 'the runbook shows it');
 run('runbook');
 is($node->sql("SELECT druid_wait('$web')"), 'ready', 'and ends it');
 
-my $lag = metrics()->{pg_druid_contract_lag_seconds};
-cmp_ok(metrics()->{pg_druid_contract_lag_seconds}, '>', $lag, 'lag grows while nothing is compared');
+for my $metric (map { "pg_druid_contract_${_}_seconds" } qw(lag unsynced))
+{
+	my $earlier = metrics()->{$metric};
+	cmp_ok(metrics()->{$metric}, '>', $earlier, "$metric grows while nothing is compared");
+}
 $overlord->on(POST => qr{/task$}, times => 1, hold => 'request');
 $node->sql("INSERT INTO $web VALUES (now() - interval '5 days', 'late', 1, 1); SELECT druid_load('$web')");
 $node->wait_for("SELECT count(*) FROM pg_stat_activity WHERE query ~ '^task .* waits for the Overlord'", 1);
@@ -144,7 +147,8 @@ for my $page (qw(loading quarantine))
 	run($page);
 	same_web("${web}_v3", "$page.md loads a new row");
 }
-like(dry_run('loading', '', 'SELECT refresh, lookback FROM druid.contracts'), qr/^00:01:00\|3 days$/m, 'loading.md sets the timer');
+like(run('loading'), qr/^\d+\nready$/, 'or compares a range');
+like(dry_run('loading', '', 'SELECT refresh, sweep FROM druid.contracts'), qr/^00:01:00\|06:00:00$/m, 'loading.md sets the timers');
 
 $node->sql(<<~"SQL");
 	SELECT druid_alter('$web', lookback => '0');
@@ -152,8 +156,10 @@ $node->sql(<<~"SQL");
 	SELECT druid_load('$web');
 	SELECT druid_wait('$web');
 	SQL
-is(metrics()->{'pg_druid_alerts_open gap'}, 1, 'a gap is a metric');
-like(run('loading'), qr/\|kept\|thinned\|/, 'loading.md shows it');
+is(metrics()->{$_}, 1, "a gap is $_") for 'pg_druid_alerts_open gap', 'pg_druid_contract_differing';
+like(run('loading'), qr/^differs\|.*\|kept\|thinned\|/s, 'loading.md shows it');
+like(dry_run('loading', '', 'SELECT retention FROM druid.contracts'), qr/^90 days$/m, 'declares a retention');
+like(run('loading'), qr/thinned.*druid_load.*druid_dismiss/s, 'and shows both answers');
 like(run('quarantine'), qr/^\d+\|$web\|gap\|/m, 'quarantine.md lists its alert');
 like(run('runbook'), qr/^[^|]+\|thinned\|\d+\|\d+\z/, 'so does the runbook');
 run('runbook');
@@ -162,6 +168,7 @@ same_web("${web}_v3", 'which closes it');
 like(dry_run('loading', '', q{SELECT since::date FROM druid.jobs ORDER BY id DESC LIMIT 1}),
 	qr/^2026-07-01$/m, 'loading.md mirrors a range');
 like(dry_run('loading', '', 'SELECT on_delete FROM druid.contracts'), qr/^mirror$/m, 'or every delete');
+like(run('loading'), qr/^3\|${web}_v3\|serving\|$/m, 'and lists the datasources');
 
 run('loading');
 is($node->sql(q{SELECT state FROM druid.jobs WHERE kind = 'reindex'}), 'done', 'loading.md reindexes');
@@ -300,12 +307,9 @@ for my $page ('README.md', glob 'docs/*.md')
 }
 is(join(' ', grep { !$anchors{$_} } @links), '', 'all ' . @links . ' links lead somewhere');
 
-my %declared = map {
-	my $family = $_;
-	map { ("${family}_$_" => 1) } map { keys %$_ } @{ $queries->{$family}{metrics} }
-} keys %$queries;
-is(join(' ', grep { !$declared{$_} } keys %$metrics, slurp_file('monitoring/rules.yaml') =~ /\b(pg_druid_\w+)/g),
-	'', 'each column of the queries, and each metric in the rules, is declared');
+my %declared = map { $_->{metric_name} => 1 } @{ $collector->{metrics} };
+is(join(' ', grep({ !$declared{$_} } slurp_file('monitoring/rules.yaml') =~ /\b(pg_druid_\w+)/g), grep { !defined $metrics->{$_} } keys %$metrics),
+	'', 'each metric in the rules is declared, and each that is declared has a value');
 
 my $meta = decode_json(slurp_file('META.json'));
 is($meta->{version} =~ s/\.\d+$//r, $node->sql(q{SELECT extversion FROM pg_extension WHERE extname = 'pg_druid'}),
