@@ -14,5 +14,9 @@ WITH dismissal AS (
         history_rows = CASE state WHEN 'kept' THEN druid_rows ELSE history_rows END,
         exact = exact AND NOT (state = 'kept' AND coalesce(history_until < until, false))
     WHERE contract = $1 AND gap <> 'none' AND EXISTS (TABLE dismissal)
+    RETURNING since, until
+), logged AS (
+    INSERT INTO druid.change_log (contract, since, until, writes)
+    SELECT $1, since, until, 0 FROM kept
 )
 TABLE dismissal

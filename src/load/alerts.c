@@ -376,6 +376,18 @@ pgd_alerts_uncopied(const PgdContract *contract, const PgdDefinition *from)
 				 note ? note : ""));
 }
 
+/* Reports that Druid does not serve a bucket that was copied to an archive. */
+void
+pgd_alerts_unarchived(const PgdContract *contract, const char *archive)
+{
+	pgd_alert_raise(
+		contract, "archive",
+		psprintf("Druid's retention rules drop buckets of archive \"%s\"",
+				 archive),
+		"They have the only copy of a dropped column's values, and are in deep storage until a kill task runs.",
+		"In Druid, give that datasource a loadForever rule, and mark its segments as used." TO_CLOSE);
+}
+
 /* Reports that a reindex skipped a range, to keep values of these columns. */
 void
 pgd_alerts_unconverted(const PgdContract *contract, const List *names,

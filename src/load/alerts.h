@@ -13,6 +13,8 @@ extern void pgd_alerts_nulls(const PgdContract *contract, const List *names,
 							 const char *why);
 extern void pgd_alerts_uncopied(const PgdContract *contract,
 								const PgdDefinition *from);
+extern void pgd_alerts_unarchived(const PgdContract *contract,
+								  const char *archive);
 extern void pgd_alerts_unconverted(const PgdContract *contract,
 								   const List *names, PgdRange range);
 extern void pgd_alerts_takeover(const PgdContract *contract);

@@ -10,10 +10,12 @@
 #include "catalog/archive.h"
 #include "druid/broker.h"
 #include "druid/totals.h"
+#include "load/alerts.h"
 #include "load/archive.h"
 #include "load/task.h"
 #include "load/task_verify.h"
 #include "model/history.h"
+#include "model/input.h"
 #include "util/compat.h"
 
 /* The columns that were dropped after one revision. */
@@ -44,16 +46,22 @@ read_drops(const PgdContract *contract, const PgdDefinition *definition)
 	return drops;
 }
 
-/* Only a fingerprint with a hash, which is from a load of ours, can tell that it has none. */
+/*
+ * Only a fingerprint with a hash, which is from a load of ours, can tell that it has none.
+ * A stream may have written a column that the fingerprint has never had.
+ */
 static bool
-may_have_values(const PgdFingerprint *loaded, const List *fields)
+may_have_values(const PgdFingerprint *loaded, const List *fields, bool streamed)
 {
 	if (loaded == NULL || loaded->hash == 0)
 		return true;
 	foreach_ptr(PgdField, field, fields)
-		if (pgd_fingerprint_total(loaded, field->name) &&
-			pgd_fingerprint_total(loaded, field->name)->hash != 0)
+	{
+		const PgdTotal *total = pgd_fingerprint_total(loaded, field->name);
+
+		if (total ? total->hash != 0 : streamed)
 			return true;
+	}
 	return false;
 }
 
@@ -68,7 +76,9 @@ pgd_archive_plan_bucket(PgdArchiving *archiving, const PgdLedgerEntry *entry)
 			read_drops(archiving->contract, archiving->definition);
 	archiving->has_read = true;
 	foreach_ptr(Drop, drop, archiving->drops)
-		if (may_have_values(entry->fingerprint, drop->fields) &&
+		if (may_have_values(
+				entry->fingerprint, drop->fields,
+				archiving->definition->settings->input->has_supervisor) &&
 			!pgd_archive_has(archiving->contract->id, drop->revision,
 							 entry->start))
 		{
@@ -196,6 +206,8 @@ record(PgdStep *step, const List *found)
 		pgd_archive_add(step->contract->id, step->task->revision,
 						planned->start,
 						served ? step->definition->datasource : NULL);
+		if (!served)
+			pgd_alerts_unarchived(step->contract, step->definition->datasource);
 	}
 	return true;
 }

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "catalog/compacted.h"
+#include "changelog/follow.h"
 #include "druid/totals.h"
 #include "load/observe.h"
 #include "model/overrides.h"
@@ -61,7 +62,9 @@ audit_history(PgdLedgerEntry *entry, int64 rows, const Audit *audit)
 		entry->gap = PGD_GAP_NONE;
 	if (pgd_entry_is_divided(entry, unit))
 		entry->state = PGD_BUCKET_TRIMMED;
-	entry->druid_rows = entry->history.rows = rows;
+	else
+		entry->history.rows = rows;
+	entry->druid_rows = rows;
 	entry->history.hash = 0;
 	entry->exact = false;
 	return true;
@@ -230,14 +233,26 @@ bool
 pgd_observe_trimmed(PgdLedger ledger, PgdLedgerEntry *entry,
 					PgdFingerprint *found)
 {
+	int writes = pgd_writes_in(
+		pgd_follow_written(ledger.contract, ledger.definition),
+		pgd_calendar_bucket(ledger.definition->settings->bucket, entry->start));
+	int64 history;
 	bool equal;
 
 	if (found == NULL)
 		found = pgd_fingerprint_new(entry->start, NIL, NULL);
-	entry->history.rows = Max(entry->druid_rows - found->rows, 0);
+	history = Max(entry->druid_rows - found->rows, 0);
+	if (history < entry->history.rows)
+		entry->gap = PGD_GAP_MISSING;
+	entry->history.rows = history;
 
-	/* A fingerprint with no hash is of a copy, and says nothing of the table. */
-	equal = entry->history.rows > 0 &&
+	/*
+	 * Totals miss some updates, as of a document.  A fingerprint with no hash is of a
+	 * copy, and says nothing of the table.
+	 */
+	equal = history > 0 &&
+			(found->rows == 0 ||
+			 !(writes & ~(PGD_WRITE_DELETED | PGD_WRITE_REPLACED))) &&
 			(entry->fingerprint->hash != 0 || entry->fingerprint->rows == 0) &&
 			!pgd_totals_value_difference(ledger.definition, entry->fingerprint,
 										 found);

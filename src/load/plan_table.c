@@ -256,12 +256,10 @@ guard_of(const PgdPlanning *p, const PgdFingerprint *source,
 	bool guarded = request->policy.captures_table ||
 				   (!followed && (request->staged || druid_rows > 0));
 
-	return (PgdPartBucket){
-		.least = guarded ? source->rows : 0,
-		.recent =
-			!request->staged && !facts->old &&
-			(source->first < source->last || !facts->oldest || facts->newest),
-		.first = facts->oldest ? source->first : PGD_TIME_MAX};
+	return (PgdPartBucket){.least = guarded ? source->rows : 0,
+						   .recent = !request->staged && !facts->old &&
+									 (source->first < source->last ||
+									  !facts->oldest || facts->newest)};
 }
 
 /* Compares a bucket, and plans its load if it needs one.  Druid has druid_rows of it. */
@@ -275,7 +273,7 @@ compare_bucket(PgdPlanning *p, PgdLedgerEntry *entry, PgdFingerprint *source,
 
 	if (!pgd_bucket_needs_load(entry, &rows, &facts))
 		return;
-	if (source->rows > 0)
+	if (source->rows > 0 || (facts.writes & PGD_WRITE_MOVED))
 		pgd_archive_plan_bucket(&state_of(p)->archiving, entry);
 	bucket = add_bucket(p, rows.after, PGD_TASK_FROM_TABLE);
 	bucket->history = entry->history.length;

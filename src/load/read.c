@@ -173,6 +173,16 @@ put_row(PgdScan *scan, PgdValue *values)
 	return true;
 }
 
+/* Has the table lost a bucket's first row since the plan, and all before it? */
+static bool
+is_purged(const Found *found, const PgdDefinition *definition)
+{
+	int64 first = found->planned->first;
+
+	return found->guard->least > 0 && found->rows->first > first &&
+		   !pgd_scan_has_rows(definition, (PgdRange){PGD_TIME_MIN, first});
+}
+
 /*
  * The worker must learn whether these were the very rows that it fingerprinted,
  * and we may be on a standby.  So for each bucket that changed, Druid gets one
@@ -198,7 +208,8 @@ check_buckets(Reading *reading, const PgdRowSource *rows)
 				found->guard, found->rows,
 				pgd_writes_in(
 					written,
-					pgd_calendar_bucket(reading->unit, found->planned->start))))
+					pgd_calendar_bucket(reading->unit, found->planned->start)),
+				is_purged(found, rows->definition)))
 			ereport(ERROR,
 					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					 errmsg(PGD_READ_SHRANK),

@@ -310,7 +310,7 @@ loaded_rule(PgdLedgerEntry *entry, PgdFingerprint *found, void *arg)
 		entry->druid_rows = found ? found->rows : 0;
 	if (!pgd_task_routine(step)->copies)
 		entry->druid_rows += entry->history.rows;
-	else if (entry->history.length > 0)
+	else if (entry->history.length > 0 && entry->state != PGD_BUCKET_TRIMMED)
 		entry->history.rows = entry->druid_rows;
 	return true;
 }

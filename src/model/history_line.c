@@ -10,6 +10,10 @@
 
 #include "model/history_line.h"
 
+/* The line gets ahead of a purge that does not stop by so many of its moves, up to an hour. */
+#define LEAD_MOVES 4
+#define MAX_LEAD_MS (PGD_MILLIS_PER_DAY / 24)
+
 /* Sets rows->before and rows->after. */
 void
 pgd_line_divide(PgdBucketRows *rows, int64 line)
@@ -139,10 +143,19 @@ find_line(const PgdLedgerEntry *entry, const PgdBucketRows *rows,
 		pgd_line_lost_rows(entry, rows->after, facts))
 		line = Max(was, Min(until, history_end(entry, rows, facts)));
 
-	/* A purge that has moved on since Druid was asked must not hold up new rows. */
-	if (facts->newest && line > was && was > entry->start &&
+	/* Druid has no row that would become history. */
+	if (loaded && loaded->rows > 0 &&
+		line <= pgd_calendar_floor(facts->step, loaded->first))
+		line = was;
+
+	/* It has moved again while Druid was asked about the rest, and might do so for ever. */
+	if (line > was && was > entry->start &&
 		entry->state == PGD_BUCKET_PROVISIONAL && loaded && loaded->hash == 0)
-		line = Max(line, Min(until, loaded->last + 1));
+	{
+		int64 lead = Min(LEAD_MOVES * (line - was), MAX_LEAD_MS);
+
+		line = Max(line, Min(Min(until, line + lead), loaded->last + 1));
+	}
 	if (line > was)
 		line = pgd_calendar_ceiling(facts->step, line);
 
@@ -220,7 +233,7 @@ find_gap(const PgdLedgerEntry *entry, const PgdFingerprint *before, int64 line,
 		return before->rows > 0 ? PGD_GAP_THINNED : PGD_GAP_EMPTIED;
 	if (before->rows == 0 && (gap == PGD_GAP_GAINED || gap == PGD_GAP_CHANGED))
 		return PGD_GAP_NONE;
-	if (before->rows == 0 || gap != PGD_GAP_NONE || (last_rows < 0 && !rose))
+	if (before->rows == 0 || gap != PGD_GAP_NONE)
 		return gap;
 	if ((last_rows >= 0 && before->rows > last_rows) ||
 		(rose && has_later_rows(entry, before)))

@@ -27,7 +27,6 @@ static const PgdMember bucket_members[] = {
 	PGD_MEMBER("start", PgdPartBucket, start, INT64, NULL),
 	PGD_MEMBER("least", PgdPartBucket, least, INT64, NULL),
 	PGD_MEMBER("recent", PgdPartBucket, recent, BOOL, NULL),
-	PGD_MEMBER("first", PgdPartBucket, first, INT64, NULL),
 };
 static const PgdRecord bucket_record =
 	PGD_INNER_RECORD(PgdPartBucket, bucket_members);
@@ -53,20 +52,23 @@ const PgdRecord pgd_task_plan_record = PGD_RECORD(PgdTaskPlan, plan_members, 1);
 
 /*
  * Would it erase history to load a bucket that has changed since its plan, and now has
- * these rows?  writes are from the change log.
+ * these rows?  writes are from the change log.  purged says that its first row is gone,
+ * and that the table has none older.
  */
 bool
 pgd_task_plan_shrank(const PgdPartBucket *guard, const PgdFingerprint *found,
-					 int writes)
+					 int writes, bool purged)
 {
-	bool lost = found->rows < guard->least
-					? (writes & (PGD_WRITE_DELETED | PGD_WRITE_UNKNOWN)) ||
-						  !(writes & PGD_WRITE_MOVED)
-					: guard->least > 0 && (writes & PGD_WRITE_DELETED) &&
-						  (writes & PGD_WRITE_INSERTED);
+	bool removed = writes & (PGD_WRITE_DELETED | PGD_WRITE_UNKNOWN);
+	bool lost =
+		found->rows < guard->least
+			? removed || !(writes & PGD_WRITE_MOVED)
+			: (writes & PGD_WRITE_DELETED) && (writes & PGD_WRITE_INSERTED);
 
-	return lost &&
-		   (!guard->recent || found->rows == 0 || found->first > guard->first);
+	if (guard->least == 0)
+		return false;
+	return (purged && removed) ||
+		   (lost && (!guard->recent || found->rows == 0));
 }
 
 static int

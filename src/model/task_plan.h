@@ -19,7 +19,6 @@ typedef struct PgdPartBucket
 	int64 start;
 	int64 least; /* the rows that it had; 0 if any loss is followed */
 	bool recent; /* rows may go, as long as some stay */
-	int64 first; /* and one of those is no later than this */
 } PgdPartBucket;
 
 /* One query of a task.  Those that name the same bucket share its rows. */
@@ -58,7 +57,8 @@ extern List *pgd_task_plan_group(const PgdDefinition *definition,
 								 const List *work, int64 query_bytes,
 								 int64 task_rows, int max_tasks);
 extern bool pgd_task_plan_shrank(const PgdPartBucket *guard,
-								 const PgdFingerprint *found, int writes);
+								 const PgdFingerprint *found, int writes,
+								 bool purged);
 extern int pgd_task_plan_buckets(const PgdTaskPlan *task_plan);
 extern int64 pgd_task_plan_rows(const PgdTaskPlan *task_plan);
 extern PgdRange pgd_task_plan_range(const PgdDefinition *definition,

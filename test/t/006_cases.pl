@@ -17,7 +17,7 @@ my $baseline = 'eu 2 5 3.75, us 1 5 4';
 my $evolve = "SELECT druid_evolve('ev')";
 my $load = "SELECT druid_load('ev')";
 
-# A step runs "sql", which must say "says". The contract is then ready, unless it
+# A step runs "sql", which must say "says". The contract is then in "state" (ready), unless it
 # is "held", and serves "version". That datasource, unless the step is to "look"
 # at other things, has these "totals": region, n, qty and amount.
 sub quarantined
@@ -128,7 +128,7 @@ my %cases = (
 		{ sql => "COMMIT PREPARED 'late'; $load", totals => 'eu 3 6 4.75, us 2 6 5' },
 		{ sql => $load, totals => 'eu 3 6 4.75, us 2 6 5' } ],
 	overwrite => [
-		{ sql => "DELETE FROM ev WHERE id = 3; $load", totals => $baseline },
+		{ sql => "DELETE FROM ev WHERE id = 3; $load", state => 'differs', totals => $baseline },
 		{ sql => "SELECT druid_load('ev', mirror => true)", totals => 'eu 2 5 3.75' } ],
 	one_hour => [
 		{
@@ -186,7 +186,7 @@ sub check
 		run($case, "SELECT druid_wait('ev')");
 	}
 	return is($node->sql($status) . ' ' . totals($datasource, $step),
-		($step->{held} ? 'quarantined' : 'ready') . "|$datasource $step->{totals}", $name);
+		($step->{held} ? 'quarantined' : $step->{state} // 'ready') . "|$datasource $step->{totals}", $name);
 }
 
 # Only a refresh can find a change that no DDL announces.

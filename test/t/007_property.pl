@@ -135,7 +135,7 @@ sub faults
 	return @faults, $run->{oracle}->faults(
 		meanings => \@meanings, table => \@table, druid => \@druid, named => $run->{named},
 		lines => { map { $_->[0] => $_->[1] } @{ $now->{days} } },
-		all_written => $run->{did}{delete} && $run->{sql} =~ /UPDATE|INSERT/);
+		all_written => scalar($run->{did}{delete} && $run->{sql} =~ /UPDATE|INSERT/));
 }
 
 sub passes

@@ -290,7 +290,7 @@ story mirror => { pin => "$direct, on_delete => 'mirror'" },
 story race => { pin => q{server => 'slow'} },
   sub {
 	my ($s) = @_;
-	my $held = $proxy->on(POST => qr{/task$}, containing => qr/race_/, hold => 'request');
+	my $held = $proxy->on(POST => qr{/task$}, containing => qr/"race_/, hold => 'request');
 	$s->remember;
 	$s->change(<<~'SQL');
 		INSERT INTO {t} SELECT 15 + n, '2024-01-01 12:00', 'eu', 1 FROM generate_series(0, 1) n
@@ -302,8 +302,38 @@ story race => { pin => q{server => 'slow'} },
   },
   sub {
 	my ($s) = @_;
-	$s->holds('(TABLE {t}_was UNION TABLE {t})', 'retention between the plan and the read erases nothing');
-	$s->expect($s->status('state'), 'ready', 'and the rows that were to be added arrive');
+	$s->holds('{t}_was', 'retention between the plan and the read erases nothing');
+	$s->expect($s->ledger, qr/^1 kept gained/, 'and the rows that were to be added are a gap');
+  };
+
+story truncated_race => { pin => q{server => 'slow'} },
+  sub {
+	my ($s) = @_;
+	my $held = $proxy->on(POST => qr{/task$}, containing => qr/truncated_race/, hold => 'request');
+	$s->remember;
+	$s->change(q{INSERT INTO {t} VALUES (55, '2024-01-05 22:00', 'eu', 1)});
+	$proxy->wait_for($held);
+	$s->sql(q{TRUNCATE {t}; INSERT INTO {t} VALUES (56, '2024-01-05 23:00', 'eu', 1)});
+	$proxy->release($held);
+  },
+  sub { $_[0]->holds('(TABLE {t}_was UNION TABLE {t})', 'nor does one that reaches the newest bucket') };
+
+story document => { pin => $direct, before => q{ALTER TABLE {t} ADD tags text[] DEFAULT '{old}'} },
+  sub { $_[0]->sql(q{DELETE FROM {t} WHERE id < 13; UPDATE {t} SET tags = '{new}' WHERE id = 14}) },
+  sub {
+	my ($s) = @_;
+	$s->settle;
+	$s->same('SELECT id FROM {t} WHERE id = 14', q{SELECT id FROM {t} WHERE ARRAY_CONTAINS(tags, 'new')},
+		'an update that no total shows is loaded beside a purge');
+	$s->sql('DELETE FROM {t} WHERE id = 13');
+	$s->settle;
+	for my $id (15, 16)
+	{
+		$s->sql(qq{INSERT INTO {t} VALUES ($id, '2024-01-01 01:00')});
+		$s->expect($s->settle, 'differs', "late row $id before the line differs");
+		answer($s, 'druid_dismiss');
+		$s->expect($s->settle, 'ready', 'until that is dismissed');
+	}
   };
 
 story never_read => { pin => q{server => 'slow'} },

@@ -55,6 +55,18 @@ story rolled => { pin => q{dimensions => '{region}', query_granularity => 'day',
 		'SELECT region, SUM("count"), SUM(qty) FROM {t}_archive_r1 GROUP BY 1', 'and the archive has the old ones');
   };
 
+story moved => {},
+  sub {
+	my ($s) = @_;
+	$s->remember;
+	$s->sql(q{ALTER TABLE {t} DROP region; UPDATE {t} SET ts = ts + interval '9 days' WHERE id / 10 = 2});
+  },
+  sub {
+	my ($s) = @_;
+	$s->holds('{t}', 'a day is moved', columns => 'id, qty');
+	$s->same('SELECT id, region FROM {t}_was WHERE id / 10 = 2', 'SELECT id, region FROM {t}_archive_r1', 'after its values are archived');
+  };
+
 story excluded => {},
   sub { $_[0]->sql(q{SELECT druid_alter('{t}', exclude => '{region}'); UPDATE {t} SET qty = 0 WHERE id = 21}) },
   sub {

@@ -7,7 +7,7 @@
 #include "model/bucket.h"
 #include "unit.h"
 
-#define HOUR (PGD_MILLIS_PER_DAY / 24)
+#define ONE_HOUR (PGD_MILLIS_PER_DAY / 24)
 
 #define INSERTED PGD_WRITE_INSERTED
 #define UPDATED PGD_WRITE_UPDATED
@@ -73,10 +73,10 @@ static const struct
 	{"as does a move during a purge", {{"", {.oldest = true, .writes = DELETED | MOVED}, "kept moved 24"}}},
 	{"rows flow into a newest bucket that is history", {{"", {.oldest = true, .newest = true, .writes = DELETED}, "kept 24"}, {"k", {.oldest = true, .newest = true, .writes = INSERTED}, "trimmed 9"}}},
 
-	{"a loss older than retention is history", {{"d", {.has_retention = true, .retained_from = 30 * HOUR, .writes = DELETED}, "kept 24"}, {"D", {.has_retention = true, .retained_from = 30 * HOUR, .writes = UPDATED}, "kept changed 24"}}},
-	{"a younger one is followed", {{"", {.has_retention = true, .retained_from = -HOUR, .old = true, .oldest = true, .writes = DELETED}, "queued"}}},
-	{"retention can divide a bucket", {{"bh", {.has_retention = true, .retained_from = 5 * HOUR, .writes = DELETED}, "trimmed 5"}}},
-	{"it answers a gap", {{"bfh", {.old = true, .writes = DELETED}, "kept thinned"}, {"bfh", {.old = true, .has_retention = true, .retained_from = 30 * HOUR}, "kept 24"}}},
+	{"a loss older than retention is history", {{"d", {.has_retention = true, .retained_from = 30 * ONE_HOUR, .writes = DELETED}, "kept 24"}, {"D", {.has_retention = true, .retained_from = 30 * ONE_HOUR, .writes = UPDATED}, "kept changed 24"}}},
+	{"a younger one is followed", {{"", {.has_retention = true, .retained_from = -ONE_HOUR, .old = true, .oldest = true, .writes = DELETED}, "queued"}}},
+	{"retention can divide a bucket", {{"bh", {.has_retention = true, .retained_from = 5 * ONE_HOUR, .writes = DELETED}, "trimmed 5"}}},
+	{"it answers a gap", {{"bfh", {.old = true, .writes = DELETED}, "kept thinned"}, {"bfh", {.old = true, .has_retention = true, .retained_from = 30 * ONE_HOUR}, "kept 24"}}},
 	{"a mirror has no line", {{"", {.oldest = true, .writes = DELETED}, "kept 24"}, {"", {.mirror = true}, "queued"}}},
 
 	{"what 0.1 kept at the oldest end is history", {{"", {.old = true, .oldest = true, .writes = UNLOGGED}, "kept 24"}}, .state = PGD_BUCKET_KEPT},
@@ -102,7 +102,7 @@ fingerprint_of(PgdRange range, void *rows)
 
 	for (const char *row = rows; *row; row++)
 	{
-		PgdValue values[] = {{.integer = (*row & 31) * HOUR},
+		PgdValue values[] = {{.integer = (*row & 31) * ONE_HOUR},
 							 {.integer = *row}};
 
 		if (values[0].integer >= range.since && values[0].integer < range.until)
@@ -119,8 +119,8 @@ entry_text(const PgdLedgerEntry *entry)
 	if (entry->gap)
 		words = lappend(words, (char *) pgd_bucket_gaps[entry->gap]);
 	if (entry->history.length)
-		words = lappend(words,
-						psprintf("%g", (double) entry->history.length / HOUR));
+		words = lappend(
+			words, psprintf("%g", (double) entry->history.length / ONE_HOUR));
 	return pgd_text_join(words, " ");
 }
 

@@ -56,18 +56,20 @@ static const struct
 	const char *name;
 	PgdPartBucket planned;
 	int64 rows;
-	int64 first;
 	int writes;
+	bool purged;
 	bool shrank;
 } reads[] = {
 	/* clang-format off */
-	{"a bucket with its rows is read", {.least = 10, .first = 100}, 10, 101, PGD_WRITE_UNLOGGED, false},
-	{"an old one that lost a row is not", {.least = 10, .first = 100}, 9, 100, PGD_WRITE_UNLOGGED, true},
-	{"even if new rows hide that", {.least = 10, .first = 100}, 11, 100, PGD_WRITE_DELETED | PGD_WRITE_INSERTED, true},
-	{"one whose rows have moved is", {.least = 10, .first = 100}, 0, 0, PGD_WRITE_MOVED, false},
-	{"a recent one is", {.least = 10, .first = 100, .recent = true}, 9, 100, PGD_WRITE_DELETED, false},
-	{"unless that was the table's first", {.least = 10, .first = 100, .recent = true}, 9, 101, PGD_WRITE_DELETED, true},
-	{"or it is empty", {.least = 10, .first = 100, .recent = true}, 0, 0, PGD_WRITE_DELETED, true},
+	{"a bucket with its rows is read", {.least = 10}, 10, PGD_WRITE_UNLOGGED, false, false},
+	{"an old one that lost a row is not", {.least = 10}, 9, PGD_WRITE_UNLOGGED, false, true},
+	{"even if new rows hide that", {.least = 10}, 11, PGD_WRITE_DELETED | PGD_WRITE_INSERTED, false, true},
+	{"one whose rows have moved is", {.least = 10}, 9, PGD_WRITE_MOVED, true, false},
+	{"a recent one is", {.least = 10, .recent = true}, 9, PGD_WRITE_DELETED, false, false},
+	{"unless that was the table's first", {.least = 10, .recent = true}, 9, PGD_WRITE_DELETED, true, true},
+	{"or it was truncated and filled", {.least = 10, .recent = true}, 11, PGD_WRITE_REPLACED, true, true},
+	{"or it is empty", {.least = 10, .recent = true}, 0, PGD_WRITE_DELETED, false, true},
+	{"a mirror's always is", {.least = 0}, 0, PGD_WRITE_DELETED, true, false},
 	/* clang-format on */
 };
 
@@ -150,8 +152,7 @@ UNIT_TESTS(task_plan)
 	for (EACH_ROW(row, reads))
 		expect_int(row->name,
 				   pgd_task_plan_shrank(&row->planned,
-										&(PgdFingerprint){.rows = row->rows,
-														  .first = row->first},
-										row->writes),
+										&(PgdFingerprint){.rows = row->rows},
+										row->writes, row->purged),
 				   row->shrank);
 }

@@ -167,7 +167,7 @@ sub await_count
 {
 	my ($self, $count) = @_;
 	my $query = "SELECT COUNT(*) FROM $self->{table}";
-	return poll("$count rows", sub { PgDruid::Druid->new->value($query) == $count });
+	return poll("$count rows", sub { (eval { PgDruid::Druid->new->value($query) } // -1) == $count });
 }
 
 # The serving version's ledger, as "1 verified, 2 kept gained", by day.
