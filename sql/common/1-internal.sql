@@ -207,7 +207,6 @@ DELETE FROM druid.task t WHERE t.contract = $1;
 DELETE FROM druid.progress p WHERE p.contract = $1;
 DELETE FROM druid.bucket b WHERE b.contract = $1;
 DELETE FROM druid.archive a WHERE a.contract = $1;
-DELETE FROM druid.change_log l WHERE l.contract = $1;
 WITH gone AS (DELETE FROM druid.logged_table t WHERE t.contract = $1 RETURNING *)
 INSERT INTO druid.logged_table SELECT relid, 0, clock, storage, since, until FROM gone
 ON CONFLICT DO NOTHING;

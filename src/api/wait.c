@@ -14,6 +14,7 @@
 #include "catalog/progress.h"
 #include "catalog/status.h"
 #include "changelog/follow.h"
+#include "changelog/writer.h"
 #include "ddl/drift.h"
 #include "ddl/messages.h"
 #include "model/input.h"
@@ -224,6 +225,15 @@ pgd_wait(PG_FUNCTION_ARGS)
 			 "has work in this transaction, which the worker cannot see",
 			 "Statements that are sent as one string are one transaction.",
 			 "COMMIT first, then wait.");
+	if (pgd_writer_has_written(contract->id))
+		ereport(
+			WARNING,
+			(errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+			 errmsg(
+				 "druid_wait does not cover the rows that this transaction has written"),
+			 errdetail(
+				 "Statements that are sent as one string are one transaction."),
+			 errhint("COMMIT first, then wait.")));
 	if (!PG_ARGISNULL(1))
 		waiter.deadline = DatumGetTimestampTz(
 			DirectFunctionCall2(timestamptz_pl_interval,

@@ -250,8 +250,8 @@ pgd_logged_tables_retired(void)
 }
 
 /*
- * Forgets a retired table or, unless done, leaves it for later.  Also removes what
- * writers have logged for a contract since it was unpinned.
+ * Forgets a retired table or, unless done, leaves it for later.  Also removes the log of
+ * unpinned contracts: every job would wait for a user's transaction that did so.
  */
 void
 pgd_logged_table_end_retired(Oid relid, bool done)

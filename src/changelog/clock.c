@@ -9,6 +9,7 @@
 
 #include "changelog/clock.h"
 #include "source/read_shape.h"
+#include "util/timeformat.h"
 
 /* All that a writer needs in order to find a row's bucket.  It is stored. */
 Jsonb *
@@ -25,9 +26,11 @@ is_readable(const PgdType *type, const char *format)
 {
 	if (pgd_type_is_instant(type))
 		return true;
-	return format && !type->array && type->kind != PGD_KIND_MONEY &&
-		   (pgd_type_is_number(type) || type->oid == TEXTOID ||
-			type->oid == VARCHAROID);
+	if (format == NULL || type->array || type->kind == PGD_KIND_MONEY)
+		return false;
+	return pgd_type_is_number(type)
+			   ? pgd_timeformat_per_second(format) != 0
+			   : type->oid == TEXTOID || type->oid == VARCHAROID;
 }
 
 /* The column may have been retyped or dropped since it was described. */

@@ -129,6 +129,14 @@ start_logging(const PgdLoggedTable *table, bool wait)
 	return true;
 }
 
+/* Stores a table, so that its end is seen, with a clock that keeps it counting as unlogged. */
+static void
+remember_unlogged(PgdLoggedTable table)
+{
+	table.clock = pgd_json_merge(table.clock, pgd_json("{'unlogged':true}"));
+	pgd_logged_table_write(&table);
+}
+
 /*
  * For the worker: follows the tables with an OID above *after, which starts at 0.
  * False if it must be called again, in another transaction.  Sets *logged to whether
@@ -159,6 +167,8 @@ pgd_follow_tables(int contract, const PgdDefinition *definition, Oid *after,
 			locked++;
 		else if (locked > 0)
 			return false;
+		else if (one->stored == NULL)
+			remember_unlogged(*one->wanted);
 		foreach_ptr(PgdWritten, written, add_written(NIL, one))
 			pgd_change_log_add(contract, written->range, written->writes);
 		*after = relid;

@@ -22,6 +22,7 @@
 #include "commands/trigger.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_func.h"
+#include "utils/memutils.h"
 
 #include "changelog/triggers.h"
 #include "util/compat.h"
@@ -153,6 +154,8 @@ pgd_triggers_drop(Oid relid)
 void
 pgd_triggers_spare(AlterTableStmt *statement)
 {
+	MemoryContext caller =
+		MemoryContextSwitchTo(GetMemoryChunkContext(statement));
 	List *commands = NIL;
 
 	foreach_ptr(AlterTableCmd, command, statement->cmds)
@@ -177,4 +180,5 @@ pgd_triggers_spare(AlterTableStmt *statement)
 	}
 	if (list_length(commands) > list_length(statement->cmds))
 		statement->cmds = commands;
+	MemoryContextSwitchTo(caller);
 }

@@ -11,6 +11,7 @@
 #include "access/heapam.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
+#include "access/tableam.h"
 #include "common/hashfn.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -25,6 +26,7 @@
 #include "changelog/writer.h"
 #include "util/compat.h"
 #include "util/subxact.h"
+#include "util/user.h"
 
 /* A transaction that writes more buckets than this logs all time. */
 #define MAX_NOTES 4096
@@ -198,8 +200,6 @@ bucket_of(Logger *logger, Relation table, HeapTuple row, int64 *instant)
 	Datum time;
 
 	*instant = PGD_TIME_MAX;
-	if (logger->clock->field.column == NULL)
-		return PGD_ALL_TIME;
 	time = heap_getattr(row, logger->clock->attnum, RelationGetDescr(table),
 						&null);
 	if (null || !pgd_clock_read(logger->clock, time, instant))
@@ -232,9 +232,7 @@ note_row(Logger *logger, Relation table, HeapTuple old, HeapTuple new)
 		old ? bucket_of(logger, table, old, &old_time) : PGD_NO_TIME;
 	PgdRange to = new ? bucket_of(logger, table, new, &new_time) : PGD_NO_TIME;
 
-	if (logger->clock->field.column == NULL)
-		note(logger, PGD_ALL_TIME, PGD_WRITE_UNLOGGED, 0);
-	else if (old == NULL)
+	if (old == NULL)
 		note(logger, to, PGD_WRITE_INSERTED, 1);
 	else if (new == NULL)
 		note(logger, from, removal_of(old->t_data), -1);
@@ -257,11 +255,15 @@ note_write(Oid relid, const void *old, const void *new)
 	Buffer buffers[2] = {InvalidBuffer, InvalidBuffer};
 	HeapTupleData rows[2];
 	Relation table;
+	bool is_heap;
 
 	if (loggers == NIL)
 		return BoolGetDatum(false);
 	table = RelationIdGetRelation(relid);
-	for (int i = 0; i < 2; i++)
+
+	/* The table may have been given another access method since it got the triggers. */
+	is_heap = table->rd_tableam == GetHeapamTableAmRoutine();
+	for (int i = 0; is_heap && i < 2; i++)
 	{
 		if (ctids[i] == NULL)
 			continue;
@@ -270,7 +272,11 @@ note_write(Oid relid, const void *old, const void *new)
 			elog(ERROR, "could not fetch a row that was just written");
 	}
 	foreach_ptr(Logger, logger, loggers)
-		note_row(logger, table, old ? &rows[0] : NULL, new ? &rows[1] : NULL);
+		if (is_heap && logger->clock->field.column)
+			note_row(logger, table, old ? &rows[0] : NULL,
+					 new ? &rows[1] : NULL);
+		else
+			note(logger, PGD_ALL_TIME, PGD_WRITE_UNLOGGED, 0);
 	for (int i = 0; i < 2; i++)
 		if (BufferIsValid(buffers[i]))
 			ReleaseBuffer(buffers[i]);
@@ -319,32 +325,12 @@ is_known(const Note *note)
 		   !(note->writes & ~slot->writes);
 }
 
-/* A prepared transaction logs everything, as it keeps no lock for a job to wait for. */
-static void
-log_notes(void *preparing)
-{
-	for (int i = 0; i < note_count; i++)
-	{
-		Note covered = notes[i];
-
-		if (!*(bool *) preparing && !is_known(&notes[i]))
-		{
-			covered.writes =
-				pgd_change_log_covered(covered.contract, covered.range);
-
-			/* It is unset if a job has taken rows while we were looking. */
-			if (OidIsValid(log_relid))
-				*known_slot(&covered) = covered;
-		}
-		if (*(bool *) preparing || (notes[i].writes & ~covered.writes))
-			pgd_change_log_add(covered.contract, covered.range,
-							   notes[i].writes);
-	}
-}
-
-/* Locks the log, and forgets the rows that a job has taken.  False if there is no log. */
+/*
+ * Locks the log, and forgets the rows that a job has taken.  False if there is no log
+ * or, unless we wait, if someone is maintaining it.
+ */
 static bool
-lock_log(void)
+lock_log(bool wait)
 {
 	do
 	{
@@ -352,20 +338,58 @@ lock_log(void)
 			log_relid = pgd_change_log_relid();
 		if (!OidIsValid(log_relid))
 			return false;
-		LockRelationOid(log_relid, RowExclusiveLock);
+		if (wait)
+			LockRelationOid(log_relid, RowExclusiveLock);
+		else if (!ConditionalLockRelationOid(log_relid, RowExclusiveLock))
+			return false;
 		AcceptInvalidationMessages();
 	} while (!OidIsValid(log_relid));
 	return true;
 }
 
+/* Adds what the log lacks of a note. */
+static void
+log_note(const Note *note)
+{
+	Note covered = *note;
+
+	if (is_known(note))
+		return;
+	covered.writes = pgd_change_log_covered(note->contract, note->range);
+
+	/* It is unset if a job has taken rows while we were looking. */
+	if (OidIsValid(log_relid))
+		*known_slot(&covered) = covered;
+	if (note->writes & ~covered.writes)
+		pgd_change_log_add(note->contract, note->range, note->writes);
+}
+
+/* A prepared transaction logs everything, as it keeps no lock for a job to wait for. */
+static void
+log_notes(void *arg)
+{
+	bool preparing = *(bool *) arg;
+	PgdSavedUser saved;
+	bool has_log;
+
+	pgd_user_switch(GetUserId(), &saved);
+	pgd_user_set_option("lock_timeout", "0");
+	has_log = preparing ? OidIsValid(pgd_change_log_relid()) : lock_log(true);
+	for (int i = 0; has_log && i < note_count; i++)
+		if (preparing)
+			pgd_change_log_add(notes[i].contract, notes[i].range,
+							   notes[i].writes);
+		else
+			log_note(&notes[i]);
+	pgd_user_restore(&saved);
+}
+
 static void
 before_commit(bool preparing)
 {
-	bool all_known = !preparing;
+	bool all_known = !preparing && lock_log(false);
 	ErrorData *error;
 
-	if (preparing ? !OidIsValid(pgd_change_log_relid()) : !lock_log())
-		return;
 	for (int i = 0; i < note_count; i++)
 	{
 		/* To delete a bucket's rows and insert as many is to reload it, not to purge it. */
@@ -414,6 +438,16 @@ on_subtransaction(SubXactEvent event, SubTransactionId subtransaction,
 		notes[i].level--;
 		note_count = merge_note(notes[i], note_count);
 	}
+}
+
+/* Has this transaction written any row of a contract's logged tables? */
+bool
+pgd_writer_has_written(int contract)
+{
+	for (int i = 0; i < note_count; i++)
+		if (notes[i].contract == contract)
+			return true;
+	return false;
 }
 
 void

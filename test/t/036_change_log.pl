@@ -28,7 +28,6 @@ sub arrives
 sql(<<~"SQL");
 	CREATE ROLE app;
 	GRANT CREATE ON SCHEMA public TO app;
-	CREATE TABLE parent (id int PRIMARY KEY);
 	CREATE TABLE T (at timestamptz, id int, n int) PARTITION BY RANGE (at);
 	CREATE TABLE T_jan (n int, id int, at timestamptz);
 	ALTER TABLE T ATTACH PARTITION T_jan FOR VALUES FROM ('2024-01-01') TO ('2024-02-01');
@@ -51,7 +50,7 @@ sql(<<~'SQL');
 	DO $$ BEGIN UPDATE T SET n = 1 WHERE id = 5; EXCEPTION WHEN division_by_zero THEN END $$;
 	BEGIN ISOLATION LEVEL SERIALIZABLE; UPDATE T SET n = 1 WHERE id = 6; COMMIT;
 	ALTER TABLE T_jan DISABLE TRIGGER ALL; UPDATE T SET n = 1 WHERE id = 7; ALTER TABLE T_jan ENABLE TRIGGER ALL;
-	REVOKE ALL ON ALL FUNCTIONS IN SCHEMA druid FROM PUBLIC;
+	REVOKE ALL ON ALL FUNCTIONS IN SCHEMA druid FROM PUBLIC; GRANT EXECUTE ON FUNCTION druid.read TO PUBLIC;
 	SET ROLE app;
 	ALTER TABLE T_jan DISABLE TRIGGER ALL; UPDATE T_jan SET n = 1 WHERE id = 8; ALTER TABLE T_jan ENABLE TRIGGER ALL;
 	RESET ROLE;
@@ -92,8 +91,47 @@ sql(q{INSERT INTO T VALUES ('2024-02-03', 301, 1)});
 arrives('a partition that cannot be locked is compared all the same');
 $writer->query_safe('COMMIT');
 arrives('until its writer has committed');
-$writer->quit;
 is(sql($triggers), 9, 'and it has its triggers');
+
+sql('CREATE TABLE T_mar PARTITION OF T FOR VALUES FROM ($$2024-03-01$$) TO ($$2024-04-01$$)');
+$writer->query_safe("BEGIN; INSERT INTO $table VALUES ('2024-03-02', 302, 1)");
+sql(q{INSERT INTO T VALUES ('2024-03-03', 303, 1)});
+arrives('another that cannot be locked', $mirror);
+$writer->query_safe('ROLLBACK');
+sql('DROP TABLE T_mar');
+arrives('is missed when it is dropped before it has any', $mirror);
+
+# Maintenance of the log delays a commit, and does not fail it.
+$writer->query_safe('BEGIN; REINDEX TABLE druid.change_log');
+my $hurried = $node->background_psql('postgres');
+$hurried->query_until(qr/sent/, "\\echo sent\nSET lock_timeout = '1ms'; UPDATE $table SET n = 7 WHERE id = 13;\n");
+$node->wait_for(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'relation' AND query ~ 'n = 7'}, 1);
+$writer->query_safe('COMMIT');
+$hurried->query_safe('SELECT');
+$_->quit for $writer, $hurried;
+arrives('a commit waits for REINDEX of the log, whatever its lock_timeout');
+like($node->messages("BEGIN; UPDATE $table SET n = 8; SELECT druid_wait('$table'); ROLLBACK"),
+	qr/WARNING:  druid_wait does not cover the rows/, 'druid_wait says that it cannot cover its own transaction');
+
+my $keyed = $druid->unique_name('keyed');
+sql(<<~"SQL");
+	CREATE TABLE parent (id int PRIMARY KEY);
+	CREATE TABLE $keyed (at text, a int REFERENCES parent, b int REFERENCES parent, c int REFERENCES parent);
+	SELECT druid_evolve(druid_pin('$keyed', time_column => 'at', time_format => 'auto'));
+	SELECT druid_wait('$keyed');
+	ALTER TABLE $keyed DISABLE TRIGGER ALL;
+	INSERT INTO $keyed VALUES ('1700000000000', 1, 2, 3);
+	ALTER TABLE $keyed ENABLE TRIGGER ALL;
+	SELECT druid_wait('$keyed');
+	SQL
+same_rows($node, "SELECT a, b, c FROM $keyed", "SELECT a, b, c FROM $keyed", 'DISABLE TRIGGER ALL turns off foreign keys alone');
+like($node->error("INSERT INTO $keyed (c) VALUES (4)"), qr/violates foreign key/, 'and ENABLE turns them on');
+for my $type (qw(bigint numeric float8 text jsonb))
+{
+	is(sql("ALTER TABLE $keyed ALTER at TYPE $type USING at::text::$type; INSERT INTO $keyed VALUES ('1'); DELETE FROM $keyed WHERE a IS NULL RETURNING at"),
+		1, "rows can be written once the time is a $type");
+}
+sql("SELECT druid_unpin('$keyed'); DROP TABLE $keyed");
 
 sql('CREATE DATABASE upstream');
 $node->sql("CREATE TABLE $table (at timestamptz, id int, n int); CREATE PUBLICATION out FOR TABLE $table;"
