@@ -63,6 +63,7 @@ typedef struct Note
 
 static MemoryContext tables_context;
 static HTAB *tables;
+static const Table *last_table;
 static bool tables_are_stale;
 
 /* In order of level, contract and range. */
@@ -93,6 +94,7 @@ reset_tables(void)
 	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Table)};
 
 	tables = NULL;
+	last_table = NULL;
 	if (tables_context == NULL)
 		tables_context = AllocSetContextCreate(
 			TopMemoryContext, "pg_druid logged tables", ALLOCSET_SMALL_SIZES);
@@ -115,13 +117,13 @@ loggers_of(Oid relid)
 	MemoryContext caller;
 	List *loggers = NIL;
 	List *logged;
-	Table *table;
 
 	if (tables == NULL || tables_are_stale)
 		reset_tables();
-	table = hash_search(tables, &relid, HASH_FIND, NULL);
-	if (table)
-		return table->loggers;
+	if (last_table == NULL || last_table->relid != relid)
+		last_table = hash_search(tables, &relid, HASH_FIND, NULL);
+	if (last_table)
+		return last_table->loggers;
 
 	logged = pgd_logged_tables_for(relid);
 	caller = MemoryContextSwitchTo(tables_context);
@@ -151,29 +153,48 @@ precedes(const Note *a, const Note *b)
 	return a->range.until < b->range.until;
 }
 
+static bool
+is_same(const Note *a, const Note *b)
+{
+	return a->level == b->level && a->contract == b->contract &&
+		   a->range.since == b->range.since && a->range.until == b->range.until;
+}
+
+/* Where a note is, or belongs, among the first count.  The last answer is tried first. */
+static int
+place_of(const Note *note, int count)
+{
+	static int place;
+
+	if (place < count && is_same(&notes[place], note))
+		return place;
+	place = 0;
+	for (int high = count; place < high;)
+		if (precedes(&notes[(place + high) / 2], note))
+			place = (place + high) / 2 + 1;
+		else
+			high = (place + high) / 2;
+	return place;
+}
+
 /* Adds a note to the first count of notes, and returns their new number. */
 static int
 merge_note(Note note, int count)
 {
-	int low = 0;
+	int place = place_of(&note, count);
 
-	for (int high = count; low < high;)
-		if (precedes(&notes[(low + high) / 2], &note))
-			low = (low + high) / 2 + 1;
-		else
-			high = (low + high) / 2;
-	if (low < count && !precedes(&note, &notes[low]))
+	if (place < count && is_same(&notes[place], &note))
 	{
-		notes[low].writes |= note.writes;
-		notes[low].gained += note.gained;
+		notes[place].writes |= note.writes;
+		notes[place].gained += note.gained;
 		return count;
 	}
 	if (count >= MAX_NOTES && note.range.since > PGD_TIME_MIN)
 		return merge_note(
 			(Note){note.level, note.contract, PGD_ALL_TIME, note.writes},
 			count);
-	memmove(&notes[low + 1], &notes[low], (count - low) * sizeof(Note));
-	notes[low] = note;
+	memmove(&notes[place + 1], &notes[place], (count - place) * sizeof(Note));
+	notes[place] = note;
 	return count + 1;
 }
 
