@@ -10,7 +10,7 @@
 #include "catalog/compacted.h"
 #include "changelog/follow.h"
 #include "druid/totals.h"
-#include "load/archive.h"
+#include "load/plan_archive.h"
 #include "load/plan_table.h"
 #include "load/row_drift.h"
 #include "load/staging_replay.h"

@@ -53,7 +53,7 @@ typedef struct PgdTaskRoutine
 	bool replaces_all; /* its intervals, even buckets that it has no rows for */
 } PgdTaskRoutine;
 
-/* In table_task.c, copy_task.c and archive.c. */
+/* In table_task.c, copy_task.c and archive_task.c. */
 extern const PgdTaskRoutine pgd_table_task;
 extern const PgdTaskRoutine pgd_probe_task;
 extern const PgdTaskRoutine pgd_copy_task;

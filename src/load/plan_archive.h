@@ -1,5 +1,5 @@
-#ifndef PGD_LOAD_ARCHIVE_H
-#define PGD_LOAD_ARCHIVE_H
+#ifndef PGD_LOAD_PLAN_ARCHIVE_H
+#define PGD_LOAD_PLAN_ARCHIVE_H
 
 #include "catalog/contract.h"
 #include "model/ledger_entry.h"
