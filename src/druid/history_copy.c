@@ -9,6 +9,7 @@
 
 #include "druid/broker.h"
 #include "druid/history_copy.h"
+#include "druid/totals.h"
 #include "model/history.h"
 #include "model/input.h"
 #include "model/overrides.h"
@@ -23,13 +24,33 @@ planned_source_field(const PgdDefinition *from, const PgdDefinition *to,
 			   : pgd_history_source_field(from, to, field);
 }
 
-/* Returns to under from's names, to query the totals that a copy must match. */
-PgdDefinition *
-pgd_history_source_definition(const PgdDefinition *from,
-							  const PgdDefinition *to,
-							  const PgdTaskPlan *task_plan)
+static bool
+is_stored_long(const PgdField *field)
+{
+	if (field->aggregator)
+		return pgd_text_equal(field->aggregator->stored, "LONG");
+	return pgd_fingerprint_jdbc_type(field) == PGD_JDBC_BIGINT;
+}
+
+/* An expression for a stored field's value, under whichever name a row has it. */
+static char *
+value_of(const PgdField *old)
+{
+	char *value = pgd_spec_identifier(old->name);
+
+	foreach_ptr(char, alias, old->aliases)
+		value = psprintf("nvl(%s, %s)", value, pgd_spec_identifier(alias));
+	return value;
+}
+
+/* Asks the old datasource for the totals that a copy must have. */
+Jsonb *
+pgd_history_totals_query(const PgdDefinition *from, const PgdDefinition *to,
+						 const PgdTaskPlan *task_plan, const List *intervals)
 {
 	PgdDefinition *reading = pgd_definition_copy(to);
+	List *columns = NIL;
+	Jsonb *query;
 
 	reading->datasource = from->datasource;
 	foreach_ptr(PgdField, field, reading->fields)
@@ -39,22 +60,31 @@ pgd_history_source_definition(const PgdDefinition *from,
 		if (old == NULL && field->column == NULL)
 			field->aggregator = NULL;
 		field->name = old ? old->name : PGD_NO_COLUMN;
+		if (old == NULL || old->aliases == NIL)
+			continue;
+		field->name = psprintf("value,%d", list_length(columns));
+		columns = lappend(
+			columns,
+			pgd_json(
+				"{'type':'expression','name':%s,'expression':%s,'outputType':%s}",
+				field->name, value_of(old),
+				field->metric == NULL	? "STRING"
+				: is_stored_long(field) ? "LONG"
+										: "DOUBLE"));
 	}
-	return reading;
+	query = pgd_totals_query(reading, intervals);
+	return pgd_json_set(
+		query, "virtualColumns",
+		pgd_json("%J", list_concat(columns,
+								   pgd_json_items(query, "virtualColumns"))));
 }
 
 static Jsonb *
-count_where(const char *what, int field, const Jsonb *filter)
+count_strays(int field, const Jsonb *filter)
 {
 	return pgd_json(
 		"{'type':'filtered','aggregator':{'type':'count','name':%s},'filter':%j}",
-		psprintf("%s%d", what, field), filter);
-}
-
-static Jsonb *
-has_value(const char *name)
-{
-	return pgd_json("{'type':'not','field':{'type':'null','column':%s}}", name);
+		psprintf("stray%d", field), filter);
 }
 
 static Jsonb *
@@ -78,18 +108,7 @@ is_no_long(const char *name)
 			"@", pgd_spec_identifier(name)));
 }
 
-static bool
-is_stored_long(const PgdField *field)
-{
-	if (field->aggregator)
-		return pgd_text_equal(field->aggregator->stored, "LONG");
-	return pgd_fingerprint_jdbc_type(field) == PGD_JDBC_BIGINT;
-}
-
-/*
- * Counts, for each field, the values that would not convert; and for one that a
- * reindex renames, the values under its old name and under its new.
- */
+/* Counts, for each field, the values that would not convert. */
 Jsonb *
 pgd_history_unconvertible_query(const PgdDefinition *from,
 								const PgdDefinition *to, const List *intervals)
@@ -103,52 +122,24 @@ pgd_history_unconvertible_query(const PgdDefinition *from,
 
 		if (old && field->column && !old->array &&
 			pgd_history_parses_text(old, field))
-			counts = lappend(
-				counts, count_where("stray", i, is_no_integer_text(old->name)));
-		if (old == NULL || !pgd_history_in_place(from, to))
-			continue;
-		if (is_stored_long(field))
 			counts =
-				lappend(counts, count_where("stray", i, is_no_long(old->name)));
-		if (strcmp(old->name, field->name) == 0)
-			continue;
-		counts = lappend(counts, count_where("new", i, has_value(field->name)));
-		if (pgd_definition_field(to, old->name) == NULL)
-			counts =
-				lappend(counts, count_where("old", i, has_value(old->name)));
+				lappend(counts, count_strays(i, is_no_integer_text(old->name)));
+		if (old && pgd_history_in_place(from, to) && is_stored_long(field))
+			counts = lappend(counts, count_strays(i, is_no_long(old->name)));
 	}
 	return pgd_json("{'queryType':'timeseries','dataSource':%s,'intervals':%S,"
 					"'granularity':'all','aggregations':%J}",
 					from->datasource, intervals, counts);
 }
 
-static bool
-counted(const Jsonb *answer, const char *what, int field)
-{
-	return pgd_broker_any_positive(answer,
-								   psprintf("result.%s%d", what, field));
-}
-
-/* By that query's answer: has a reindex given the fields their new names? */
-bool
-pgd_history_renamed(const PgdDefinition *to, const Jsonb *answer)
-{
-	for (int i = 1; i < list_length(to->fields); i++)
-		if (counted(answer, "new", i))
-			return true;
-	return false;
-}
-
 /* By that query's answer: the names of the fields that would lose a value. */
 List *
 pgd_history_unconvertible(const PgdDefinition *to, const Jsonb *answer)
 {
-	bool renamed = pgd_history_renamed(to, answer);
 	List *names = NIL;
 
 	for (int i = 1; i < list_length(to->fields); i++)
-		if (counted(answer, "stray", i) ||
-			(renamed && counted(answer, "old", i)))
+		if (pgd_broker_any_positive(answer, psprintf("result.stray%d", i)))
 			names =
 				lappend(names, ((PgdField *) list_nth(to->fields, i))->name);
 	return names;
@@ -159,8 +150,7 @@ add_transform(PgdInputSpec *input_spec, const char *name, const PgdField *old)
 {
 	input_spec->transforms =
 		lappend(input_spec->transforms,
-				pgd_spec_transform(name, old ? pgd_spec_identifier(old->name)
-											 : "null"));
+				pgd_spec_transform(name, old ? value_of(old) : "null"));
 }
 
 static Jsonb *
@@ -245,7 +235,8 @@ pgd_history_copy_spec(const PgdDefinition *from, const PgdDefinition *to,
 		PgdField *old = planned_source_field(from, to, field, task_plan);
 
 		if (field->role == PGD_ROLE_DIMENSION && !field->hidden &&
-			(old == NULL || strcmp(old->name, field->name) != 0))
+			(old == NULL || old->aliases ||
+			 strcmp(old->name, field->name) != 0))
 		{
 			add_transform(input_spec, field->name, old);
 			shadowed = lappend(shadowed, field->name);
@@ -259,7 +250,7 @@ pgd_history_copy_spec(const PgdDefinition *from, const PgdDefinition *to,
 
 		if (metric == NULL)
 			continue;
-		if (pgd_text_in(input, shadowed))
+		if (pgd_text_in(input, shadowed) || (old && old->aliases))
 		{
 			input = psprintf("%s,stored", field->name);
 			add_transform(input_spec, input, old);

@@ -3,14 +3,13 @@
 
 #include "druid/spec.h"
 
-extern PgdDefinition *
-pgd_history_source_definition(const PgdDefinition *from,
-							  const PgdDefinition *to,
-							  const PgdTaskPlan *task_plan);
+extern Jsonb *pgd_history_totals_query(const PgdDefinition *from,
+									   const PgdDefinition *to,
+									   const PgdTaskPlan *task_plan,
+									   const List *intervals);
 extern Jsonb *pgd_history_unconvertible_query(const PgdDefinition *from,
 											  const PgdDefinition *to,
 											  const List *intervals);
-extern bool pgd_history_renamed(const PgdDefinition *to, const Jsonb *answer);
 extern List *pgd_history_unconvertible(const PgdDefinition *to,
 									   const Jsonb *answer);
 extern PgdInputSpec *pgd_history_copy_spec(const PgdDefinition *from,

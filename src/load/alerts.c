@@ -399,7 +399,7 @@ pgd_alerts_unconverted(const PgdContract *contract, const List *names,
 			"the reindex of \"%s\" stopped, as it would destroy values of \"%s\"",
 			contract->accepted->datasource, pgd_text_join(names, "\", \"")),
 		psprintf(
-			"Segments in %s have values that are not integers, or have the column under two names. They were left unchanged.",
+			"Segments in %s have values that are not integers. They were left unchanged.",
 			pgd_calendar_interval(range)),
 		"Run druid_reindex on a narrower range, or give the column a type that fits the values." TO_CLOSE);
 }

@@ -6,6 +6,7 @@
 
 #include "catalog/archive.h"
 #include "druid/broker.h"
+#include "druid/history_copy.h"
 #include "druid/totals.h"
 #include "load/alerts.h"
 #include "load/task.h"
@@ -104,6 +105,15 @@ prepare(PgdStep *step)
 				   on_published);
 }
 
+static PgdInputSpec *
+input_spec(const PgdContract *contract, const PgdDefinition *definition,
+		   const PgdTask *task, const PgdCluster *cluster, const char *token)
+{
+	return pgd_history_copy_spec(
+		pgd_contract_revision(contract, task->revision), definition,
+		task->plan);
+}
+
 static bool
 record(PgdStep *step, const List *found)
 {
@@ -122,7 +132,7 @@ record(PgdStep *step, const List *found)
 }
 
 const PgdTaskRoutine pgd_archive_task = {
-	.input_spec = pgd_copy_input_spec,
+	.input_spec = input_spec,
 	.prepare = prepare,
 	.check_counts = pgd_copy_check_counts,
 	.has_totals = pgd_copy_has_totals,

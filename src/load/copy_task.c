@@ -14,10 +14,21 @@
 #include "load/alerts.h"
 #include "load/task.h"
 #include "load/task_verify.h"
+#include "model/history.h"
 
 static void on_published(PgdStep *step);
 static void on_unconvertible(PgdStep *step);
 static void on_totals(PgdStep *step);
+
+static PgdDefinition *
+source_of(const PgdContract *contract, const PgdTaskPlan *plan)
+{
+	PgdDefinition *revision =
+		pgd_contract_revision(contract, plan->from_revision);
+
+	return pgd_history_with_aliases(
+		revision, pgd_contract_revisions(contract, revision->version));
+}
 
 static PgdDefinition *
 copied_from(const PgdStep *step)
@@ -59,17 +70,14 @@ on_unconvertible(PgdStep *step)
 							"it would destroy values; see druid.alerts");
 		return;
 	}
-	if (pgd_history_renamed(step->definition, answer))
-		plan->from_revision = step->task->revision;
 	pgd_alerts_nulls(step->contract, plan->unconverted,
 					 "Some of that version's strings are not whole numbers.");
 	pgd_task_save_plan(step->task);
-	pgd_step_query(
-		step,
-		pgd_totals_query(pgd_history_source_definition(copied_from(step),
-													   step->definition, plan),
-						 pgd_task_intervals(step)),
-		on_totals);
+	pgd_step_query(step,
+				   pgd_history_totals_query(source_of(step->contract, plan),
+											step->definition, plan,
+											pgd_task_intervals(step)),
+				   on_totals);
 }
 
 /*
@@ -110,14 +118,12 @@ on_totals(PgdStep *step)
 		pgd_task_set_state(step->task, PGD_TASK_DROPPED);
 }
 
-PgdInputSpec *
-pgd_copy_input_spec(const PgdContract *contract,
-					const PgdDefinition *definition, const PgdTask *task,
-					const PgdCluster *cluster, const char *token)
+static PgdInputSpec *
+input_spec(const PgdContract *contract, const PgdDefinition *definition,
+		   const PgdTask *task, const PgdCluster *cluster, const char *token)
 {
-	return pgd_history_copy_spec(
-		pgd_contract_revision(contract, task->plan->from_revision), definition,
-		task->plan);
+	return pgd_history_copy_spec(source_of(contract, task->plan), definition,
+								 task->plan);
 }
 
 bool
@@ -134,7 +140,7 @@ pgd_copy_has_totals(const PgdDefinition *definition)
 }
 
 const PgdTaskRoutine pgd_copy_task = {
-	.input_spec = pgd_copy_input_spec,
+	.input_spec = input_spec,
 	.prepare = prepare,
 	.check_counts = pgd_copy_check_counts,
 	.has_totals = pgd_copy_has_totals,

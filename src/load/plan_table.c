@@ -134,7 +134,7 @@ written_as(const PgdLedgerEntry *entry, const List *revisions)
 	return ((PgdDefinition *) llast(revisions))->revision;
 }
 
-/* The revision to copy a bucket from: a later one may have renamed a metric. */
+/* The revision to copy a bucket from: a later one may lack some of its fields. */
 static int
 copied_revision(PgdPlanning *p, int64 start)
 {

@@ -33,7 +33,8 @@ typedef struct Counts
 	int64 rows;
 	int64 present;
 	int64 bad;
-	int64 last; /* the latest time */
+	int64 last;	  /* the latest time */
+	int64 newest; /* where the latest bucket that has the field starts */
 } Counts;
 
 /* What the rows have where a path should lead. */
@@ -58,6 +59,8 @@ count(Counts *counts, const PgdFingerprint *fingerprint, const char *name,
 		return;
 	counts->last =
 		counts->rows ? Max(counts->last, fingerprint->last) : fingerprint->last;
+	if (total->present > 0)
+		counts->newest = fingerprint->start;
 	counts->rows += sign * fingerprint->rows;
 	counts->present += sign * total->present;
 	counts->bad += sign * total->bad;
@@ -146,16 +149,12 @@ key_paths(const char *path)
 }
 
 static PathScan *
-scan_path(const PgdDefinition *definition, PgdField *field,
-		  const List *fingerprints, int64 usual_until)
+scan_path(const PgdDefinition *definition, PgdField *field, PgdRange range,
+		  int64 usual_until)
 {
 	PathScan *seen = palloc(sizeof(PathScan));
-	PgdScan scan = {definition,
-					list_make2(linitial(definition->fields), field),
-					{((PgdFingerprint *) linitial(fingerprints))->first,
-					 ((PgdFingerprint *) llast(fingerprints))->last + 1},
-					examine_row,
-					seen};
+	PgdScan scan = {definition, list_make2(linitial(definition->fields), field),
+					range, examine_row, seen};
 
 	*seen = (PathScan){field, key_paths(field->path), usual_until};
 	scan.extra =
@@ -182,11 +181,10 @@ path_as_it_was(const PgdField *field)
 }
 
 static PgdAnomaly *
-find_retyped(const PgdDefinition *definition, PgdField *field,
-			 const List *fingerprints)
+find_retyped(const PgdDefinition *definition, PgdField *field, PgdRange range)
 {
 	const char *type =
-		scan_path(definition, field, fingerprints, PG_INT64_MIN)->wrong_type;
+		scan_path(definition, field, range, PG_INT64_MIN)->wrong_type;
 
 	return type ? anomaly(field, PGD_CHANGE_FIELD_RETYPED,
 						  path_as_it_was(field), pstrdup(type))
@@ -208,8 +206,8 @@ new_keys(const PathScan *seen)
 }
 
 static PgdAnomaly *
-find_vanished(const PgdDefinition *definition, PgdField *field,
-			  const List *fingerprints, Counts usual, Counts added, Counts lost)
+find_vanished(const PgdDefinition *definition, PgdField *field, PgdRange range,
+			  Counts usual, Counts added, Counts lost)
 {
 	bool always = usual.present == usual.rows;
 	bool stopped = added.present <= 0;
@@ -221,7 +219,10 @@ find_vanished(const PgdDefinition *definition, PgdField *field,
 
 	if (always ? added.present >= added.rows : chance > CHANCE_WITH_NEW_KEY)
 		return NULL;
-	seen = scan_path(definition, field, fingerprints,
+
+	/* The usual keys may be only in buckets that have not been written. */
+	range.since = Min(range.since, usual.newest);
+	seen = scan_path(definition, field, range,
 					 always || lost.rows ? PG_INT64_MIN : usual.last);
 	keys = new_keys(seen);
 	if (seen->lacking == 0 || !(keys || (always ? stopped : chance <= CHANCE)))
@@ -252,6 +253,7 @@ pgd_row_drift_find(PgdLedger ledger, const PgdDefinition *definition,
 		Counts added = {0};
 		Counts lost = {0}; /* buckets that no longer have the field */
 		PgdAnomaly *found = NULL;
+		PgdRange range;
 
 		if (!field->path && !field->key)
 			continue;
@@ -281,13 +283,14 @@ pgd_row_drift_find(PgdLedger ledger, const PgdDefinition *definition,
 				pgd_fingerprint_total(now, field->name)->present == 0)
 				count(&lost, entry->fingerprint, field->name, 1);
 		}
-		if (usual.present == 0)
+		if (usual.present == 0 || fingerprints == NIL)
 			continue;
+		range = (PgdRange){((PgdFingerprint *) linitial(fingerprints))->first,
+						   ((PgdFingerprint *) llast(fingerprints))->last + 1};
 		if (field->path && usual.bad == 0 && added.bad > 0)
-			found = find_retyped(definition, field, fingerprints);
+			found = find_retyped(definition, field, range);
 		if (field->path && found == NULL)
-			found = find_vanished(definition, field, fingerprints, usual, added,
-								  lost);
+			found = find_vanished(definition, field, range, usual, added, lost);
 		if (!field->path && usual.present == usual.rows &&
 			added.present < added.rows)
 			found = anomaly(field, PGD_CHANGE_KEY_NULL, "never null",

@@ -60,11 +60,6 @@ extern const PgdTaskRoutine pgd_copy_task;
 extern const PgdTaskRoutine pgd_archive_task;
 
 /* The callbacks that the last two share. */
-extern PgdInputSpec *pgd_copy_input_spec(const PgdContract *contract,
-										 const PgdDefinition *definition,
-										 const PgdTask *task,
-										 const PgdCluster *cluster,
-										 const char *token);
 extern bool pgd_copy_check_counts(PgdStep *step, const PgdTaskReport *report);
 extern bool pgd_copy_has_totals(const PgdDefinition *definition);
 

@@ -395,6 +395,9 @@ history_of_new(const Comparison *c)
 {
 	if (c->new->settings->input->new_field_history)
 		return c->new->settings->input->new_field_history;
+	if (!c->new->settings->mirror &&
+		pgd_overrides_extra_columns(c->new, PGD_TIME_MIN))
+		return ", and it is backfilled, except in old buckets that have columns which the contract lacks";
 	return ", and it is backfilled wherever the table has the rows";
 }
 

@@ -42,6 +42,7 @@ typedef struct PgdField
 	bool broken;	   /* its column is gone, or no longer fits */
 	PgdColumn *column; /* in the definition's shape */
 	const PgdAggregator *aggregator;
+	List *aliases; /* for a copy: its names in the version's other revisions */
 } PgdField;
 
 /* A reason why no datasource can be built from a definition. */

@@ -90,6 +90,29 @@ pgd_history_source_field(const PgdDefinition *from, const PgdDefinition *to,
 			   : NULL;
 }
 
+/*
+ * Returns a copy of one of a version's revisions in which each field has its aliases.  One
+ * bucket can have a field under several, as its history is not loaded again with the rest.
+ */
+PgdDefinition *
+pgd_history_with_aliases(const PgdDefinition *revision, const List *revisions)
+{
+	PgdDefinition *copy = pgd_definition_copy(revision);
+
+	foreach_ptr(PgdField, field, copy->fields)
+		foreach_ptr(PgdDefinition, other, revisions)
+		{
+			const PgdField *same = pgd_history_source_field(other, copy, field);
+
+			if (same && same->role == field->role &&
+				same->encoding == field->encoding &&
+				strcmp(same->name, field->name) != 0 &&
+				!pgd_text_in(same->name, field->aliases))
+				field->aliases = lappend(field->aliases, same->name);
+		}
+	return copy;
+}
+
 /* Is a derived column of an adopted spec made from the same values in both? */
 bool
 pgd_history_same_inputs(const PgdDefinition *from, const PgdDefinition *to,

@@ -11,6 +11,8 @@ extern bool pgd_history_parses_text(const PgdField *old, const PgdField *new);
 extern PgdField *pgd_history_source_field(const PgdDefinition *from,
 										  const PgdDefinition *to,
 										  const PgdField *field);
+extern PgdDefinition *pgd_history_with_aliases(const PgdDefinition *revision,
+											   const List *revisions);
 extern bool pgd_history_same_inputs(const PgdDefinition *from,
 									const PgdDefinition *to, const char *name);
 extern List *pgd_history_dropped_fields(const PgdDefinition *revision,

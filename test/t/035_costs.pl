@@ -68,7 +68,11 @@ $node->sql(<<~"SQL");
 $node->restart;
 my $before = $node->sql($rows_read);
 $node->sql("ALTER TABLE $table ADD more int; SELECT druid_wait('$table');");
+$node->restart;
+is($node->sql($rows_read), $before, 'an empty column is followed without reading a row');
+$node->sql("INSERT INTO $table VALUES ('2024-01-19Z', 0); SELECT druid_wait('$table');");
 $node->wait_for("SELECT ($rows_read) > $before");
-cmp_ok($node->sql($rows_read) - $before, '<', 300, 'with an index, a look for new rows reads only recent ones');
+$node->restart;
+cmp_ok($node->sql($rows_read) - $before, '<', 300, 'with an index, a new row costs two reads of its bucket');
 
 done_testing;

@@ -100,7 +100,7 @@ story to_int => { pin => $direct, before => 'ALTER TABLE {t} ALTER qty TYPE text
 	$s->expect($s->alerts, '', 'with no alert');
   };
 
-my $without_old_qty = "(SELECT ts, id, region, CASE WHEN id > 40 THEN %s END AS qty FROM {t}_was)";
+my $without_old_qty = "(SELECT ts, id, region, CASE WHEN id > 32 THEN %s END AS qty FROM {t}_was)";
 story strays => {
 	pin => $direct,
 	before => q{ALTER TABLE {t} ALTER qty TYPE text; UPDATE {t} SET qty = '1.5' WHERE id = 11}

@@ -120,6 +120,15 @@ story rename => rollup('druid'),
   },
   sub { has_totals($_[0], '3', 'a second time too') };
 
+story divided => { pin => rollup('druid')->{pin} =~ s/'day'/'hour'/r },
+  sub {
+	my ($s) = @_;
+	$s->remember;
+	$s->sql("DELETE FROM {t} WHERE id < 23; SELECT druid_alter('{t}', " . metrics('2') . ')');
+  },
+  sub { $_[0]->settle; $_[0]->sql(q{SELECT druid_reindex('{t}')}) },
+  sub { has_totals($_[0], '2', 'a bucket has a metric under one name before the line, and another after it') };
+
 story range => { pin => q{server => 'druid'} },
   sub {
 	my ($s) = @_;
@@ -136,7 +145,7 @@ story range => { pin => q{server => 'druid'} },
 	my $tasks = $s->task_count;
 	$s->change('SELECT');
 	$s->settle;
-	$s->expect($s->ledger, '1 kept, 2 verified, 3 verified, 4 kept, 5 kept', 'and is no longer kept');
+	$s->expect($s->ledger, '1 verified, 2 verified, 3 verified, 4 verified, 5 verified', 'every bucket is verified');
 	$s->expect($s->task_count, $tasks, 'nor loaded again');
   };
 

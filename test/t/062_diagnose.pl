@@ -118,7 +118,7 @@ for my $case (@cases)
 }
 is(differences($_), 0, "$_: druid_verify agrees") for qw(healthy compacted);
 is( $node->sql("SELECT column_name, measure, postgres, druid FROM druid_verify('$name{absent}', '2026-03-02', '2026-03-03') WHERE NOT ok"),
-	'region|values|3|0', 'druid_verify shows a dimension that is null in Druid');
+	"region|values|3|0\nregion|checksum|10732|0", 'druid_verify shows a dimension that is null in Druid');
 ok(differences($_), "$_: druid_verify disagrees") for qw(retyped fraction was_count was_sum was_max seconds);
 
 my @faulty = grep { $cases{$_}{finds} } @cases;

@@ -60,7 +60,7 @@ sub move_to
 sub _streams { my ($self) = @_; return @{ $self->{streams} }; }
 sub _ready { my ($self) = @_; return (@tables, $self->_streams); }
 
-sub expand { my ($self, $text) = @_; return $text =~ s/\{([a-z]+)\}/$druid->unique_name($1)/ger; }
+sub expand { my ($self, $text) = @_; return $text =~ s/\{([a-z_]+)\}/$druid->unique_name($1)/ger; }
 
 sub sql
 {
