@@ -247,11 +247,11 @@ pgd_observe_trimmed(PgdLedger ledger, PgdLedgerEntry *entry,
 	entry->history.rows = history;
 
 	/*
-	 * Totals miss some updates, as of a document.  A fingerprint with no hash is of a
-	 * copy, and says nothing of the table.
+	 * Totals miss some updates, as of a document, but are all that others' loads have.
+	 * A fingerprint with no hash is of a copy, and says nothing of the table.
 	 */
 	equal = history > 0 &&
-			(found->rows == 0 ||
+			(found->rows == 0 || entry->foreign ||
 			 !(writes & ~(PGD_WRITE_DELETED | PGD_WRITE_REPLACED))) &&
 			(entry->fingerprint->hash != 0 || entry->fingerprint->rows == 0) &&
 			!pgd_totals_value_difference(ledger.definition, entry->fingerprint,

@@ -113,7 +113,6 @@ is($node->sql("SELECT count(*) FILTER (WHERE ok) > 0, count(*) FILTER (WHERE NOT
 	't|0', "$_: druid_verify agrees")
   for sort keys %name;
 
-diag $node->sql("SELECT * FROM druid_verify('$name{plain}') WHERE NOT ok; SELECT * FROM druid.batches WHERE contract = '$name{plain}'; SELECT * FROM druid.alerts"); #DBG
 # Loaded again by us, and after a rename, it is still the same data.
 $node->sql(<<~"SQL") for qw(clever segments);
 	ALTER TABLE $name{$_} RENAME region TO zone;

@@ -7,7 +7,7 @@ use Test::More;
 
 my $druid = PgDruid::Druid->new;
 my $node = PgDruid::Node->create(init => { allows_streaming => 'logical' });
-my $all = 'SELECT id, extract(epoch FROM at)::int8 * 1000, extract(epoch FROM seen)::int8 * 1000 FROM THIS';
+my $all = 'SELECT id, extract(epoch FROM at)::int8 * 1000, extract(epoch FROM seen)::int8 * 1000000 FROM THIS';
 my $all_in_druid = 'SELECT id, TIMESTAMP_TO_MILLIS(__time), seen FROM THIS';
 
 sub start
