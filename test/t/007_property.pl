@@ -69,7 +69,8 @@ sub rest
 
 	my ($waited, $facts) = split /\n/, $node->sql(<<~"SQL");
 		SELECT druid_wait('$table', '3 min');
-		SELECT jsonb_build_object('status', to_jsonb(s), 'dimensions', array_remove(dimensions, 'id'),
+		WITH moved AS (DELETE FROM ${table}_moved RETURNING id)
+		SELECT jsonb_build_object('moved', ARRAY(TABLE moved), 'status', to_jsonb(s), 'dimensions', array_remove(dimensions, 'id'),
 			'rows', ARRAY(SELECT jsonb_build_array(id, xmin::text::bigint, $values) FROM $table),
 			'days', ARRAY(SELECT jsonb_build_array(extract(epoch FROM since)::bigint * 1000,
 			                                       (extract(epoch FROM history_until) * 1000)::bigint, gap)
@@ -134,6 +135,7 @@ sub faults
 	} scan($status->{datasource});
 	return @faults, $run->{oracle}->faults(
 		meanings => \@meanings, table => \@table, druid => \@druid, named => $run->{named},
+		moved => { map { $_ => 1 } @{ $now->{moved} } },
 		lines => { map { $_->[0] => $_->[1] } @{ $now->{days} } },
 		all_written => scalar($run->{did}{delete} && $run->{sql} =~ /UPDATE|INSERT/));
 }

@@ -111,7 +111,8 @@ sub _day_faults
 	  if $found ne $self->_grouped(\@meanings, @$held);
 	$self->{held}{$start} = $held;
 
-	my %kept = map { $_->{id} => 1 } @$held;
+	# A row that was moved and then deleted is no history of its old time.
+	my %kept = (%{ $now->{moved} }, map { $_->{id} => 1 } @$held);
 	my @erased = grep { !$kept{ $_->{id} } && ($_->{history} || !$self->_may_follow($start, $now)) } @lost;
 	return 'history is lost: ' . join ' ', map { $_->{id} } @erased if @erased;
 
@@ -147,6 +148,7 @@ sub _written
 #   meanings        of the present columns, but for the time
 #   table, druid    their rows; Druid's have a "count" under rollup
 #   lines, named    by the start of a day: its history line, and whether it has a gap
+#   moved           the ids whose time has been updated since the last rest
 #   all_written     rows may have been written and then removed, in any day
 sub faults
 {

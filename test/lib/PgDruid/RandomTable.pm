@@ -168,8 +168,9 @@ my %writes = (
 	move => sub {
 		my ($self) = @_;
 		my $time = $self->time_column;
-		return "UPDATE T SET $time->{name} = " . $self->_value($time) . ' WHERE '
-		  . $self->_pick($self->_some(25), $self->_on_day($self->_any_day));
+		return "WITH moved AS (UPDATE T SET $time->{name} = " . $self->_value($time) . ' WHERE '
+		  . $self->_pick($self->_some(25), $self->_on_day($self->_any_day))
+		  . ' RETURNING id) INSERT INTO T_moved TABLE moved';
 	});
 
 # These commit by themselves: to delete a day's rows and insert others at once is no loss.
@@ -360,7 +361,7 @@ sub create_sql
 	my @partitions = map { 'CREATE TABLE T_in (LIKE T); ' . _attach($_, 'T_in') } 0 .. $days;
 
 	return $self->_named(
-		join ";\n", "CREATE TYPE ENUM AS enum ('l', 'm', 'n')",
+		join ";\n", "CREATE TYPE ENUM AS enum ('l', 'm', 'n')", 'CREATE TABLE T_moved (id int)',
 		'CREATE TABLE T (id int, t timestamptz, amount int)' . ($self->{partitioned} ? ' PARTITION BY RANGE (t)' : ''),
 		$self->{partitioned} ? @partitions : 'CREATE INDEX T_id ON T (id)',
 		(map { $harmless{add}->($self) } 1 .. 3), $self->_insert(40, 'T'), '');
