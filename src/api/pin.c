@@ -49,10 +49,44 @@ texts_argument(Datum datum)
 }
 
 static Jsonb *
-argument(Oid type, Datum datum)
+seconds_argument(const Interval *interval)
 {
-	double seconds;
+	double seconds = DatumGetFloat8(
+		DirectFunctionCall2(interval_part, CStringGetTextDatum("epoch"),
+							IntervalPGetDatum(interval)));
 
+	return pgd_json("%f", Max(-1, Min(seconds, 1e18)));
+}
+
+/* Months count as the fewest days that they can have, so that no purge by them is younger. */
+static Jsonb *
+retention_argument(Interval interval)
+{
+	static const int fewest_days[MONTHS_PER_YEAR] = {
+		0, 28, 59, 89, 120, 150, 181, 212, 242, 273, 303, 334};
+
+	if (interval.month > 0 && interval.month < PG_INT16_MAX &&
+		interval.day >= 0 && interval.day < PG_INT32_MAX / 2)
+	{
+		interval.day += interval.month / MONTHS_PER_YEAR * 365 +
+						fewest_days[interval.month % MONTHS_PER_YEAR];
+		interval.month = 0;
+	}
+	if (interval.month == 0 && interval.day == 0 && interval.time > 0 &&
+		interval.time < USECS_PER_HOUR)
+		ereport(
+			WARNING,
+			(errmsg("retention is only %g seconds",
+					(double) interval.time / USECS_PER_SEC),
+			 errdetail("Druid keeps every older row that is deleted."),
+			 errhint(
+				 "A number alone is in seconds, and \"m\" means minutes. Write '90 days' or '3 months'.")));
+	return seconds_argument(&interval);
+}
+
+static Jsonb *
+argument(const char *name, Oid type, Datum datum)
+{
 	if (type == JSONBOID)
 		return pgd_json_get(DatumGetJsonbP(datum), "");
 	if (type == TEXTOID)
@@ -61,9 +95,9 @@ argument(Oid type, Datum datum)
 		return texts_argument(datum);
 	if (type != INTERVALOID)
 		return pgd_json("%l", (int64) DatumGetObjectId(datum));
-	seconds = DatumGetFloat8(DirectFunctionCall2(
-		interval_part, CStringGetTextDatum("epoch"), datum));
-	return pgd_json("%f", Max(-1, Min(seconds, 1e18)));
+	if (strcmp(name, "retention") == 0)
+		return retention_argument(*DatumGetIntervalP(datum));
+	return seconds_argument(DatumGetIntervalP(datum));
 }
 
 /* Returns the SQL function's non-null arguments as an object, by name. */
@@ -81,8 +115,9 @@ pgd_pin_arguments(FunctionCallInfo fcinfo)
 	pgd_extension_check_version(ERROR);
 	for (int i = 0; i < count; i++)
 		if (!PG_ARGISNULL(i))
-			given = pgd_json_set(given, names[i],
-								 argument(types[i], PG_GETARG_DATUM(i)));
+			given =
+				pgd_json_set(given, names[i],
+							 argument(names[i], types[i], PG_GETARG_DATUM(i)));
 	return given;
 }
 

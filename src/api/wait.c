@@ -37,6 +37,7 @@ typedef struct Waiter
 	uint64 reported_error; /* a hash */
 	TimestampTz
 		refreshed_at; /* when we last found writes pending; -1 at first */
+	bool has_waited;
 	bool differs;
 } Waiter;
 
@@ -100,14 +101,19 @@ report_progress(Waiter *waiter, const PgdStatus *status, TimestampTz now)
 	}
 }
 
-/* May the source have had a write that no job has compared? */
+/* Does it take a refresh to know that Druid has all that committed before the call? */
 static bool
-has_writes(int id)
+needs_refresh(const Waiter *waiter, bool can_refresh)
 {
-	PgdContract *contract = pgd_contract_load(id);
+	PgdContract *contract = pgd_contract_load(waiter->contract->id);
 
-	return contract && !contract->accepted->settings->input->is_external &&
-		   pgd_writes_in(pgd_follow_written(id, contract->accepted),
+	if (contract == NULL || contract->accepted->settings->input->is_external)
+		return false;
+
+	/* With no job to wait for, one must ask whether Druid still has the datasource. */
+	if (can_refresh && !waiter->has_waited)
+		return true;
+	return pgd_writes_in(pgd_follow_written(contract->id, contract->accepted),
 						 PGD_ALL_TIME) != 0;
 }
 
@@ -117,12 +123,14 @@ has_caught_up(Waiter *waiter, const PgdStatus *status)
 {
 	int id = waiter->contract->id;
 	TimestampTz refreshed_at = pgd_progress_read(id).refreshed_at;
+	bool can_refresh = pgd_shmem && pgd_guc_worker && !RecoveryInProgress();
 
 	if (refreshed_at >= waiter->began ||
-		(refreshed_at != waiter->refreshed_at && !has_writes(id)))
+		(refreshed_at != waiter->refreshed_at &&
+		 !needs_refresh(waiter, can_refresh)))
 		return true;
 	waiter->refreshed_at = refreshed_at;
-	if (pgd_shmem && !status->is_refreshing && !RecoveryInProgress())
+	if (can_refresh && !status->is_refreshing)
 		pgd_shmem_ask_refresh(id);
 	return false;
 }
@@ -153,7 +161,7 @@ finish(Waiter *waiter)
 				 contract->name, status->differing,
 				 status->differing == 1 ? "" : "s"),
 			 errdetail(
-				 "To load them could erase history. All other rows are in Druid."),
+				 "No load can mend them by itself. All other rows are in Druid."),
 			 errhint(
 				 "SELECT detail, hint FROM druid.alerts WHERE contract = %s AND kind = 'gap' AND closed_at IS NULL shows them, and what to run.",
 				 quote_literal_cstr(contract->name))));
@@ -204,6 +212,7 @@ check_status(Waiter *waiter)
 			psprintf("The work goes on; done so far: %s.", progress_of(status)),
 			hint ? hint : "Wait again, or watch druid.status.");
 	report_progress(waiter, status, now);
+	waiter->has_waited = true;
 	return false;
 }
 

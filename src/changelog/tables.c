@@ -101,7 +101,7 @@ read_bound(const PgdClock *clock, const List *datums, int64 otherwise)
 			   : otherwise;
 }
 
-/* Narrows a parent's range to a partition's bounds, with the upper one included. */
+/* Narrows a parent's range to a partition's bounds.  With more keys, the upper one is included. */
 static PgdRange
 partition_range(const PgdClock *clock, HeapTuple class, PgdRange range)
 {
@@ -115,8 +115,9 @@ partition_range(const PgdClock *clock, HeapTuple class, PgdRange range)
 	bounds = stringToNode(TextDatumGetCString(bound));
 	range.since =
 		Max(range.since, read_bound(clock, bounds->lowerdatums, range.since));
-	range.until = Min(range.until,
-					  read_bound(clock, bounds->upperdatums, range.until) + 1);
+	range.until =
+		Min(range.until, read_bound(clock, bounds->upperdatums, range.until) +
+							 (list_length(bounds->upperdatums) > 1));
 	return range.since < range.until ? range : PGD_ALL_TIME;
 }
 

@@ -131,13 +131,15 @@ is_history(const Walk *walk, const PgdLedgerEntry *entry,
 	if (entry && (entry->gap != PGD_GAP_NONE || settings->mirror))
 		return false;
 	if (entry && (entry->history.length > 0 || entry->state == PGD_BUCKET_KEPT))
-		return pair->table->rows < pair->druid->rows;
+		return pair->table->rows < pair->druid->rows ||
+			   pgd_fingerprint_same(entry->history.remains, pair->table);
 
 	/* The worker has yet to see the loss. */
 	if (pair->table->rows >= pair->druid->rows)
 		return false;
 	if (settings->has_retention)
-		return pair->range.since < pgd_calendar_now() - settings->retention_ms;
+		return pair->range.since <
+			   pgd_settings_retained_from(settings, pgd_calendar_now());
 	return !walk->any_rows && (pair->table->rows == 0 || loaded == NULL ||
 							   pair->table->first > loaded->first ||
 							   loaded->first == loaded->last);

@@ -234,6 +234,10 @@ pgd_alerts_gaps(const PgdContract *contract)
 		pgd_ledger_read_gaps((PgdLedger){contract->id, contract->accepted});
 	List *details = NIL;
 	uint64 key = 0;
+	int missing = 0;
+	char *dismissal = psprintf(
+		"SELECT druid_dismiss(id) FROM druid.alerts WHERE contract = %s AND kind = 'gap'",
+		quote_literal_cstr(contract->name));
 
 	if (entries == NIL)
 	{
@@ -244,6 +248,7 @@ pgd_alerts_gaps(const PgdContract *contract)
 	{
 		const char *gap = pgd_bucket_gaps[entry->gap];
 
+		missing += entry->gap == PGD_GAP_MISSING;
 		key += pgd_text_hash(
 			psprintf(INT64_FORMAT " %s " INT64_FORMAT " " INT64_FORMAT,
 					 entry->start, gap, entry->druid_rows, entry->source_rows));
@@ -259,19 +264,30 @@ pgd_alerts_gaps(const PgdContract *contract)
 					? " The table never had them: check the unit of the stream's times."
 					: ""));
 	}
-	pgd_alert_open(
-		contract, "gap", psprintf(UINT64_FORMAT, key),
-		psprintf(
-			"contract \"%s\" has changes that would erase history if they were loaded",
-			contract->name),
-		psprintf(
-			"%s\nThese buckets are not reloaded, because Druid may have rows in them that the table no longer has.",
-			join_lines(details)),
-		psprintf(
-			"To replace Druid's rows with the table's, run %s. To keep Druid's rows as history, run SELECT druid_dismiss(id) FROM druid.alerts WHERE contract = %s AND kind = 'gap'.%s",
-			mirror_statement(contract, entries),
-			quote_literal_cstr(contract->name),
-			retention_advice(contract, entries)));
+	if (missing == list_length(entries))
+		pgd_alert_open(
+			contract, "gap", psprintf(UINT64_FORMAT, key),
+			psprintf("Druid has lost history of contract \"%s\"",
+					 contract->name),
+			psprintf(
+				"%s\nThe table no longer has those rows, so no load can bring them back.",
+				join_lines(details)),
+			psprintf(
+				"If deep storage still has the segments, mark them as used in Druid, and run SELECT druid_load(%s). To accept the loss, run %s.",
+				quote_literal_cstr(contract->name), dismissal));
+	else
+		pgd_alert_open(
+			contract, "gap", psprintf(UINT64_FORMAT, key),
+			psprintf(
+				"contract \"%s\" has changes that would erase history if they were loaded",
+				contract->name),
+			psprintf(
+				"%s\nThese buckets are not reloaded, because Druid may have rows in them that the table no longer has.",
+				join_lines(details)),
+			psprintf(
+				"To replace Druid's rows with the table's, run %s. To keep Druid's rows as history, run %s.%s",
+				mirror_statement(contract, entries), dismissal,
+				retention_advice(contract, entries)));
 }
 
 static void

@@ -184,12 +184,12 @@ is_history(int contract, const PgdDefinition *definition, int64 horizon,
 	PgdLedgerEntry entry = {copy->start, PGD_BUCKET_VERIFIED,
 							.druid_rows = copy->rows, .source_rows = copy->rows,
 							.fingerprint = copy};
-	PgdBucketFacts facts = {staged->unit, staged->unit,
-							.has_retention =
-								definition->settings->has_retention,
-							.retained_from = pgd_calendar_now() -
-											 definition->settings->retention_ms,
-							.old = copy->start < horizon};
+	PgdBucketFacts facts = {
+		staged->unit, staged->unit,
+		.has_retention = definition->settings->has_retention,
+		.retained_from = pgd_settings_retained_from(definition->settings,
+													pgd_calendar_now()),
+		.old = copy->start < horizon};
 
 	if (left->rows >= copy->rows)
 		return false;

@@ -218,6 +218,19 @@ clean_seconds(const Setting *setting, const Jsonb *value, const PgdShape *shape)
 }
 
 static Jsonb *
+clean_retention(const Setting *setting, const Jsonb *value,
+				const PgdShape *shape)
+{
+	double seconds = pgd_json_real(value, "");
+
+	if (!(seconds > 0 && seconds <= MAX_SECONDS))
+		pgd_invalid_argument(
+			"retention must be more than 0, and at most 100 years",
+			"Say how long the table keeps rows, such as '90 days'. To declare none, use reset => '{retention}'.");
+	return (Jsonb *) value;
+}
+
+static Jsonb *
 clean_datasource(const Setting *setting, const Jsonb *value,
 				 const PgdShape *shape)
 {
@@ -421,7 +434,7 @@ static const Setting known_settings[] = {
 	{"refresh", clean_seconds, "300"},
 	{"lookback", clean_seconds, "86400"},
 	{"sweep", clean_seconds},
-	{"retention", clean_seconds},
+	{"retention", clean_retention},
 	{"datasource", clean_datasource},
 	{"tuning", clean_tuning},
 	{"input", clean_input},

@@ -31,7 +31,10 @@ must_keep(const PgdLedgerEntry *entry, const PgdFingerprint *after,
 		return true;
 	if (!pgd_line_lost_rows(entry, after, facts))
 		return false;
-	if (facts->has_retention && !pgd_entry_is_unproven(entry))
+
+	/* A bucket that differed before retention was declared still waits for an answer. */
+	if (facts->has_retention && !pgd_entry_is_unproven(entry) &&
+		entry->state != PGD_BUCKET_KEPT)
 		return false;
 	if (after->rows == 0)
 		return true;

@@ -100,6 +100,10 @@ history_end(const PgdLedgerEntry *entry, const PgdBucketRows *rows,
 	const PgdFingerprint *after = rows->after;
 	int64 end = facts->has_retention ? facts->retained_from : PGD_TIME_MAX;
 
+	/* Part of a bucket that differed before retention was declared is not erased for it. */
+	if (facts->has_retention && entry->state == PGD_BUCKET_KEPT &&
+		end > pgd_entry_line(entry))
+		return PGD_TIME_MAX;
 	if (facts->oldest && rows->before->rows == 0)
 	{
 		if (after->rows == 0)
@@ -194,6 +198,9 @@ last_remains(const PgdLedgerEntry *entry, int64 line,
 	*last = NULL;
 	if (pgd_entry_line(entry) == line)
 		*last = entry->history.remains;
+	else if (line < pgd_entry_line(entry) && entry->history.remains &&
+			 entry->history.remains->rows == 0)
+		return 0;
 	else if (entry->history.length > 0)
 		return -1;
 	if (*last)
@@ -261,6 +268,8 @@ move_line(PgdLedgerEntry *entry, int64 line, const PgdBucketRows *rows,
 									  (uint64) rows->after->hash)
 						   : 0;
 	history->remains = NULL;
+	if (line < pgd_entry_line(entry))
+		history->rows = 0; /* until Druid is asked */
 	entry->exact &= history->length == 0;
 	history->length = line - entry->start;
 	if (pgd_entry_is_divided(entry, facts->unit))

@@ -177,3 +177,14 @@ pgd_settings_layout_moved(const PgdSettings *before, const PgdSettings *after)
 			return true;
 	return false;
 }
+
+/* With a retention: any row that the table loses before this time is history. */
+int64
+pgd_settings_retained_from(const PgdSettings *settings, int64 now)
+{
+	/* A purge by days in a zone with summer time can reach an hour further. */
+	return now - settings->retention_ms +
+		   (settings->retention_ms >= PGD_MILLIS_PER_DAY
+				? PGD_MILLIS_PER_DAY / 24
+				: 0);
+}

@@ -76,5 +76,6 @@ pgd_settings_map_columns(const PgdSettings *parsed,
 extern List *pgd_settings_layout(const PgdSettings *settings);
 extern bool pgd_settings_layout_moved(const PgdSettings *before,
 									  const PgdSettings *after);
+extern int64 pgd_settings_retained_from(const PgdSettings *settings, int64 now);
 
 #endif

@@ -42,7 +42,7 @@ sub start
 	if ($seed % 7 == 5)
 	{
 		push @arguments, "retention => now() - $retained_from";
-		$oracle{retained_from} = $node->sql("SELECT extract(epoch FROM $retained_from)::bigint * 1000");
+		$oracle{retained_from} = $node->sql("SELECT extract(epoch FROM $retained_from + interval '1 hour')::bigint * 1000");
 	}
 	push @arguments, q{on_delete => 'mirror'} if $oracle{mirror} = $seed % 14 == 7;
 

@@ -256,6 +256,49 @@ story stragglers => { pin => $direct },
 	$s->expect($s->status('state, alerts'), 'ready|0', 'with no alert');
   };
 
+story yearly => { pin => "$direct, retention => '1 year'", before => <<~'SQL' },
+	INSERT INTO {t} SELECT 90 + n, now() - interval '1 year' + n * interval '20 min', 'eu', 1 FROM generate_series(-2, 2) n;
+	UPDATE {t} SET ts = date_trunc('second', ts);
+	SQL
+  sub {
+	my ($s) = @_;
+	$s->remember;
+	$s->sql(q{DELETE FROM {t} WHERE id > 11 AND ts < now() - interval '1 year' + interval '30 min'});
+	$s->holds('{t}_was', 'a purge by the declared interval is history, in any zone');
+	$s->expect($s->messages(q{BEGIN; SELECT druid_alter('{t}', retention => '90'); ROLLBACK}), qr/only 90 seconds/, 'a number alone is doubted');
+	$s->expect($s->error(qq{SELECT druid_alter('{t}', retention => '$_')}), qr/must be more than 0/, "'$_' is refused") for '0', '90 days ago';
+  };
+
+story declared_late => { pin => $direct },
+  sub {
+	my ($s) = @_;
+	$s->remember;
+	$s->sql('DELETE FROM {t} WHERE id IN (22, 31, 34) OR id / 10 = 4');
+	$s->settle;
+	$s->sql(q{SELECT druid_alter('{t}', retention => now() - '2024-01-03 12:00')});
+	$s->holds('{t}_was', 'declaring retention erases nothing');
+	$s->expect($s->ledger, '1 verified, 2 kept, 3 kept, 4 kept emptied, 5 verified', 'a younger loss still differs');
+  };
+
+story refilled => { pin => $direct },
+  sub {
+	my ($s) = @_;
+	$s->remember;
+	$s->sql('TRUNCATE {t}');
+	$s->settle;
+	$s->sql('INSERT INTO {t} SELECT id, ts, region, qty + 1 FROM {t}_was');
+  },
+  sub {
+	my ($s) = @_;
+	$s->expect($s->settle . ' ' . $s->ledger, qr/^differs (\d \w+ gained(, )?){5}$/, 'other rows before the line differ');
+	answer($s, 'druid_load');
+  },
+  sub { $_[0]->holds('{t}', 'until they are mirrored') };
+
+story neighbour => { pin => $direct, create => $partitioned },
+  sub { $_[0]->remember; $_[0]->sql(q{UPDATE {t} SET ts = ts + interval '2 days' WHERE id = 21; DROP TABLE {t}_1}) },
+  sub { $_[0]->holds('(TABLE {t} UNION ALL SELECT * FROM {t}_was WHERE id < 20)', 'a row moves from beside a dropped partition') };
+
 story mistyped => { pin => $direct },
   sub { $_[0]->sql(q{INSERT INTO {t} VALUES (98, '2402-01-05 05:00', 'eu', 1000), (99, '2403-01-05 05:00', 'eu', 1000)}) },
   sub { $_[0]->settle; $_[0]->sql(q{UPDATE {t} SET ts = '2024-01-05 05:00' WHERE id = 99; DELETE FROM {t} WHERE id = 98}) },

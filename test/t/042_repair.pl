@@ -109,6 +109,10 @@ story vanished => { pin => q{refresh => '1 s'} },
 	$s->expect($s->settle . ' ' . $s->alert('gap'), qr/^differs .*01T\S+ missing.*lost history/s, 'and its history is reported');
   };
 
+story asked => {},
+  sub { unuse($_[0], '2024/2025') },
+  sub { $_[0]->holds('{t}', 'druid_wait notices that too, with nothing written') };
+
 story swept => { pin => q{refresh => '1 s', sweep => '2 s'} },
   sub { unuse($_[0], '2024-01-02/2024-01-03') },
   sub {

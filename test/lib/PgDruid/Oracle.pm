@@ -116,9 +116,10 @@ sub _day_faults
 	my @erased = grep { !$kept{ $_->{id} } && ($_->{history} || !$self->_may_follow($start, $now)) } @lost;
 	return 'history is lost: ' . join ' ', map { $_->{id} } @erased if @erased;
 
-	# The log does not say on which side of a new line a row was written.
+	# The log does not say on which side of a new line a row was written, nor which was deleted.
 	$self->{doubtful}{$start} = 1
 	  if $line != ($self->{lines}{$start} // $start) && ($now->{written}{$start} || $self->{named}{$start})
+	  || $self->{named}{$start} && $line > $start && $now->{thinned}{$start}
 	  || $self->{rebuilt} && $line > $start;
 	delete $self->{doubtful}{$start} unless $named;
 	my $equal = $found eq $self->_grouped(\@meanings, @$table, grep { $_->{history} } @$held);
@@ -159,6 +160,7 @@ sub faults
 	$now{ids} = { map { $_->{id} => 1 } @{ $now{table} } };
 	$now{oldest} = min(@times, 1e18);
 	$now{newest} = max(0, grep { @{ $self->{held}{$_} } } keys %{ $self->{held} });
+	$now{thinned} = _by_day(grep { !$now{ids}{ $_->{id} } } values %{ $self->{table} // {} });
 	$now{written} = $self->_written($now{table});
 	$now{$_} = _by_day(@{ $now{$_} }) for qw(table druid);
 
