@@ -132,6 +132,21 @@ is_being_written(const PgdLedgerEntry *entry, const PgdFingerprint *all,
 				 pgd_calendar_floor(facts->step, entry->fingerprint->last)));
 }
 
+static bool
+is_loss(PgdGap gap)
+{
+	return gap == PGD_GAP_THINNED || gap == PGD_GAP_EMPTIED;
+}
+
+/* Has a kept bucket gained rows, so that counting those after a new line would prove nothing? */
+static bool
+hides_losses(const PgdLedgerEntry *entry, const PgdBucketFacts *facts)
+{
+	return entry->state == PGD_BUCKET_KEPT && entry->gap != PGD_GAP_NONE &&
+		   !facts->newest &&
+		   (!is_loss(entry->gap) || (facts->writes & PGD_WRITE_INSERTED));
+}
+
 static int64
 find_line(const PgdLedgerEntry *entry, const PgdBucketRows *rows,
 		  const PgdBucketFacts *facts)
@@ -143,6 +158,13 @@ find_line(const PgdLedgerEntry *entry, const PgdBucketRows *rows,
 
 	if (facts->compacted)
 		return until;
+
+	/* The table has again the rows that were after the line when it divided the bucket. */
+	if (was == until && loaded && loaded->hash != 0 &&
+		loaded->rows < entry->druid_rows &&
+		pgd_fingerprint_same(loaded, rows->all) &&
+		pgd_calendar_floor(facts->step, loaded->first) > entry->start)
+		return pgd_calendar_floor(facts->step, loaded->first);
 	if (was < until && !pgd_entry_has(entry, rows->after) &&
 		pgd_line_lost_rows(entry, rows->after, facts))
 		line = Max(was, Min(until, history_end(entry, rows, facts)));
@@ -162,6 +184,8 @@ find_line(const PgdLedgerEntry *entry, const PgdBucketRows *rows,
 	}
 	if (line > was)
 		line = pgd_calendar_ceiling(facts->step, line);
+	if (line < until && hides_losses(entry, facts))
+		line = was;
 
 	/* New rows always flow, even if the period that they are in must be replaced. */
 	if (is_being_written(entry, rows->all, facts))
@@ -224,9 +248,8 @@ find_gap(const PgdLedgerEntry *entry, const PgdFingerprint *before, int64 line,
 	const PgdFingerprint *last;
 	int64 last_rows = last_remains(entry, line, facts, &last);
 	bool rose = line > pgd_entry_line(entry);
-	bool is_loss =
-		entry->gap == PGD_GAP_THINNED || entry->gap == PGD_GAP_EMPTIED;
-	PgdGap gap = is_loss && !facts->mirror ? PGD_GAP_NONE : entry->gap;
+	PgdGap gap =
+		is_loss(entry->gap) && !facts->mirror ? PGD_GAP_NONE : entry->gap;
 
 	if (gap == PGD_GAP_MISSING)
 		return gap;

@@ -295,6 +295,21 @@ story refilled => { pin => $direct },
   },
   sub { $_[0]->holds('{t}', 'until they are mirrored') };
 
+story reattached => { pin => $direct, create => $partitioned },
+  sub {
+	my ($s) = @_;
+	$s->remember;
+	for my $sql ('DELETE FROM {t} WHERE id = 11', 'ALTER TABLE {t} DETACH PARTITION {t}_1',
+		q{ALTER TABLE {t} ATTACH PARTITION {t}_1 FOR VALUES FROM ('2024-01-01') TO ('2024-01-02')})
+	{
+		$s->sql($sql);
+		$s->settle;
+	}
+	$s->expect($s->status('state') . ' ' . line_of($s), 'ready 01 09:00', 'the line moves back into a bucket');
+	$s->sql('UPDATE {t} SET qty = 0 WHERE id = 12; UPDATE {t}_was SET qty = 0 WHERE id = 12');
+  },
+  sub { $_[0]->holds('{t}_was', 'and its rows are followed again') };
+
 story neighbour => { pin => $direct, create => $partitioned },
   sub { $_[0]->remember; $_[0]->sql(q{UPDATE {t} SET ts = ts + interval '2 days' WHERE id = 21; DROP TABLE {t}_1}) },
   sub { $_[0]->holds('(TABLE {t} UNION ALL SELECT * FROM {t}_was WHERE id < 20)', 'a row moves from beside a dropped partition') };

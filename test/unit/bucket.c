@@ -69,6 +69,7 @@ static const struct
 	{"a row before the line differs, and the rest is loaded", {{"fh", {.oldest = true, .writes = DELETED}, "trimmed 6"}, {"cfhk", {.oldest = true, .writes = INSERTED}, "queued gained 6"}}},
 	{"a late row differs until it is gone", {{"", {.oldest = true, .writes = DELETED}, "kept 24"}, {"c", {.oldest = true, .writes = INSERTED}, "kept gained 24"}, {"", {.oldest = true, .writes = DELETED}, "kept 24"}}},
 	{"a loss becomes history when the purge gets there", {{"bfh", {.old = true, .writes = DELETED}, "kept thinned"}, {"", {.old = true, .oldest = true, .writes = DELETED}, "kept 24"}}},
+	{"a bucket that has also gained rows is not divided", {{"bdgh", {.old = true, .writes = DELETED | INSERTED}, "kept gained"}, {"gh", {.old = true, .oldest = true, .writes = DELETED}, "kept gained"}, {"", {.old = true, .oldest = true, .writes = DELETED}, "kept 24"}}},
 	{"but a row that has moved from it stays a gap", {{"bfh", {.old = true, .writes = DELETED}, "kept thinned"}, {"fh", {.old = true, .writes = MOVED}, "kept moved"}, {"", {.old = true, .oldest = true, .writes = DELETED}, "kept moved 24"}}},
 	{"as does a move during a purge", {{"", {.oldest = true, .writes = DELETED | MOVED}, "kept moved 24"}}},
 	{"rows flow into a newest bucket that is history", {{"", {.oldest = true, .newest = true, .writes = DELETED}, "kept 24"}, {"k", {.oldest = true, .newest = true, .writes = INSERTED}, "trimmed 9"}}},

@@ -86,6 +86,8 @@ sub _may_follow
 	  || ($start >= $now->{newest} - $day && $now->{table}{$start});
 }
 
+sub _is_loss { my ($gap) = @_; return $gap eq 'thinned' || $gap eq 'emptied'; }
+
 sub _day_faults
 {
 	my ($self, $start, $now) = @_;
@@ -119,7 +121,7 @@ sub _day_faults
 	# The log does not say on which side of a new line a row was written, nor which was deleted.
 	$self->{doubtful}{$start} = 1
 	  if $line != ($self->{lines}{$start} // $start) && ($now->{written}{$start} || $self->{named}{$start})
-	  || $self->{named}{$start} && $line > $start && $now->{thinned}{$start}
+	  || $self->{named}{$start} && $now->{thinned}{$start} && !_is_loss($self->{named}{$start})
 	  || $self->{rebuilt} && $line > $start;
 	delete $self->{doubtful}{$start} unless $named;
 	my $equal = $found eq $self->_grouped(\@meanings, @$table, grep { $_->{history} } @$held);
