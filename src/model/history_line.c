@@ -240,6 +240,17 @@ last_remains(const PgdLedgerEntry *entry, int64 line,
 					  : entry->druid_rows;
 }
 
+/* Has DDL, which no trigger sees, given the rows before the line a column with values? */
+static bool
+has_new_values(const PgdLedgerEntry *entry, const PgdFingerprint *before,
+			   const PgdFingerprint *last, bool rose)
+{
+	const PgdFingerprint *known =
+		last == NULL && rose ? entry->fingerprint : last;
+
+	return known && known->hash != 0 && pgd_fingerprint_has_more(before, known);
+}
+
 /* What has happened before the line, other than further losses, that Druid lacks. */
 static PgdGap
 find_gap(const PgdLedgerEntry *entry, const PgdFingerprint *before, int64 line,
@@ -268,7 +279,8 @@ find_gap(const PgdLedgerEntry *entry, const PgdFingerprint *before, int64 line,
 	if ((last_rows >= 0 && before->rows > last_rows) ||
 		(rose && has_later_rows(entry, before)))
 		return PGD_GAP_GAINED;
-	if (last && before->rows == last_rows)
+	if ((last && before->rows == last_rows) ||
+		has_new_values(entry, before, last, rose))
 		return PGD_GAP_CHANGED;
 	if ((facts->writes & PGD_WRITE_INSERTED) && !facts->newest)
 		return PGD_GAP_GAINED;
