@@ -283,11 +283,11 @@ story declared_late => { pin => $direct },
 story defaulted => { pin => "$direct, retention => now() - '2024-01-02 12:00'" },
   sub {
 	my ($s) = @_;
-	$s->sql('BEGIN; DELETE FROM {t} WHERE id IN (11, 21); ALTER TABLE {t} ADD tier int DEFAULT 1; COMMIT');
+	$s->sql('BEGIN; DELETE FROM {t} WHERE id IN (12, 21); ALTER TABLE {t} ADD tier int DEFAULT 1; COMMIT');
   },
   sub {
 	my ($s) = @_;
-	$s->expect($s->settle . ' ' . $s->ledger, qr/^differs 1 kept changed, 2 \w+ changed, 3 verified,/,
+	$s->expect($s->settle . ' ' . $s->ledger, qr/^differs 1 kept changed, 2 kept changed, 3 verified,/,
 		'a default that comes with a purge is missed in the rows that it spares');
   };
 
