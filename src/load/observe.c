@@ -248,7 +248,7 @@ pgd_observe_trimmed(PgdLedger ledger, PgdLedgerEntry *entry,
 
 	/*
 	 * Totals miss some updates, as of a document, but are all that others' loads have.
-	 * A fingerprint with no hash is of a copy, and says nothing of the table.
+	 * A fingerprint with no hash is of a copy, or has a column that is yet to be loaded.
 	 */
 	equal = history > 0 &&
 			(found->rows == 0 || entry->foreign ||

@@ -124,8 +124,7 @@ compare(PgdLedgerEntry *entry, PgdBucketRows *rows, const PgdBucketFacts *facts)
 		pgd_line_follow(entry, rows, facts);
 	else
 	{
-		entry->fingerprint =
-			pgd_fingerprint_with_fields(rows->after, entry->fingerprint);
+		pgd_line_trim(entry, rows->after);
 		entry->history.hash = 0;
 	}
 	if (entry->state == PGD_BUCKET_TRIMMED)

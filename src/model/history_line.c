@@ -287,6 +287,24 @@ find_gap(const PgdLedgerEntry *entry, const PgdFingerprint *before, int64 line,
 	return facts->writes & PGD_WRITE_UPDATED ? PGD_GAP_CHANGED : PGD_GAP_NONE;
 }
 
+/*
+ * Leaves the table's rows after the line to be compared with Druid's totals.  Those may not
+ * show a column that is yet to be loaded, so the fingerprint then has no hash.
+ */
+void
+pgd_line_trim(PgdLedgerEntry *entry, const PgdFingerprint *after)
+{
+	bool unloaded = pgd_fingerprint_has_more(after, entry->fingerprint) ||
+					(entry->state == PGD_BUCKET_TRIMMED && entry->fingerprint &&
+					 entry->fingerprint->hash == 0);
+
+	entry->state = PGD_BUCKET_TRIMMED;
+	entry->exact = false;
+	entry->fingerprint = pgd_fingerprint_with_fields(after, entry->fingerprint);
+	if (unloaded)
+		entry->fingerprint->hash = 0;
+}
+
 /* Enters in the ledger that Druid's rows up to a new line are history. */
 static void
 move_line(PgdLedgerEntry *entry, int64 line, const PgdBucketRows *rows,
@@ -308,12 +326,7 @@ move_line(PgdLedgerEntry *entry, int64 line, const PgdBucketRows *rows,
 	entry->exact &= history->length == 0;
 	history->length = line - entry->start;
 	if (pgd_entry_is_divided(entry, facts->unit))
-	{
-		entry->state = PGD_BUCKET_TRIMMED;
-		entry->fingerprint =
-			pgd_fingerprint_with_fields(rows->after, entry->fingerprint);
-		entry->exact = false;
-	}
+		pgd_line_trim(entry, rows->after);
 	else
 		history->rows = history->length > 0 ? entry->druid_rows : 0;
 }

@@ -9,6 +9,7 @@ extern bool pgd_line_lost_rows(const PgdLedgerEntry *entry,
 							   const PgdBucketFacts *facts);
 extern bool pgd_line_is_restored(const PgdLedgerEntry *entry,
 								 const PgdBucketRows *rows);
+extern void pgd_line_trim(PgdLedgerEntry *entry, const PgdFingerprint *after);
 extern void pgd_line_follow(PgdLedgerEntry *entry, PgdBucketRows *rows,
 							const PgdBucketFacts *facts);
 

@@ -291,6 +291,14 @@ story defaulted => { pin => "$direct, retention => now() - '2024-01-02 12:00'" }
 		'a default that comes with a purge is missed in the rows that it spares');
   };
 
+story listed => { pin => $direct },
+  sub { $_[0]->sql(q{BEGIN; DELETE FROM {t} WHERE id = 11; ALTER TABLE {t} ADD tags text[] DEFAULT '{new}'; COMMIT}) },
+  sub {
+	my ($s) = @_;
+	$s->settle;
+	$s->same('SELECT id FROM {t}', q{SELECT id FROM {t} WHERE ARRAY_CONTAINS(tags, 'new')}, 'and reaches those after the line');
+  };
+
 story refilled => { pin => $direct },
   sub {
 	my ($s) = @_;
