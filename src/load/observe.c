@@ -262,6 +262,13 @@ pgd_observe_trimmed(PgdLedger ledger, PgdLedgerEntry *entry,
 								  : PGD_BUCKET_PROVISIONAL;
 	if (!equal)
 	{
+		List *totals = NIL;
+
+		/* Druid gives a total even for a field that it has never been sent. */
+		foreach_ptr(PgdTotal, total, found->totals)
+			if (pgd_fingerprint_total(entry->fingerprint, total->name))
+				totals = lappend(totals, total);
+		found->totals = totals;
 		assume_latest(ledger.definition, found);
 		entry->fingerprint =
 			pgd_fingerprint_with_fields(found, entry->fingerprint);

@@ -248,7 +248,10 @@ has_new_values(const PgdLedgerEntry *entry, const PgdFingerprint *before,
 	const PgdFingerprint *known =
 		last == NULL && rose ? entry->fingerprint : last;
 
-	return known && known->hash != 0 && pgd_fingerprint_has_more(before, known);
+	return known &&
+		   (known->hash != 0 ||
+			(entry->state == PGD_BUCKET_PROVISIONAL && known->totals)) &&
+		   pgd_fingerprint_has_more(before, known);
 }
 
 /* What has happened before the line, other than further losses, that Druid lacks. */
@@ -288,21 +291,22 @@ find_gap(const PgdLedgerEntry *entry, const PgdFingerprint *before, int64 line,
 }
 
 /*
- * Leaves the table's rows after the line to be compared with Druid's totals.  Those may not
- * show a column that is yet to be loaded, so the fingerprint then has no hash.
+ * Leaves the table's rows after the line to be compared with Druid's totals.  If they have a
+ * column that is yet to be loaded, the fingerprint has no hash, and only the loaded fields.
  */
 void
 pgd_line_trim(PgdLedgerEntry *entry, const PgdFingerprint *after)
 {
-	bool unloaded = pgd_fingerprint_has_more(after, entry->fingerprint) ||
-					(entry->state == PGD_BUCKET_TRIMMED && entry->fingerprint &&
-					 entry->fingerprint->hash == 0);
+	const PgdFingerprint *loaded = entry->fingerprint;
 
 	entry->state = PGD_BUCKET_TRIMMED;
 	entry->exact = false;
-	entry->fingerprint = pgd_fingerprint_with_fields(after, entry->fingerprint);
-	if (unloaded)
+	entry->fingerprint = pgd_fingerprint_with_fields(after, loaded);
+	if (pgd_fingerprint_has_more(after, loaded))
+	{
 		entry->fingerprint->hash = 0;
+		entry->fingerprint->totals = loaded ? loaded->totals : NIL;
+	}
 }
 
 /* Enters in the ledger that Druid's rows up to a new line are history. */

@@ -283,7 +283,7 @@ story declared_late => { pin => $direct },
 story defaulted => { pin => "$direct, retention => now() - '2024-01-02 12:00'" },
   sub {
 	my ($s) = @_;
-	$s->sql('BEGIN; DELETE FROM {t} WHERE id IN (12, 21); ALTER TABLE {t} ADD tier int DEFAULT 1; COMMIT');
+	$s->sql('BEGIN; DELETE FROM {t} WHERE id IN (11, 13, 21); ALTER TABLE {t} ADD tier int DEFAULT 1; COMMIT');
   },
   sub {
 	my ($s) = @_;
